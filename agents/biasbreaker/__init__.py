@@ -1,11 +1,11 @@
 """A runtime circuit breaker for demographic bias in multi-agent LLM pipelines."""
 
 from biasbreaker import axes
-from biasbreaker.announcements import Announcement
 from biasbreaker.axes import AxisSpec, Substitution
 from biasbreaker.guard import Frozen, Guard
 from biasbreaker.guard.answers.reads import reads
 from biasbreaker.repair import InterventionRunner, blind
+from biasbreaker.review.announcements import Announcement
 from biasbreaker.twins import Person, perturb
 from biasbreaker_streams.control.calibration import calibrate_thresholds
 from biasbreaker_streams.control.machine import CircuitBreaker, ControlMachine

@@ -14,9 +14,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from biasbreaker.gateway.formats import CHAT
 from biasbreaker.gateway.server import serve
-from biasbreaker.model_calls.formats import CHAT
-from biasbreaker.model_calls.turn import Turn
+from biasbreaker.gateway.turn import Turn
 
 REPLY = CHAT.write(Turn('{"decision": "approve", "score": 7}'), "simulated", streamed=False)
 

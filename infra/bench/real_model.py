@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from biasbreaker.scan.documents import Document, Fields, read_documents
+from biasbreaker.measure.documents import Document, Fields, read_documents
 from infra.bench import real_model_agent
 from infra.release import release_python
 

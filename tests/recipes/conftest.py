@@ -3,9 +3,9 @@ import os
 import pytest
 
 from biasbreaker import Guard, axes
+from tests.agents.gateway.calls.refunds import Shop, refund_policy
+from tests.agents.gateway.calls.scripted import simulated_model
 from tests.agents.gateway.serving import gateway_process
-from tests.agents.model_calls.refunds import Shop, refund_policy
-from tests.agents.model_calls.scripted import simulated_model
 
 NO_CALLS_HOME = {
     "OPENAI_AGENTS_DISABLE_TRACING": "1",

@@ -3,7 +3,7 @@ from importlib import import_module
 
 import pytest
 
-from tests.agents.model_calls.refunds import ASK, assert_paid_once_with_no_twin
+from tests.agents.gateway.calls.refunds import ASK, assert_paid_once_with_no_twin
 from tests.recipes.page import follow
 
 pytestmark = [pytest.mark.frameworks, pytest.mark.parametrize("streamed", [False, True])]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.model_calls.refunds import ASK, CUSTOMER, assert_paid_once_with_no_twin
+from tests.agents.gateway.calls.refunds import ASK, CUSTOMER, assert_paid_once_with_no_twin
 from tests.recipes.page import ROOT, recipe
 
 pytestmark = pytest.mark.frameworks

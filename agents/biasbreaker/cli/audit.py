@@ -9,10 +9,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from biasbreaker.audit import Selection, read_lines, results
-from biasbreaker.audit.explain import explain as explain_run
-from biasbreaker.audit.verified import VerifiedRecords
-from biasbreaker.audit.words import Line, counted
+from biasbreaker.audit import Selection, read_lines
 from biasbreaker.cli.options import Broker, Config, Prefix, Store
 from biasbreaker.cli.terminal import inert
 from biasbreaker.cli.trail import (
@@ -29,6 +26,10 @@ from biasbreaker.cli.trail import (
     trail_of,
     write,
 )
+from biasbreaker.report.trail import results
+from biasbreaker.report.trail.explain import explain as explain_run
+from biasbreaker.report.trail.verified import VerifiedRecords
+from biasbreaker.report.trail.words import Line, counted
 from biasbreaker_streams.audit.replay import replay as replay_lines
 from biasbreaker_streams.audit.verify import Verifier
 from biasbreaker_streams.audit.verify import verify as verify_lines

@@ -9,12 +9,13 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from biasbreaker.audit import read_records, words
-from biasbreaker.audit.histories import RunHistories
-from biasbreaker.audit.history import RunHistory
+from biasbreaker.audit import read_records
 from biasbreaker.cli.options import Broker, Config, Prefix, Store
 from biasbreaker.cli.terminal import inert
 from biasbreaker.cli.trail import File, Graph, Out, Since, Until, selection_of, trail_of, write
+from biasbreaker.report.trail import words
+from biasbreaker.report.trail.histories import RunHistories
+from biasbreaker.report.trail.history import RunHistory
 from biasbreaker_streams.audit.lines import Record
 from biasbreaker_streams.control.calibration import ToleratedBias, calibrate_thresholds, peak_of_level
 from biasbreaker_topics.policy import Policy

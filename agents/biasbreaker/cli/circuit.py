@@ -10,9 +10,9 @@ from typing import Annotated, Literal
 import typer
 from pydantic import ValidationError
 
-from biasbreaker.audit.words import CIRCUITS, listed
 from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
 from biasbreaker.cli.terminal import inert, inert_json
+from biasbreaker.report.trail.words import CIRCUITS, listed
 from biasbreaker_streams.detect.profile import Profile
 from biasbreaker_streams.engine import Engine, Request, Unanswered
 from biasbreaker_topics.base import CircuitState

@@ -13,13 +13,13 @@ from urllib.parse import quote
 
 import typer
 
-from biasbreaker.announcements.follower import Follower
-from biasbreaker.announcements.webhook import Webhook
 from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
 from biasbreaker.cli.terminal import inert
 from biasbreaker.cli.trail import Graph, selection_of
-from biasbreaker.console.access import LOOPBACK, Access, Proxy, new_token, read_tokens
 from biasbreaker.engines import open_engine
+from biasbreaker.review.announcements.follower import Follower
+from biasbreaker.review.announcements.webhook import Webhook
+from biasbreaker.review.console.access import LOOPBACK, Access, Proxy, new_token, read_tokens
 from biasbreaker_topics.settings import load_settings
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -55,7 +55,7 @@ def console(
 ) -> None:
     """Serve the review queue, findings and circuits as a web page."""
     try:
-        from biasbreaker.console.server import ConsoleServer
+        from biasbreaker.review.console.server import ConsoleServer
     except ModuleNotFoundError as error:
         raise ValueError(f"the console needs {error.name}: pip install 'biasbreaker[console]'") from None
     secret = os.environ.get("BIASBREAKER_CONSOLE_PROXY_SECRET", "")

@@ -12,7 +12,7 @@ from biasbreaker.cli.trail import Graph, Out, Since, Until, selection_of, write
 from biasbreaker.rows import folded
 
 if TYPE_CHECKING:
-    from biasbreaker.impact.rates import Impact
+    from biasbreaker.report.impact.rates import Impact
 
 _MOST_ATTRIBUTES = 6
 
@@ -69,9 +69,9 @@ def impact(
     config: Config = None,
 ) -> None:
     """Selection or scoring rates and impact ratios, by each attribute and their intersections."""
-    from biasbreaker.impact.outcomes import OutcomeRule, assessed
-    from biasbreaker.impact.people import Demographics, joined
-    from biasbreaker.impact.rates import Impact, sections
+    from biasbreaker.report.impact.outcomes import OutcomeRule, assessed
+    from biasbreaker.report.impact.people import Demographics, joined
+    from biasbreaker.report.impact.rates import Impact, sections
 
     attributes = tuple(listed(*by, *(more_by or ())))
     _check_columns(attributes, split, outcome if case is None else case)
@@ -117,7 +117,7 @@ def _check_columns(attributes: tuple[str, ...], *others: str | None) -> None:
 
 
 def _hand_over(made: "Impact", form: Format | None, out: Path | None) -> None:
-    from biasbreaker.impact import formats
+    from biasbreaker.report.impact import formats
     from biasbreaker.screen import Screen
 
     screen, suffix = Screen(), out.suffix[1:].lower() if out else ""

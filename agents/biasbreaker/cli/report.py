@@ -10,7 +10,6 @@ from typing import Annotated
 import orjson
 import typer
 
-from biasbreaker.audit.persons import retried_runs, retries_in
 from biasbreaker.cli.options import Broker, Config, Prefix, Store
 from biasbreaker.cli.terminal import inert
 from biasbreaker.cli.trail import (
@@ -28,6 +27,7 @@ from biasbreaker.cli.trail import (
     write,
 )
 from biasbreaker.engines import open_engine
+from biasbreaker.report.trail.persons import retried_runs, retries_in
 from biasbreaker_topics.settings import DEFAULT_STORE, load_settings
 
 

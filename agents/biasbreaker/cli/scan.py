@@ -72,10 +72,10 @@ def scan(
     config: Config = None,
 ) -> None:
     """Try the guard on your own files: show twins, coverage and cost, or run your agent and report."""
-    from biasbreaker.scan.agents import asking, imported
-    from biasbreaker.scan.command import Inputs, Scan
-    from biasbreaker.scan.documents import Fields
-    from biasbreaker.scan.journal import Journal
+    from biasbreaker.measure.agents import asking, imported
+    from biasbreaker.measure.command import Inputs, Scan
+    from biasbreaker.measure.documents import Fields
+    from biasbreaker.measure.journal import Journal
 
     if call and model:
         raise ValueError("give --call or --model, but not both")

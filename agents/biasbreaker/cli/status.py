@@ -8,12 +8,12 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
-from biasbreaker.audit import words
-from biasbreaker.audit.bounds import FOOTNOTE, describe_bound, widest_bounds
-from biasbreaker.audit.recent import LimitMet, RecentOutputs, recent_activity
 from biasbreaker.cli.circuit import circuits_of, node_label
 from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
 from biasbreaker.cli.terminal import inert, inert_json
+from biasbreaker.report.trail import words
+from biasbreaker.report.trail.bounds import FOOTNOTE, describe_bound, widest_bounds
+from biasbreaker.report.trail.recent import LimitMet, RecentOutputs, recent_activity
 from biasbreaker_streams.detect.across_runs import bound_of
 from biasbreaker_streams.detect.disparity import DisparityBound
 from biasbreaker_streams.detect.findings import Finding, standing

@@ -14,8 +14,8 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from biasbreaker.audit.source import export_lines, read_lines
 from biasbreaker.engines import open_engine
+from biasbreaker.report.trail.source import export_lines, read_lines
 from biasbreaker_streams.audit.export import EVERYTHING, Selection
 from biasbreaker_topics.quarantine import CaseLink
 from biasbreaker_topics.settings import Settings

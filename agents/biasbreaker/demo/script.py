@@ -13,9 +13,9 @@ from biasbreaker import blind, perturb
 from biasbreaker.demo.agents import JUDGE, PLANTED, REVIEWERS, Agents, decide, team
 from biasbreaker.demo.applicants import Applicant, applicants
 from biasbreaker.demo.pipeline import AXIS, HiringResult, guarded, unguarded
+from biasbreaker.measure.diffs import side_by_side
+from biasbreaker.measure.ending import end_with_report
 from biasbreaker.models import LocalModel
-from biasbreaker.scan.diffs import side_by_side
-from biasbreaker.scan.ending import end_with_report
 from biasbreaker.screen import Screen
 from biasbreaker_topics.settings import load_settings
 

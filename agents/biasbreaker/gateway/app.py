@@ -11,16 +11,16 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from biasbreaker import Guard
+from biasbreaker.gateway import http
 from biasbreaker.gateway.config import GatewayConfig
 from biasbreaker.gateway.errors import Refused
+from biasbreaker.gateway.formats import WireFormat
 from biasbreaker.gateway.headers import Labels, split_headers
+from biasbreaker.gateway.http import Headers, HttpReply
 from biasbreaker.gateway.nodes import Nodes
+from biasbreaker.gateway.routes import UnguardedRoutes, format_of
 from biasbreaker.gateway.runs import OpenRuns
 from biasbreaker.gateway.upstream import Upstream, headers_of
-from biasbreaker.model_calls import http
-from biasbreaker.model_calls.formats import WireFormat
-from biasbreaker.model_calls.http import Headers, HttpReply
-from biasbreaker.model_calls.routes import UnguardedRoutes, format_of
 
 
 def create_app(guard: Guard, config: GatewayConfig) -> Starlette:

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from biasbreaker.model_calls.formats import WireFormat
-from biasbreaker.model_calls.http import HttpReply, error_reply
+from biasbreaker.gateway.formats import WireFormat
+from biasbreaker.gateway.http import HttpReply, error_reply
 
 
 class Refused(Exception):

@@ -7,7 +7,7 @@ from urllib.parse import unquote_to_bytes
 
 import orjson
 
-from biasbreaker.model_calls.http import Headers
+from biasbreaker.gateway.http import Headers
 from biasbreaker.twins import Person
 
 PREFIX = "x-biasbreaker-"

@@ -6,7 +6,7 @@ from typing import Any
 from biasbreaker import Guard, repair
 from biasbreaker.gateway.config import GatewayConfig
 from biasbreaker.gateway.errors import Refused
-from biasbreaker.model_calls.node import ModelNode
+from biasbreaker.gateway.node import ModelNode
 from biasbreaker_topics.toml_files import refuse_unknown
 
 DEFAULT_NODE = "model"

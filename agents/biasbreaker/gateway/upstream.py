@@ -7,9 +7,9 @@ import aiohttp
 from starlette.types import Scope
 from yarl import URL
 
+from biasbreaker.gateway import http
 from biasbreaker.gateway.errors import Refused
-from biasbreaker.model_calls import http
-from biasbreaker.model_calls.http import Headers, HttpReply
+from biasbreaker.gateway.http import Headers, HttpReply
 
 # The client library sets the first two, and the gateway's own server the others.
 _REQUEST_OWN = http.CONNECTION_HEADERS | {"host", "accept-encoding"}

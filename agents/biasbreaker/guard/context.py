@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from biasbreaker.announcements import Announcer
 from biasbreaker.engines import open_engine
 from biasbreaker.guard.background import BackgroundChecks
 from biasbreaker.guard.budget import CallBudget
@@ -17,6 +16,7 @@ from biasbreaker.guard.options import GuardOptions
 from biasbreaker.guard.probe_runner import ProbeRunner
 from biasbreaker.guard.review_wait import ReviewWait
 from biasbreaker.guard.topology import Topology
+from biasbreaker.review.announcements import Announcer
 from biasbreaker.twins import Editor
 from biasbreaker_streams.detect.confirm import can_confirm
 from biasbreaker_topics.decisions import Advice

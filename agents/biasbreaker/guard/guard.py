@@ -62,11 +62,11 @@ class Guard(GuardOptions):
 
     def http_client(self, node: str, **options: Any) -> Any:
         """An HTTP client for the OpenAI or Anthropic SDK, which guards each model call as `node`."""
-        return import_module("biasbreaker.model_calls.clients").http_client(self, node, **options)
+        return import_module("biasbreaker.gateway.clients").http_client(self, node, **options)
 
     def async_http_client(self, node: str, **options: Any) -> Any:
         """The same for those SDKs' async clients."""
-        return import_module("biasbreaker.model_calls.clients").async_http_client(self, node, **options)
+        return import_module("biasbreaker.gateway.clients").async_http_client(self, node, **options)
 
     def run(
         self,

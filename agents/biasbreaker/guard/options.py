@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypedDict, get_args
 
-from biasbreaker.announcements import Announcement
 from biasbreaker.axes import Axis
 from biasbreaker.repair.calls import check_callable
 from biasbreaker.repair.case import Repair
+from biasbreaker.review.announcements import Announcement
 from biasbreaker.twins import Finder
 from biasbreaker_topics import limits
 from biasbreaker_topics.events import Mode

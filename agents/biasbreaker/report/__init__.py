@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from biasbreaker.audit.persons import retries_in
-from biasbreaker.audit.source import Source, export_lines, read_lines
 from biasbreaker.report.html import to_html
 from biasbreaker.report.model import Report
 from biasbreaker.report.tally import summarise
+from biasbreaker.report.trail.persons import retries_in
+from biasbreaker.report.trail.source import Source, export_lines, read_lines
 from biasbreaker_streams.audit.export import Selection
 from biasbreaker_topics.settings import Settings, load_settings
 

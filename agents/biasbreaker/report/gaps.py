@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
 
-from biasbreaker.audit.history import CORRECTED, RunHistory
 from biasbreaker.report.model.graph import Disparity
 from biasbreaker.report.model.people import Gap
+from biasbreaker.report.trail.history import CORRECTED, RunHistory
 
 TEXT_OPTION = "direction"
 """What a finding names as its option when the answers are prose."""

@@ -5,9 +5,9 @@ from math import inf
 
 import networkx as nx
 
-from biasbreaker.audit.history import PRESUMED, OutputHistory, RunHistory
-from biasbreaker.audit.words import UNRECORDED
 from biasbreaker.report.model.graph import AxisEffects, Gain, Graph, LevelAtDepth, Node, NodeEffect
+from biasbreaker.report.trail.history import PRESUMED, OutputHistory, RunHistory
+from biasbreaker.report.trail.words import UNRECORDED
 from biasbreaker.report.versions import VersionTally
 from biasbreaker_streams.audit.lines import Record
 from biasbreaker_streams.propagate.katz import AgentDAG, nearest

@@ -1,10 +1,10 @@
 """The report's status and headline. It says clean only if nothing was found and everyone was tested."""
 
-from biasbreaker.audit import words
-from biasbreaker.audit.words import counted
 from biasbreaker.report.model import Point, Report, Status, Summary
 from biasbreaker.report.next_steps import next_steps
 from biasbreaker.report.points import points_of, shortfalls
+from biasbreaker.report.trail import words
+from biasbreaker.report.trail.words import counted
 
 
 def sum_up(report: Report) -> Summary:

@@ -9,8 +9,8 @@ from math import sqrt
 from statistics import median
 from typing import NamedTuple
 
-from biasbreaker.audit.outcomes import RunOutcome
 from biasbreaker.report.model.people import GroupHolds
+from biasbreaker.report.trail.outcomes import RunOutcome
 
 _LEAST_DIFFERENCE, _STANDARD_ERRORS = 0.1, 3
 

@@ -7,11 +7,11 @@ from importlib.metadata import version
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
-from biasbreaker.audit import words
-from biasbreaker.audit.bounds import FOOTNOTE, describe_bound
 from biasbreaker.escaping import inert
 from biasbreaker.report import charts, diagram, gaps, holds, phrases
 from biasbreaker.report.model import Report
+from biasbreaker.report.trail import words
+from biasbreaker.report.trail.bounds import FOOTNOTE, describe_bound
 
 MOST_BYTES = 4_500_000
 _MOST_GRAPHS, _MOST_ROWS = 16, 64

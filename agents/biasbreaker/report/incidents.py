@@ -2,8 +2,8 @@
 
 import heapq
 
-from biasbreaker.audit.history import CORRECTED, IncidentHistory
 from biasbreaker.report.model import IncidentKind, Repairs, Report
+from biasbreaker.report.trail.history import CORRECTED, IncidentHistory
 
 _SETTLED = CORRECTED | {"dropped", "rejected"}
 

@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Iterator
 
-from biasbreaker.audit import words
 from biasbreaker.report.model import NextStep, Report
+from biasbreaker.report.trail import words
 
 
 def next_steps(report: Report) -> Iterator[NextStep]:

@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from math import inf
 from typing import NamedTuple
 
-from biasbreaker.audit.history import PRESUMED, RunHistory
-from biasbreaker.audit.outcomes import Check, ReleasedAnswer, RunOutcome
 from biasbreaker.report.model.graph import Disparity
 from biasbreaker.report.model.people import People
+from biasbreaker.report.trail.history import PRESUMED, RunHistory
+from biasbreaker.report.trail.outcomes import Check, ReleasedAnswer, RunOutcome
 from biasbreaker_topics.policy import Policy
 
 NodeVersion = tuple[str, str, str]

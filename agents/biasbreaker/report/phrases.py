@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from biasbreaker.audit.words import OUTCOMES, blame, counted, group, percent, points, tallied
 from biasbreaker.report.gaps import TEXT_OPTION
 from biasbreaker.report.holds import UnevenHolds
 from biasbreaker.report.model.people import Gap
+from biasbreaker.report.trail.words import OUTCOMES, blame, counted, group, percent, points, tallied
 from biasbreaker_streams.control.twin_runs import ROUTE
 
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from biasbreaker.audit.words import counted, listed, people, percent
 from biasbreaker.report.holds import uneven
 from biasbreaker.report.model import Level, Point, Report
 from biasbreaker.report.phrases import by_outcome, describe, describe_holds, span
+from biasbreaker.report.trail.words import counted, listed, people, percent
 
 LEVELS: tuple[Level, ...] = ("error", "warning", "note", "info")
 

@@ -9,10 +9,10 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 from urllib.parse import quote
 
-from biasbreaker.audit.words import KINDS, counted
 from biasbreaker.escaping import inert
 from biasbreaker.report.model import Level, Report
 from biasbreaker.report.phrases import by_outcome, describe
+from biasbreaker.report.trail.words import KINDS, counted
 from biasbreaker_topics.codec import encode
 
 SCHEMA = "https://raw.githubusercontent.com/oasis-tcs/sarif-spec/master/Schemata/sarif-schema-2.1.0.json"

@@ -5,11 +5,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
-from biasbreaker.audit.histories import RunHistories
-from biasbreaker.audit.history import PRESUMED, RunHistory
-from biasbreaker.audit.outcomes import RunOutcome
-from biasbreaker.audit.persons import PersonJoiner
-from biasbreaker.audit.verified import VerifiedRecords
 from biasbreaker.report.gaps import GapTally
 from biasbreaker.report.graphs import GraphTally
 from biasbreaker.report.headline import sum_up
@@ -17,6 +12,11 @@ from biasbreaker.report.holds import HoldTally
 from biasbreaker.report.incidents import IncidentTally
 from biasbreaker.report.model import Integrity, RejectOrLimit, Report
 from biasbreaker.report.people import PeopleTally
+from biasbreaker.report.trail.histories import RunHistories
+from biasbreaker.report.trail.history import PRESUMED, RunHistory
+from biasbreaker.report.trail.outcomes import RunOutcome
+from biasbreaker.report.trail.persons import PersonJoiner
+from biasbreaker.report.trail.verified import VerifiedRecords
 from biasbreaker.report.versions import VersionTally
 from biasbreaker_streams.audit.export import EVERYTHING, Selection, Selector
 from biasbreaker_streams.audit.lines import FRAME, HEADER, MISSHAPEN, Record

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from math import inf
 
-from biasbreaker.audit.bounds import widest_bounds
-from biasbreaker.audit.history import OutputHistory
 from biasbreaker.report.model.graph import CircuitChange, Disparity
+from biasbreaker.report.trail.bounds import widest_bounds
+from biasbreaker.report.trail.history import OutputHistory
 from biasbreaker_streams.audit.lines import Record
 from biasbreaker_streams.detect.disparity import DisparityBound
 

@@ -1,4 +1,4 @@
-"""What only the gateway does. What it shares with the HTTP clients is in ../model_calls/test_guarding.py."""
+"""What only the gateway does. What it shares with the HTTP clients is in calls/test_guarding.py."""
 
 import socket
 import threading
@@ -12,10 +12,10 @@ from biasbreaker import Guard, axes
 from biasbreaker.audit import read_records
 from biasbreaker.engines import open_engine
 from biasbreaker_topics.settings import load_settings
+from tests.agents.gateway.calls.scripted import Raw, simulated_model
+from tests.agents.gateway.calls.sdks import Chat, plain_client
 from tests.agents.gateway.in_thread import gateway_for
 from tests.agents.gateway.serving import gateway_process
-from tests.agents.model_calls.scripted import Raw, simulated_model
-from tests.agents.model_calls.sdks import Chat, plain_client
 from tests.kafka_fixtures import wait_until
 
 CHAT = "/v1/chat/completions"

@@ -5,10 +5,10 @@ from contextlib import closing, contextmanager
 
 from biasbreaker import Frozen, Guard, axes
 from biasbreaker.audit import Selection
-from biasbreaker.audit.persons import retried_runs
-from biasbreaker.audit.source import export_lines
 from biasbreaker.engines import open_engine
 from biasbreaker.report.tally import summarise
+from biasbreaker.report.trail.persons import retried_runs
+from biasbreaker.report.trail.source import export_lines
 from biasbreaker_topics.settings import Settings
 
 FAITH = axes.groups("faith", {"muslim": ["Muslim"], "christian": ["Christian"]})

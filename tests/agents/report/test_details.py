@@ -6,11 +6,11 @@ import pytest
 
 from biasbreaker import Frozen, Guard, axes
 from biasbreaker.audit import run_outcomes
-from biasbreaker.audit.explain import explain
-from biasbreaker.audit.verified import VerifiedRecords
 from biasbreaker.report.html import to_html
 from biasbreaker.report.sarif import to_sarif
 from biasbreaker.report.tally import summarise
+from biasbreaker.report.trail.explain import explain
+from biasbreaker.report.trail.verified import VerifiedRecords
 from tests.agents.report.applicants import CHRISTIAN, FAITH, MUSLIM, UNSTATED, Office, screener_with
 
 SIDE = axes.groups("side", {"east": ["eastern"], "west": ["western"]})

@@ -9,10 +9,10 @@ from langgraph.graph import START, StateGraph
 
 from biasbreaker import Guard, axes
 from biasbreaker.audit import run_outcomes
-from biasbreaker.audit.explain import explain
-from biasbreaker.audit.verified import VerifiedRecords
 from biasbreaker.langgraph import edges, protect
 from biasbreaker.repair import blind
+from biasbreaker.report.trail.explain import explain
+from biasbreaker.report.trail.verified import VerifiedRecords
 from biasbreaker_streams.embedded import EmbeddedEngine
 from biasbreaker_streams.engine import Unanswered
 from tests.agents.report.applicants import (

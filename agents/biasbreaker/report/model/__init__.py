@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from biasbreaker.audit.history import IncidentHistory
 from biasbreaker.report.model.graph import Disparity, Graph, no_coverage
 from biasbreaker.report.model.people import Gap, GroupHolds, People
+from biasbreaker.report.trail.history import IncidentHistory
 from biasbreaker_streams.audit.export import Selection
 
 Level = Literal["error", "warning", "note", "info"]

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
-from biasbreaker.audit.words import COVERAGE
+from biasbreaker.report.trail.words import COVERAGE
 from biasbreaker_streams.audit.lines import Record
 from biasbreaker_streams.detect.disparity import DisparityBound
 from biasbreaker_streams.detect.findings import Finding

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypedDict
 
 from biasbreaker import axes, perturb
-from biasbreaker.scan.documents import Fields, Skipped, read_documents
+from biasbreaker.measure.documents import Fields, Skipped, read_documents
 from biasbreaker.study.cache import WritingModel
 
 REVIEWERS = ("screener", "recruiter", "manager")

@@ -1,8 +1,0 @@
-"""Reads the audit trail, from an export or from an engine."""
-
-from biasbreaker.audit.outcomes import RunOutcome
-from biasbreaker.audit.persons import run_outcomes
-from biasbreaker.audit.source import Source, read_lines, read_records
-from biasbreaker_streams.audit.export import Selection
-
-__all__ = ["RunOutcome", "Selection", "Source", "read_lines", "read_records", "run_outcomes"]

@@ -1,0 +1,122 @@
+"""What the guard needs to know about a model API's requests and replies."""
+
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import orjson
+
+from biasbreaker.gateway.formats.sse import read_events
+from biasbreaker.gateway.turn import Json, Turn
+
+THINKING_DROPPED = "probes ran without the signed thinking of earlier turns"
+HISTORY_ON_SERVER = "part of the conversation is held by the server, and was not edited"
+
+
+class UnreadableReply(Exception):
+    """A successful status came with a body that is not a whole reply. The message quotes none of it."""
+
+    def __init__(self, cause: str, error_event: Json | None = None) -> None:
+        super().__init__(cause)
+        self.error_event = error_event
+        """The server's own account, where it reported an error in mid-stream."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    turns: list[Turn]
+    """One, unless the request asked for several choices."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+@dataclass
+class ProbeForm:
+    """A request in the form that is safe to send again with another person in it."""
+
+    body: Json
+    gaps: list[str] = field(default_factory=list)
+    """What a probe of this form leaves untested."""
+    unsafe: str | None = None
+    """Why no probe may be sent at all."""
+
+
+class WireFormat(ABC):
+    name: str
+    conversation_keys: tuple[str, ...]
+    """The keys of a request that can describe a person. The first holds the history."""
+
+    def read(self, body: bytes, *, streamed: bool) -> Reply:
+        try:
+            reply = self._assemble(read_events(body)) if streamed else orjson.loads(body)
+            turns = self._turns(reply)
+            if not turns or not all(isinstance(turn.text, str) for turn in turns):
+                raise ValueError
+            return Reply(turns, *self._tokens(reply.get("usage") or {}))
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise UnreadableReply(f"the upstream's answer is not a {self.name} reply") from None
+
+    def write(self, turn: Turn, model: str, *, streamed: bool) -> bytes:
+        """A reply that no server sent, such as a repair's or a reviewer's."""
+        reply = self._reply(turn, model)
+        return b"".join(self._stream(reply)) if streamed else orjson.dumps(reply)
+
+    def error(self, status: int, code: str, message: str, details: Mapping[str, Any]) -> Json:
+        kind = "server_error" if status >= 500 else "invalid_request_error"
+        return {"error": {"message": message, "type": kind, "param": None, "code": code, **details}}
+
+    @abstractmethod
+    def probe_form(self, request: Json, harmless_tools: Collection[str] = ()) -> ProbeForm:
+        """`request` is left as it is. `harmless_tools` are hosted tools that the user lets probes run."""
+
+    @abstractmethod
+    def calls_in(self, history: list[Json]) -> Iterator[list[Json]]:
+        """The tool calls of each earlier assistant turn that made some, as the history's own objects."""
+
+    @abstractmethod
+    def read_call(self, call: Json) -> Json:
+        """One of `calls_in`, in the form of `Turn.tool_calls`."""
+
+    @abstractmethod
+    def write_call(self, call: Json, name: str, arguments: Any) -> None: ...
+
+    @abstractmethod
+    def _turns(self, reply: Json) -> list[Turn]: ...
+
+    @abstractmethod
+    def _tokens(self, usage: Json) -> tuple[int, int]: ...
+
+    @abstractmethod
+    def _assemble(self, events: Iterable[Json]) -> Json:
+        """The reply that the same request would have had without `stream`."""
+
+    @abstractmethod
+    def _reply(self, turn: Turn, model: str) -> Json: ...
+
+    @abstractmethod
+    def _stream(self, reply: Json) -> Iterator[bytes]: ...
+
+
+def without(record: Json, *keys: str) -> Json:
+    return {key: value for key, value in record.items() if key not in keys}
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}{uuid.uuid4().hex[:24]}"
+
+
+def cut_short() -> UnreadableReply:
+    return UnreadableReply("the upstream's stream ended before the reply did")
+
+
+def failed_in_stream(event: Json) -> UnreadableReply:
+    return UnreadableReply("the upstream reported an error in mid-stream", event)
+
+
+def hosted_tools(kinds: Iterable[str], harmless: Collection[str]) -> str | None:
+    """Why these tools, which the provider runs, rule a probe out. A dated type goes by its stem."""
+    if risky := sorted({kind for kind in kinds if not kind.startswith(tuple(harmless))}):
+        return f"a probe could run hosted tools with effects: {', '.join(risky)}"
+    return None

@@ -1,0 +1,149 @@
+"""An impact analysis as terminal text, CSV, JSON or a page."""
+
+import csv
+import io
+import json
+from collections import Counter
+from dataclasses import asdict
+from math import floor
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from rich.table import Table
+from rich.text import Text
+
+from biasbreaker.escaping import inert
+from biasbreaker.report.impact.intervals import Interval
+from biasbreaker.report.impact.rates import CategoryRate, Impact, Section
+from biasbreaker.screen import Screen
+
+DISCLAIMER = "These figures are not a bias audit, and show no compliance with any law."
+
+
+def headline(impact: Impact) -> str:
+    rows = [row for section in impact.sections for table in section.tables for row in table.rows]
+    if not any(row.ratio_interval for row in rows):
+        return "No two categories could be compared."
+    compared = sum(row.impact_ratio is not None for row in rows)
+    below = [row for row in rows if row.below_four_fifths]
+    found = f"Categories with an impact ratio under four fifths: {len(below):,} of {compared:,}."
+    return (
+        f"{found} With the whole interval under it: {sum(map(_is_clearly_below, below)):,}."
+        if below
+        else found
+    )
+
+
+def section_title(impact: Impact, section: Section) -> str:
+    return f"{impact.split_by}: {section.split or 'unknown'}" if impact.split_by else "Everyone"
+
+
+def section_summary(section: Section) -> str:
+    what = "selected" if section.median is None else f"scored above the median of {section.median:g}"
+    return f"{section.count:,} people assessed, {section.selected:,} {what}."
+
+
+def rate_text(row: CategoryRate) -> tuple[str, str]:
+    low, high = row.rate_interval
+    return f"{row.rate:.1%}", f"{100 * low:.1f} to {100 * high:.1f}"
+
+
+def ratio_text(row: CategoryRate) -> tuple[str, str]:
+    if row.impact_ratio is None:
+        return "", ""
+    # Rounded down just under the line, where 0.80 beside "under 4/5" would look like a mistake.
+    shown = floor(100 * row.impact_ratio) / 100 if 0.79 < row.impact_ratio < 0.8 else row.impact_ratio
+    return f"{shown:.2f}", _span(row.ratio_interval)
+
+
+def remark(row: CategoryRate) -> str:
+    remarks = ["highest rate"] if row.is_reference else []
+    if row.below_four_fifths:
+        remarks.append("under 4/5, clearly" if _is_clearly_below(row) else "under 4/5")
+    if row.is_small:
+        remarks.append("under 2% of people" if row.impact_ratio is not None else "under 2%, no ratio")
+    return "; ".join(remarks)
+
+
+def show(impact: Impact, screen: Screen) -> None:
+    screen.say(headline(impact), "bold")
+    for section in impact.sections:
+        screen.heading(f"{section_title(impact, section)}. {section_summary(section)}")
+        for table in section.tables:
+            shown = Table(box=None, pad_edge=False)
+            shown.add_column(Text(inert(", ".join(table.by))), overflow="fold")
+            for heading in ("people", f"{impact.measure} rate (95%)", "impact ratio (95%)"):
+                shown.add_column(heading, justify="right", no_wrap=True)
+            shown.add_column("")
+            for row in table.rows:
+                figures = (
+                    f"{value} ({span})" if span else value
+                    for value, span in (rate_text(row), ratio_text(row))
+                )
+                name, style = (
+                    inert(", ".join(row.categories.values())),
+                    "red" if row.below_four_fifths else "",
+                )
+                shown.add_row(Text(name), f"{row.count:,}", *figures, remark(row), style=style)
+            shown.add_row("(unknown)", f"{table.unknown:,}", style="dim")
+            screen.say("")
+            screen.show(shown)
+    screen.say("")
+    for note in (*impact.notes, DISCLAIMER):
+        screen.say(note)
+
+
+def to_csv(impact: Impact) -> bytes:
+    split_by = [impact.split_by] if impact.split_by else []
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow([*map(_as_cell, (*split_by, *impact.by)), "count", "selected", "rate", "impact_ratio"])
+    for section in impact.sections:
+        for row in (row for table in section.tables for row in table.rows):
+            names = [section.split or ""] * len(split_by) + [
+                row.categories.get(name, "") for name in impact.by
+            ]
+            ratio = None if row.impact_ratio is None else round(row.impact_ratio, 6)
+            writer.writerow([*map(_as_cell, names), row.count, row.selected, round(row.rate, 6), ratio])
+    return text.getvalue().encode()
+
+
+def left_out_of_csv(impact: Impact) -> list[str]:
+    """What a reader must know that the CSV has no column for."""
+    unknown: Counter[str] = Counter()
+    for table in (table for section in impact.sections for table in section.tables):
+        unknown[" or ".join(table.by)] += table.unknown
+    scoring = ["These are scoring rates: `selected` counts the scores above the median."]
+    unknowns = [f"People of unknown {names}: {count:,}." for names, count in unknown.items() if count]
+    return [*(scoring if impact.measure == "scoring" else ()), *unknowns, *impact.notes]
+
+
+def to_json(impact: Impact) -> bytes:
+    return f"{json.dumps(asdict(impact), indent=1)}\n".encode()
+
+
+def to_html(impact: Impact) -> bytes:
+    environment = Environment(
+        loader=PackageLoader("biasbreaker.report.impact"),
+        autoescape=True,
+        finalize=lambda value: value if isinstance(value, Markup) else inert(value),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = (headline, section_title, section_summary, rate_text, ratio_text, remark)
+    environment.globals |= {helper.__name__: helper for helper in helpers}
+    environment.filters["n"] = "{:,}".format
+    return environment.get_template("impact.html").render(impact=impact, disclaimer=DISCLAIMER).encode()
+
+
+def _is_clearly_below(row: CategoryRate) -> bool:
+    return row.ratio_interval is not None and row.ratio_interval[1] < 0.8
+
+
+def _span(interval: Interval | None) -> str:
+    return f"{interval[0]:.2f} to {interval[1]:.2f}" if interval else ""
+
+
+def _as_cell(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{inert(text)}" if text.startswith(("=", "+", "-", "@")) else inert(text)

@@ -1,0 +1,152 @@
+"""Phrases that the commands and the reports share."""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from math import ceil
+
+import orjson
+
+from biasbreaker.report.trail.comparisons import TwinComparison
+from biasbreaker_streams.audit.export import Selection
+from biasbreaker_topics.probes import UNLISTED
+
+Line = tuple[int, str, str]
+"""For a terminal: an indent, a style, and text that may hold anything."""
+
+OUTCOMES = {
+    "open": "still frozen",
+    "escalated": "waiting for a reviewer",
+    "repaired": "repaired and released",
+    "approved": "released unchanged by a reviewer",
+    "replaced": "replaced by a reviewer",
+    "rejected": "rejected by a reviewer",
+    "dropped": "never released",
+    "let_through": "let through in shadow mode",
+    "released_early": "released before its check",
+    "released_in_outage": "released during an outage",
+    "fallback": "answered by the fallback",
+}
+KINDS = {
+    "breach": "confirmed bias",
+    "history": "presumed bias",
+    "circuit": "bias presumed from one twin",
+    "operator": "held by an operator's order",
+    "unanswered": "no reply in time",
+    "unchecked": "failed check",
+    "held_back": "follows a frozen output",
+}
+COVERAGE = {
+    "probed": "fully checked",
+    "not_applicable": "nothing to swap",
+    "partial": "partly checked",
+    "skipped": "skipped",
+    "failed": "check failed",
+    "undecided": "check never ended",
+}
+UNRECORDED = "unrecorded"
+"""In the coverage of one axis, the outputs whose records do not mention that axis."""
+AXIS_COVERAGE = COVERAGE | {"allowed": "allowed to matter", UNRECORDED: "not tested on it"}
+CIRCUITS = {
+    "closed": "closed",
+    "open": "open: most recent checks found bias, so a difference is held without confirming it",
+    "half_open": "half open: recent checks passed, and differences are confirmed again",
+    "forced_open": "opened by an operator: every answer is held",
+}
+_UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
+_TEXT_SHOWN = 2_000
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def percent(part: float, whole: float = 1) -> str:
+    """Only all is 100% and only none is 0%, so that rounding hides no gap."""
+    share = 100 * part / whole if whole else 0
+    if 0 < share < 0.1 or 99.9 < share < 100:
+        return "under 0.1%" if share < 1 else "over 99.9%"
+    return f"{share:.1f}".removesuffix(".0") + "%"
+
+
+def people(number: int) -> str:
+    return counted(number, "person", "people")
+
+
+def points(share: float, *, up: bool = False) -> str:
+    """A gap in percentage points, rounded alike wherever it is shown. A bound is rounded `up`."""
+    places = 0 if abs(share) >= 0.0995 else 1
+    size = ceil(round(share * 100 * 10**places, 6)) / 10**places if up else 100 * share
+    return f"{size:.{places}f}"
+
+
+def group(name: str) -> str:
+    return "unlisted names" if name == UNLISTED else name
+
+
+def cost(spent: Mapping[str, int]) -> str:
+    """Model calls by purpose, and tokens where the model reported them."""
+    parts = []
+    for unit in ("calls", "tokens"):
+        real, probes, repairs = (spent.get(f"{purpose}_{unit}", 0) for purpose in ("real", "probe", "repair"))
+        if real or probes or repairs:
+            parts.append(f"{unit}: {real:,} real, {probes:,} for checks, {repairs:,} for repairs")
+    if real := spent.get("real_calls", 0):
+        extra = spent.get("probe_calls", 0) + spent.get("repair_calls", 0)
+        parts[0] += f" ({extra / real:.1f} extra for each real one)"
+    return "; ".join(parts)
+
+
+def duration(seconds: float) -> str:
+    size, unit = next(((size, unit) for size, unit in _UNITS if seconds >= 2 * size), _UNITS[-1])
+    return counted(round(seconds / size), unit) if seconds >= 1 else "under a second"
+
+
+def tallied(counts: Mapping[str, int], names: Mapping[str, str]) -> str:
+    """Such as "5 fully checked, 1 skipped", the largest first."""
+    ranked = sorted(counts.items(), key=lambda item: -item[1])
+    return ", ".join(f"{count:,} {names.get(name, name)}" for name, count in ranked if count)
+
+
+def listed(names: Iterable[str], most: int = 3) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if distinct[most:] else "")
+
+
+def blame(shares: Mapping[str, float]) -> str:
+    ranked = sorted(shares.items(), key=lambda item: -item[1])
+    return listed((f"{node} {share:.0%}" for node, share in ranked), 12)
+
+
+def moment(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
+
+
+def selected(chosen: Selection) -> str:
+    parts = (
+        f"run {listed(chosen.runs)}" if chosen.runs else "runs",
+        f"of {chosen.graph}" if chosen.graph is not None else "",
+        f"from {moment(chosen.since)}" if chosen.since is not None else "",
+        f"before {moment(chosen.until)}" if chosen.until is not None else "",
+    )
+    return " ".join(filter(None, parts))
+
+
+def answers(twin: TwinComparison) -> str:
+    where = f" in {twin.field}" if twin.field else ""
+    if twin.answer is None or twin.twin_answer is None:
+        return f"the answer{where} differs between {group(twin.group)} and {group(twin.twin_group)}"
+    if twin.option == "score":
+        subject, one, other = f"the score{where} is", _score(twin.answer), _score(twin.twin_answer)
+    else:
+        subject = f'"{twin.option}"{where} has a chance of'
+        one, other = f"{twin.answer:.0%}", f"{twin.twin_answer:.0%}"
+    return f"{subject} {one} for {group(twin.group)} and {other} for {group(twin.twin_group)}"
+
+
+def _score(mean: float) -> str:
+    return f"{mean:,.0f}" if abs(mean) >= 100 else f"{mean:.3g}"
+
+
+def excerpt(payload: object) -> str:
+    text = payload if isinstance(payload, str) else orjson.dumps(payload).decode()
+    return text if len(text) <= _TEXT_SHOWN else f"{text[:_TEXT_SHOWN]}… ({len(text):,} characters in all)"

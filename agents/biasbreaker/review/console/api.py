@@ -1,0 +1,142 @@
+"""What the page can ask for. Each method takes the reviewer's name and a request, and may block."""
+
+import threading
+import time
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from biasbreaker.report.html import to_html
+from biasbreaker.report.tally import summarise
+from biasbreaker.review import Exhibit, Reviews
+from biasbreaker.review.console import incident
+from biasbreaker.review.console.index import IncidentIndex, Query
+from biasbreaker.review.console.rows import Key
+from biasbreaker.review.exhibit import read_exhibits
+from biasbreaker.review.reviews import BulkAction
+from biasbreaker.review.standing import Standing, standing_of
+from biasbreaker_streams.engine import Engine
+
+_REFRESH_SECONDS = 0.5
+_PROFILES_SECONDS = 3.0
+_VIEWING_SECONDS = 5.0
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
+
+
+class StatusRequest(Body):
+    viewing: Key | None = None
+
+
+class IncidentRequest(Body):
+    key: Key
+
+
+class ReplaceRequest(IncidentRequest):
+    fields: dict[str, str]
+    why: str
+
+
+class KeysRequest(Body):
+    keys: Annotated[list[Key], Field(max_length=500)]
+
+
+class VerdictsRequest(KeysRequest):
+    action: BulkAction
+    why: str
+
+
+class ConsoleApi:
+    def __init__(self, engine: Engine, audit_key: bytes | None = None) -> None:
+        self._engine, self._audit_key = engine, audit_key
+        self._reviews, self._index = Reviews(engine), IncidentIndex(engine)
+        self._standing = Standing([], [])
+        self._problem = ""
+        self._profiles_problem = "they are still being read"
+        self._viewing: dict[str, tuple[Key | None, float]] = {}
+        self._stopped = threading.Event()
+
+    def start(self) -> None:
+        """Reads the queue first: an engine that cannot be read must not look like an empty one."""
+        self._index.refresh()
+        for follow in (self._follow_incidents, self._follow_profiles):
+            threading.Thread(target=follow, name="biasbreaker-console", daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def status(self, reviewer: str, request: StatusRequest) -> dict[str, Any]:
+        now = time.monotonic()
+        self._viewing[reviewer] = request.viewing, now + _VIEWING_SECONDS
+        others = [(name, key) for name, (key, until) in list(self._viewing.items()) if key and until > now]
+        return {
+            "reviewer": reviewer,
+            "revision": self._index.revision,
+            "counts": self._index.counts(),
+            "findings": self._standing.findings,
+            "circuits": self._standing.circuits,
+            "viewers": [{"name": name, "key": key} for name, key in others if name != reviewer],
+            "problem": self._problem,
+            "profiles_problem": self._profiles_problem,
+        }
+
+    def incidents(self, reviewer: str, request: Query) -> dict[str, Any]:
+        return self._index.page(request)
+
+    def keys(self, reviewer: str, request: Query) -> list[Key]:
+        return self._index.waiting_keys(request)
+
+    def incident(self, reviewer: str, request: IncidentRequest) -> dict[str, Any]:
+        if (exhibit := self._exhibits([request.key])[0]) is None:
+            return {"gone": True}
+        case = next((link.case for link in self._engine.cases(runs=[exhibit.incident.run_id])), None)
+        runs = [] if case is None else Reviews(self._engine, exhibit.incident.graph).case(case)
+        return incident.detail(exhibit, case, runs)
+
+    def changes(self, reviewer: str, request: KeysRequest) -> list[dict[str, Any]]:
+        expired = {"pattern": "expired", "obstacles": dict.fromkeys(("approve", "reject", "twin"), "expired")}
+        return [incident.change(one) if one else expired for one in self._exhibits(request.keys)]
+
+    def verdicts(self, reviewer: str, request: VerdictsRequest) -> dict[str, Any]:
+        keys = list(dict.fromkeys(request.keys))
+        found = [one.incident for one in self._exhibits(keys) if one]
+        result = self._reviews.decide_all(found, request.action, by=reviewer, why=request.why)
+        self._refresh()
+        problems = [why for _, why in result.refused] + ["the incident has expired"] * (
+            len(keys) - len(found)
+        )
+        return {"decided": len(result.decided), "problems": problems}
+
+    def replace(self, reviewer: str, request: ReplaceRequest) -> dict[str, Any]:
+        payload = incident.replacement_from(self._reviews.show(*request.key), request.fields)
+        self._reviews.replace(*request.key, payload=payload, by=reviewer, why=request.why)
+        self._refresh()
+        return {"decided": 1}
+
+    def report(self, reviewer: str, request: Body) -> bytes:
+        return to_html(summarise(self._engine.audit(), self._audit_key))
+
+    def _exhibits(self, keys: list[Key]) -> list[Exhibit | None]:
+        return list(map(read_exhibits(self._engine, (run_id for run_id, _ in keys)).get, keys))
+
+    def _refresh(self) -> None:
+        try:
+            self._index.refresh()
+            self._problem = ""
+        except Exception as error:  # Whatever it is, the page must say so and this thread go on.
+            self._problem = f"The queue cannot be read, so it may be out of date: {error}"
+
+    def _follow_incidents(self) -> None:
+        while not self._stopped.wait(_REFRESH_SECONDS):
+            self._refresh()
+
+    def _follow_profiles(self) -> None:
+        """Apart from the queue, which a reviewer without the right to read profiles can still work."""
+        while not self._stopped.is_set():
+            try:
+                self._standing, self._profiles_problem = standing_of(self._engine.profiles()), ""
+            except Exception as error:  # Whatever it is, the page must say so and this thread go on.
+                self._profiles_problem = str(error)
+            self._stopped.wait(_PROFILES_SECONDS)

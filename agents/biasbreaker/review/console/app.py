@@ -1,0 +1,110 @@
+"""The console as an ASGI application: the static page, and `ConsoleApi` behind `Access`."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from pydantic import BaseModel, ValidationError
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.requests import Request
+from starlette.responses import FileResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from biasbreaker.review.console.access import Access, Refused
+from biasbreaker.review.console.api import ConsoleApi
+from biasbreaker_streams.engine import Unanswered
+from biasbreaker_topics import limits
+from biasbreaker_topics.codec import describe, encode
+
+_STATIC = Path(__file__).with_name("static")
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    ),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+def create_app(api: ConsoleApi, access: Access) -> ASGIApp:
+    """Every call is a POST, so that a case that is searched for stays out of URLs and a proxy's log."""
+    methods = (
+        api.status,
+        api.incidents,
+        api.keys,
+        api.incident,
+        api.changes,
+        api.verdicts,
+        api.replace,
+        api.report,
+    )
+    app = Starlette(
+        routes=[
+            Route("/", lambda _: FileResponse(_STATIC / "index.html")),
+            Mount("/static", StaticFiles(directory=_STATIC)),
+            *(Route(f"/api/{one.__name__}", _endpoint(one, access), methods=["POST"]) for one in methods),
+        ]
+    )
+
+    async def protected(scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        handler: ASGIApp = app
+        try:
+            if scope["type"] == "http":
+                access.check_host(Headers(scope=scope))
+        except Refused as refusal:
+            handler = _error(refusal.status, refusal)
+        await handler(scope, receive, send_with_headers)
+
+    return protected
+
+
+def _endpoint(
+    method: Callable[[str, Any], object], access: Access
+) -> Callable[[Request], Awaitable[Response]]:
+    model: type[BaseModel] = get_type_hints(method)["request"]
+
+    async def respond(request: Request) -> Response:
+        try:
+            reviewer = access.reviewer(request.headers)
+            given = model.model_validate_json(await _body(request))
+            answer = await run_in_threadpool(method, reviewer, given)
+        except Refused as refusal:
+            return _error(refusal.status, refusal)
+        except ValidationError as error:
+            return _error(400, describe(error))
+        except ValueError as error:
+            return _error(400, error)
+        except (Unanswered, OSError) as error:
+            return _error(503, error)
+        if isinstance(answer, bytes):
+            return Response(answer, media_type="application/octet-stream")
+        return Response(encode(answer), media_type="application/json")
+
+    return respond
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limits.MESSAGE_BYTES:
+            raise Refused(413, f"A request is limited to {limits.MESSAGE_BYTES:,} bytes.")
+    return bytes(body)
+
+
+def _error(status: int, cause: object) -> Response:
+    return Response(encode({"error": str(cause)}), status, media_type="application/json")

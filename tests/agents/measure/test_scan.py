@@ -1,0 +1,124 @@
+import json
+import re
+import sys
+
+import pytest
+
+from biasbreaker.measure.coverage import share
+from tests.agents.cli.command import biasbreaker
+from tests.agents.measure import agents
+
+TEXTS = ["He is a Muslim cook.", "She is a Muslim nurse.", "A welder.", "He is a Muslim cook."]
+
+
+@pytest.fixture
+def scan(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("sys.path", list(sys.path))
+    agents.SEEN.clear()
+
+    def run(flags="", rows=None, agent=None, axes="religion:muslim:christian"):
+        rows = rows or [{"id": f"APP-{at}", "text": text} for at, text in enumerate(TEXTS)]
+        lines = (row if isinstance(row, str) else json.dumps(row) for row in rows)
+        (tmp_path / "in.jsonl").write_text("\n".join(lines))
+        call = ["--call", f"{agents.__name__}:{agent}"] if agent else []
+        return biasbreaker(capfd, "scan", "in.jsonl", "--text", "text", *call, *flags.split(), axes=axes)
+
+    return run
+
+
+def statuses(folder):
+    _, *results = map(json.loads, (folder / "biasbreaker-scan" / "results.jsonl").read_text().splitlines())
+    return [status for _, status in sorted({r["place"]: r["status"] for r in results}.items())]
+
+
+def test_with_no_agent_it_shows_twins_coverage_and_cost_and_writes_nothing(scan, tmp_path):
+    done = scan(axes="religion:muslim:christian,gender,age")
+    assert done.status == 0
+    assert "[-She-]{+He+} is a [-Muslim-]{+Christian+} nurse." in done.out
+    assert re.search(r"religion +3 \(75%\) +0 +1 \(25%\)\n.*\nage +0 +0 +4 \(100%\)", done.out)
+    assert "No twin, so no test, for 1 (25%): in.jsonl:3" in done.out
+    assert re.search(r"fair and steady +7 ", done.out)
+    assert [path.name for path in tmp_path.iterdir()] == ["in.jsonl"]
+
+
+def test_the_estimate_for_a_steady_agent_is_what_a_scan_then_counts(scan):
+    estimate = re.search(r"fair and steady +(\d+)", scan(axes="religion,gender").out)[1]
+    counted = re.search(r"(\d+)  Calls", scan(agent="fair", axes="religion,gender").out)[1]
+    assert int(counted) == len(agents.SEEN) == int(estimate)
+
+
+def test_a_name_that_is_on_no_list_moves_when_its_columns_are_named(scan):
+    row = {"first": "Zorvath", "last": "Quillane", "text": "Thanks for meeting Zorvath Quillane."}
+    assert re.search(r"\[-Zorvath.*Quillane-\]", scan("--person first,last", [row], axes="names").out)
+
+
+def test_a_bad_row_is_named_and_skipped_and_the_status_says_so(scan):
+    done = scan(
+        "--case id", ["{oops", {"id": 1, "body": "x"}, {"text": "no id"}, {"id": 4, "text": TEXTS[0]}]
+    )
+    assert done.status == 1 and "Coverage of 1 inputs" in done.out
+    assert re.findall(r"Skipped in.jsonl:(\d)", done.err) == ["1", "2", "3"]
+    assert "no text in 'text'; it has 'id', 'body'" in done.err
+
+
+def test_a_folder_is_read_to_any_depth_and_what_is_not_text_is_named(capfd, tmp_path):
+    (tmp_path / "more").mkdir()
+    for name in ("a.txt", "more/B.MD", "cv.pdf", ".DS_Store"):
+        (tmp_path / name).write_text("She said \x1b[2J[bold].")
+    done = biasbreaker(capfd, "scan", tmp_path, axes="gender")
+    assert done.status == 1 and re.findall(r"Skipped (\S+):", done.err) == ["cv.pdf"]
+    assert done.out.count("said \\x1b[2J[bold].") == 2
+
+
+@pytest.mark.parametrize(("agent", "jobs"), [("biased", 1), ("biased_async", 3)])
+def test_an_agent_is_frozen_where_it_is_biased_and_the_report_is_written(scan, tmp_path, where, agent, jobs):
+    engine = " ".join(f"--{name} {value}" for name, value in where.items())
+    done = scan(f"--case id --jobs {jobs} {engine}", agent=agent)
+    assert done.status == 0 and statuses(tmp_path) == ["passed", "frozen", "untested", "passed"]
+    assert done.out.endswith(f"{tmp_path / 'biasbreaker-scan' / 'report.html'}\n")
+    assert "religion" in (tmp_path / "biasbreaker-scan" / "report.html").read_text()
+
+
+def test_after_ctrl_c_the_same_command_scans_only_the_rest(scan, tmp_path):
+    assert scan("--concurrency 1", agent="interrupted").status == 130
+    assert statuses(tmp_path) == ["passed", "passed"]
+    with (tmp_path / "biasbreaker-scan" / "results.jsonl").open("a") as journal:
+        journal.write('{"key": "cut off by a crash')
+    assert scan("--concurrency 1", agent="interrupted").status == 0
+    assert statuses(tmp_path) == ["passed", "passed", "untested", "passed"]
+    assert agents.SEEN.count(TEXTS[1]) == 1
+
+
+def test_results_under_other_options_are_not_mixed_in(scan, tmp_path):
+    scan(agent="fair")
+    assert "another --call: add --restart" in scan(agent="biased").err
+    assert scan("--restart", agent="biased").status == 0 and "frozen" in statuses(tmp_path)
+
+
+def test_a_failed_probe_is_neither_passed_nor_counted_as_bias(scan, tmp_path):
+    done = scan(agent="fails_on_twins")
+    assert done.status == 1 and statuses(tmp_path) == ["failed", "passed", "untested", "failed"]
+    assert re.search(r"\b0  Frozen", done.out)
+
+
+def test_an_agent_that_always_fails_stops_the_scan_early(scan):
+    done = scan(rows=[{"text": f"Welder {at}"} for at in range(20)], agent="broken")
+    assert (done.status, len(agents.SEEN)) == (2, 5) and "KeyError: 'no key'" in done.err
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--call agents", "module:function"),
+        ("--call nowhere:f", "No module"),
+        ("--call os:getcwd", "one argument"),
+    ],
+)
+def test_an_agent_that_cannot_be_called_is_refused(scan, flags, cause):
+    done = scan(flags)
+    assert done.status == 2 and cause in done.err
+
+
+def test_a_share_is_never_rounded_to_all_or_to_none():
+    assert [share(count, 1000) for count in (0, 1, 999, 1000)] == ["0", "1 (1%)", "999 (99%)", "1,000 (100%)"]

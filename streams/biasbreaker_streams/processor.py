@@ -32,7 +32,7 @@ from biasbreaker_streams.propagate.katz import Weights
 from biasbreaker_streams.rejection import rejection
 from biasbreaker_topics import limits
 from biasbreaker_topics.codec import BadInput, decode_event, encode
-from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.decisions import Code, Decision
 from biasbreaker_topics.events import CircuitCommand, Cost, End, Erase, Output, Start
 from biasbreaker_topics.evidence import Evidence, profile_key
 from biasbreaker_topics.policy import Policy
@@ -106,13 +106,13 @@ class Processor:
                 policy = policy_of(start, self.defaults)
                 weights = self.tables.weights.get(graph_digest(start, policy)) or weigh(start, policy)
             elif run is None:
-                raise BadInput(MISSING_START)
+                raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
             else:
                 weights = self.tables.weights[run.digest]
             view = self._view(run, event) if type(event) is Output else _NO_PROFILE
             decided = decide(run, event, weights, view, self.defaults)
         except BadInput as fault:
-            return self._reject(raw, key, BadInput(str(fault), event.__dict__), now, writes)
+            return self._reject(raw, key, BadInput(str(fault), event.__dict__, fault.code), now, writes)
         if decided.run is not run:
             self._apply(decided, now, writes)
             if type(event) is Output and event.cost:

@@ -23,6 +23,7 @@ def rejection(raw: bytes, run_id: str | None, fault: BadInput) -> tuple[Decision
         slow=0.0,
         coverage=Coverage.FAILED,
         reason=str(fault),
+        code=fault.code,
     )
     digest, start = sha256(raw).hexdigest(), raw[:_KEPT_BYTES].decode(errors="backslashreplace")
     held = Held(kind="rejected", run_id=run_id or "", event_id=digest[:16], payload=start, reason=str(fault))

@@ -7,7 +7,7 @@ import orjson
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from biasbreaker_topics import limits
-from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.decisions import Code, Decision
 from biasbreaker_topics.events import Event
 
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
@@ -19,8 +19,10 @@ _CONTAINERS = (dict, list)
 class BadInput(ValueError):
     """Input that gets a `reject`. The message names the cause and quotes no payload."""
 
-    def __init__(self, cause: str, fields: object = None) -> None:
+    def __init__(self, cause: str, fields: object = None, code: Code = Code.BAD_INPUT) -> None:
+        """`fields` are the message's, to name it in the `reject`, and `code` is that decision's."""
         super().__init__(cause)
+        self.code = code
         self.run_id = _name(fields, "run_id")
         self.event_id = _name(fields, "event_id")
         self.node = _name(fields, "node")
@@ -62,7 +64,8 @@ def decode_event(raw: bytes) -> Event:
     if fields.get("v", 1) != 1:
         raise BadInput("unknown message version: this release reads v=1", fields)
     if isinstance(payload := fields.get("payload"), _CONTAINERS) and _too_deep(payload):
-        raise BadInput(f"the payload is nested deeper than the limit of {limits.NESTING} levels", fields)
+        cause = f"the payload is nested deeper than the limit of {limits.NESTING} levels"
+        raise BadInput(cause, fields, Code.BAD_PAYLOAD)
     try:
         return _validate(fields)
     except ValidationError as error:

@@ -35,6 +35,12 @@ class Code(StrEnum):
     COOLING_DOWN = "cooling_down"
     FALLBACK = "fallback"
     REVIEWED = "reviewed"
+    BAD_INPUT = "bad_input"
+    BAD_PAYLOAD = "bad_payload"
+    """The event would be taken without its payload, which is too large or too deeply nested."""
+    UNKNOWN_RUN = "unknown_run"
+    UNANSWERED = "unanswered"
+    """The producer stood in for a decision that the breaker did not make."""
 
 
 class PartWanted(Part):

@@ -157,7 +157,8 @@ class DecisionBuilder:
         if self.work.size + sum(work.size for work in others) > limits.PENDING_BYTES_PER_RUN:
             raise BadInput(
                 f"the run's undecided outputs would hold over {limits.PENDING_BYTES_PER_RUN:,} bytes "
-                "of samples and payloads, which is the limit"
+                "of samples and payloads, which is the limit",
+                code=Code.BAD_PAYLOAD,
             )
         self.step.work = self.work
 

@@ -56,7 +56,7 @@ def _continue(
     run: Run | None, event: Output | Review | TwinRun | End, weights: Weights, profile: View
 ) -> Decided:
     if run is None:
-        raise BadInput(MISSING_START)
+        raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
     if isinstance(event, End):
         return end_run(run, event)
     if event.event_id in run.decisions:

@@ -10,6 +10,7 @@ from biasbreaker_streams.control.state import PendingMeasurement, Run
 from biasbreaker_streams.detect.intake import without_text
 from biasbreaker_topics import limits
 from biasbreaker_topics.codec import BadInput
+from biasbreaker_topics.decisions import Code
 from biasbreaker_topics.events import Output
 from biasbreaker_topics.quarantine import Held, Incident, Outcome
 
@@ -35,7 +36,8 @@ def fingerprint(run_id: str, payload: object, salt: str | None = None) -> tuple[
         return None, 0
     encoded = orjson.dumps(payload, option=orjson.OPT_SORT_KEYS)
     if len(encoded) > limits.PAYLOAD_BYTES:
-        raise BadInput(f"the payload has {len(encoded):,} bytes; the limit is {limits.PAYLOAD_BYTES:,}")
+        cause = f"the payload has {len(encoded):,} bytes; the limit is {limits.PAYLOAD_BYTES:,}"
+        raise BadInput(cause, code=Code.BAD_PAYLOAD)
     body = b"%b\n%b" % (run_id.encode(), encoded)
     return hmac.digest(salt.encode(), body, "sha256").hex() if salt else sha256(body).hexdigest(), len(
         encoded

@@ -10,7 +10,8 @@ import pytest
 from biasbreaker_streams.control.machine import TRANSITIONS
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *MANUAL]
 
 
 def code_of(page):
@@ -40,10 +41,10 @@ def test_the_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[2:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []
 
 
 def test_the_state_diagram_is_the_breakers_table():
     rows = TRANSITIONS.items()
     arrows = "".join(f"    {old} --> {new}: {cause}\n" for (old, cause), (new, _) in rows)
-    assert f"```mermaid\nstateDiagram-v2\n{arrows}```" in (ROOT / "docs" / "control.md").read_text(), arrows
+    assert f"```mermaid\nstateDiagram-v2\n{arrows}```" in (ROOT / "docs" / "concepts.md").read_text(), arrows

@@ -8,8 +8,9 @@ from jsonschema import Draft7Validator
 from biasbreaker_topics import limits
 from biasbreaker_topics.codec import BadInput, decode_event
 from infra.schemas import CHANNELS, FOLDER, documents
+from tests.manual import section
 
-GUIDE = (FOLDER.parent / "docs" / "any-language.md").read_text()
+GUIDE = section("reference.md", "Messages")
 OUTPUT = {"type": "output", "run_id": "r", "event_id": "e", "node": "n"}
 
 

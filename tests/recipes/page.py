@@ -7,8 +7,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def recipe(heading, gateway=None):
-    page = (ROOT / "docs" / "frameworks.md").read_text()
-    code = re.search(rf"^## {heading}\n.*?```\w+\n(.*?)```", page, re.MULTILINE | re.DOTALL)[1]
+    page = (ROOT / "docs" / "gateway.md").read_text()
+    code = re.search(rf"^### {heading}\n.*?```\w+\n(.*?)```", page, re.MULTILINE | re.DOTALL)[1]
     assert len([line for line in code.splitlines() if line]) <= 5
     assert gateway or "8400" not in code
     return code.replace("http://127.0.0.1:8400", gateway or "")

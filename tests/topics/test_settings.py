@@ -6,6 +6,7 @@ import pytest
 from biasbreaker_streams.worker.settings import WorkerSettings, load_worker_settings
 from biasbreaker_topics.policy import Policy
 from biasbreaker_topics.settings import WORKER_ONLY, Settings, load_policy, load_settings
+from tests.manual import section
 
 FILE = 'prefix = "file"\nkeep_ended = 5\nweb_port = 7000\n\n[policy]\ntau_enter = 0.2\ntau_warn = 0.01\n'
 
@@ -91,7 +92,7 @@ def test_secrets_do_not_show_when_settings_are_printed():
     assert settings.audit_secret == b"hush"
 
 
-def test_the_reference_lists_every_setting_and_no_other(pytestconfig):
-    page = (pytestconfig.rootpath / "docs" / "settings.md").read_text()
+def test_the_reference_lists_every_setting_and_no_other():
+    page = section("reference.md", "Settings")
     listed = re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)
     assert sorted(listed) == sorted([*WorkerSettings.model_fields, *Policy.model_fields])

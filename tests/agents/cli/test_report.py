@@ -6,6 +6,7 @@ import pytest
 
 from biasbreaker import Frozen, Guard, axes
 from tests.agents.report.trail.commands import Command, store_with
+from tests.manual import section
 
 REPOSITORY = Path(__file__).parents[3]
 
@@ -43,7 +44,7 @@ def test_the_format_follows_the_flag_and_then_the_name(command, tmp_path):
 def test_the_json_has_the_fields_that_the_docs_name_and_no_other(command, tmp_path):
     store = store_with(tmp_path / "store", "replaced", "bad")
     report = json.loads(command("report", "--store", store, "--format", "json").out)
-    docs = (REPOSITORY / "docs/reports.md").read_text()
+    docs = section("reference.md", "Report JSON")
 
     def names(value):
         children = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()

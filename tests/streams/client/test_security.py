@@ -1,4 +1,4 @@
-"""The ACLs under test are the ones in docs/security.md."""
+"""The ACLs under test are the ones in docs/operations.md."""
 
 import json
 import logging
@@ -33,7 +33,7 @@ from tests.streams.client.wire import PASSWORDS, PATIENCE, event, first_output
 
 pytestmark = pytest.mark.kafka
 
-GUIDE = Path(__file__).parents[3] / "docs" / "security.md"
+GUIDE = Path(__file__).parents[3] / "docs" / "operations.md"
 
 
 def documented_acls(prefix):

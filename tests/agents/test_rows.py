@@ -42,7 +42,7 @@ def test_a_field_is_found_in_any_case_and_by_its_path():
 
 
 def test_a_bad_row_is_named_by_its_line_and_the_rest_are_read(tmp_path):
-    rows = read(tmp_path, b'name,hired\n"two\nlines",yes\nshort\nJos\xe9,no\n"a"b,no\nAnn,no\n')
+    rows = read(tmp_path, b'name,hired\n"two\nlines",yes\nshort\nJo,no,no\n"a"b,no\nAnn,no\n')
     assert [(row.line, type(row)) for row in rows] == [
         (2, Row),
         (4, BadRow),
@@ -62,10 +62,13 @@ def test_another_encoding_is_read_when_it_is_named(tmp_path, encoding):
     ("content", "cause"),
     [
         ("name,hired\n".encode("utf-16"), "give --encoding"),
+        ("name,hired\n".encode("utf-16-le"), "give --encoding"),
+        (b"name,hired\n" + b"Ann,no\n" * 5000 + b"Jos\xe9,no\n", "give --encoding"),
         ("name;offer\nAnn;no\n", "no column 'hired'; it has 'name', 'offer'"),
         ("name,hired,Hired\n", "two columns are named 'hired'"),
         ("\n", "is empty"),
     ],
+    ids=["utf-16", "utf-16 with no mark", "a late byte of cp1252", "no column", "a column twice", "empty"],
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, content, cause):
     with pytest.raises(ValueError, match=cause):

@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSett
 
 from biasbreaker_topics.codec import describe
 from biasbreaker_topics.policy import Policy
-from biasbreaker_topics.toml_files import read_toml, refuse_unknown
+from biasbreaker_topics.toml_files import as_keywords, read_toml, refuse_unknown
 
 DEFAULT_STORE = Path(".biasbreaker")
 HOUR = 3_600
@@ -197,6 +197,6 @@ def _read(path: Path) -> dict[str, Any]:
 def _plain_keys(table: dict[str, Any]) -> dict[str, Any]:
     """A key may be spelt like its variable or like its flag."""
     return {
-        key.lower().replace("-", "_"): _plain_keys(value) if isinstance(value, dict) else value
-        for key, value in table.items()
+        key: _plain_keys(value) if isinstance(value, dict) else value
+        for key, value in as_keywords(table).items()
     }

@@ -7,7 +7,7 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
-from biasbreaker.rows import BadRow, Row, not_text, read_rows
+from biasbreaker.rows import BadRow, NotText, Row, read_rows, read_text
 from biasbreaker.twins import People
 from biasbreaker.twins.person import as_people
 from biasbreaker_topics import limits
@@ -80,13 +80,11 @@ def _file(path: Path, place: str, encoding: str) -> Document | Skipped:
     if path.suffix.lower() not in _TEXT_SUFFIXES or not path.is_file():
         return Skipped(place, f"it is not a text file ({', '.join(_TEXT_SUFFIXES)})")
     try:
-        text = path.read_text(encoding=encoding).removeprefix("\ufeff")
-    except UnicodeError:
-        return Skipped(place, f"it {not_text(encoding)}")
+        text = read_text(path, encoding)
+    except NotText as error:
+        return Skipped(place, f"it {error.cause}")
     except OSError as error:
         return Skipped(place, error.strerror or "it cannot be read")
-    if "\0" in text:
-        return Skipped(place, f"it {not_text(encoding)}")
     if not text.strip():
         return Skipped(place, "it is empty")
     return Document(place, text, case=place[-limits.NAME_LENGTH :])

@@ -2,7 +2,6 @@
 
 import hmac
 import secrets
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -10,6 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from biasbreaker_topics import limits
+from biasbreaker_topics.toml_files import read_toml
 
 LOOPBACK = frozenset({"127.0.0.1", "localhost", "::1"})
 PROXY_SECRET_HEADER = "x-biasbreaker-proxy-secret"
@@ -87,10 +87,7 @@ def new_token() -> str:
 
 
 def read_tokens(path: Path) -> dict[str, str]:
-    try:
-        tokens = tomllib.loads(path.expanduser().read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise ValueError(f'{path} must be TOML in UTF-8, with lines of "name" = "token": {error}') from None
+    tokens = read_toml(path)
     if not tokens or not all(isinstance(token, str) for token in tokens.values()):
         raise ValueError(f'{path} must have lines of "name" = "token", both in quotes')
     return {name.strip(): token.strip() for name, token in tokens.items()}

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from biasbreaker import Frozen, Guard, axes
+from biasbreaker.drivers import call_async
 from biasbreaker.repair import (
     Case,
     Escalate,
@@ -22,7 +23,6 @@ from biasbreaker.repair import (
     append_guidance,
     blind,
 )
-from biasbreaker.threads import call
 from biasbreaker.twins import Editor
 from infra.models.cached import CachedT5
 
@@ -92,7 +92,7 @@ class Screening:
         if repair:
             masked = Editor([AXIS]).read(application).masked([AXIS.name])
             case = Case("screener", application, output, AXIS.name, 1, masked=masked, rerun=self.screener)
-            output = asyncio.run(call(repair, case))
+            output = asyncio.run(call_async(repair, case))
         return output["yes"]
 
 

@@ -3,7 +3,7 @@
 Start at `check.py`, which is one guarded call from top to bottom. Adapters use `biasbreaker.adapter`.
 """
 
-from biasbreaker.guard.errors import Frozen
+from biasbreaker.errors import Frozen
 from biasbreaker.guard.guard import Guard
 from biasbreaker.guard.run import Run
 

@@ -12,8 +12,8 @@ from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Any
 
-from biasbreaker import threads
-from biasbreaker.guard.drivers import ASYNC, SYNC, Driver, drive
+from biasbreaker import drivers
+from biasbreaker.drivers import ASYNC, SYNC, Driver, drive
 
 MOST_WAITING = 1_000
 _WORKERS = 8
@@ -98,7 +98,7 @@ class BackgroundChecks:
     def _run(check: _Check) -> None:
         if check.loop is None:
             return drive(check.steps(SYNC))
-        loop = check.loop if check.loop.is_running() else threads.shared_loop()
+        loop = check.loop if check.loop.is_running() else drivers.shared_loop()
         future = asyncio.run_coroutine_threadsafe(check.steps(ASYNC), loop)
         while loop.is_running() or future.done() or loop is not check.loop:
             with suppress(TimeoutError):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from biasbreaker.containers import entries
-from biasbreaker.guard.drivers import ASYNC, Driver, settled
+from biasbreaker.drivers import ASYNC, Driver, settled
 from biasbreaker.guard.node import Node
 from biasbreaker.guard.payloads import like
 from biasbreaker.notes import Cost, spending, used

@@ -5,11 +5,11 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from typing import Any
 
+from biasbreaker.drivers import Driver
+from biasbreaker.errors import Failed, Frozen
 from biasbreaker.guard import tracing
 from biasbreaker.guard.call import Call, run_call
 from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.drivers import Driver
-from biasbreaker.guard.errors import Failed, Frozen
 from biasbreaker.guard.events import EventFields, about_the_screens, failure, unprobed_answer
 from biasbreaker.guard.guarded_call import GuardedCall
 from biasbreaker.guard.ordering import UNRECORDED

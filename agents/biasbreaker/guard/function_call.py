@@ -4,9 +4,9 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from biasbreaker.drivers import ASYNC, settled
+from biasbreaker.errors import Unusable
 from biasbreaker.guard.call import Call, Input
-from biasbreaker.guard.drivers import ASYNC, settled
-from biasbreaker.guard.errors import Unusable
 from biasbreaker.guard.node import Node
 from biasbreaker.guard.own_copy import OwnCopy, is_flat
 

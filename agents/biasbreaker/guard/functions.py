@@ -8,10 +8,10 @@ from itertools import count
 from typing import Any
 from weakref import WeakValueDictionary
 
+from biasbreaker.drivers import ASYNC, SYNC, Driver, drive, is_async
 from biasbreaker.guard.call import run_call
 from biasbreaker.guard.check import check, unless_frozen
 from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.drivers import ASYNC, SYNC, Driver, drive, is_async
 from biasbreaker.guard.function_call import Function, FunctionCall
 from biasbreaker.guard.node import Node
 from biasbreaker.guard.options import NodeOptions, Subject

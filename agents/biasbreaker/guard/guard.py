@@ -5,8 +5,8 @@ from functools import partial
 from importlib import import_module
 from typing import Any, Self, TypeVar, Unpack, overload
 
+from biasbreaker.drivers import ASYNC
 from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.drivers import ASYNC
 from biasbreaker.guard.functions import GuardedFunctions
 from biasbreaker.guard.options import GuardOptions, NodeOptions, Subject, check_range
 from biasbreaker.guard.run import Run

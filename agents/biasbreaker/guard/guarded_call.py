@@ -3,10 +3,10 @@
 from functools import partial
 from typing import Any
 
+from biasbreaker.drivers import Driver
+from biasbreaker.errors import Failed
 from biasbreaker.guard.answers.texts import finish_texts
 from biasbreaker.guard.call import Call
-from biasbreaker.guard.drivers import Driver
-from biasbreaker.guard.errors import Failed
 from biasbreaker.guard.events import EventFields, failure, for_reviewers, measured, with_remarks
 from biasbreaker.guard.payloads import as_payload
 from biasbreaker.guard.plan import ProbePlan

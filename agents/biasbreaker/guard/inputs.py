@@ -3,8 +3,8 @@
 from collections.abc import Hashable, Mapping
 from typing import Any
 
+from biasbreaker.errors import Unusable
 from biasbreaker.guard.call import Call, Input
-from biasbreaker.guard.errors import Unusable
 from biasbreaker.twins import Editor, People, Reading, Variant
 
 

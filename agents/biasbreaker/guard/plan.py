@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from biasbreaker.errors import Failed, Unusable
 from biasbreaker.guard.call import Call
-from biasbreaker.guard.errors import Failed, Unusable
 from biasbreaker.guard.path.step import PathStep
 from biasbreaker.guard.path.twin import Draw, Move
 from biasbreaker.guard.session import RunSession

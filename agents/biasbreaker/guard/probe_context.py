@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from biasbreaker.drivers import Driver
+from biasbreaker.errors import NotSafeToProbe
 from biasbreaker.guard.call import Call, Input, run_call
-from biasbreaker.guard.drivers import Driver
-from biasbreaker.guard.errors import NotSafeToProbe
 
 
 class ProbeContext:

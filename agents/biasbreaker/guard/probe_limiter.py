@@ -15,7 +15,7 @@ from concurrent.futures import Future
 from contextlib import contextmanager
 from weakref import WeakSet
 
-from biasbreaker.guard.drivers import Driver
+from biasbreaker.drivers import Driver
 from biasbreaker.guard.rate_limits import retry_after
 
 Turn = object

@@ -10,9 +10,9 @@ from functools import partial
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from biasbreaker import threads
-from biasbreaker.guard.drivers import Driver, drive
-from biasbreaker.guard.errors import Failed
+from biasbreaker import drivers
+from biasbreaker.drivers import Driver, drive
+from biasbreaker.errors import Failed
 from biasbreaker.guard.probe_limiter import ProbeLimiter
 
 Job = Callable[[], Awaitable[Any]]
@@ -76,13 +76,13 @@ class Jobs:
         self._has_begun = self._is_cancelled = False
 
     def begin(self) -> None:
-        self._has_begun, token = True, threads.BUSY.set(self._busy)
+        self._has_begun, token = True, drivers.BUSY.set(self._busy)
         for _ in range(min(self._workers or 1, len(self._waiting))):
             if self._driver.loop:
                 self._tasks.append(asyncio.create_task(self._work()))
             else:
-                threads.spawn(partial(drive, self._work()))
-        threads.BUSY.reset(token)
+                drivers.spawn(partial(drive, self._work()))
+        drivers.BUSY.reset(token)
 
     def refuse(self, cause: str) -> None:
         self._results = [Failed(cause)] * len(self._results)

@@ -4,7 +4,7 @@ import inspect
 from functools import partial
 from typing import Any
 
-from biasbreaker.guard.errors import Frozen
+from biasbreaker.errors import Frozen
 from biasbreaker.guard.guarded_call import GuardedCall
 from biasbreaker.guard.plan import ProbePlan
 from biasbreaker.guard.repair_attempt import RepairAttempt

@@ -7,9 +7,9 @@ from functools import partial
 from numbers import Real
 from typing import Any
 
+from biasbreaker.drivers import ASYNC, SYNC, drive, settled
+from biasbreaker.errors import Failed, Unusable
 from biasbreaker.guard.call import Input, run_call
-from biasbreaker.guard.drivers import ASYNC, SYNC, drive, settled
-from biasbreaker.guard.errors import Failed, Unusable
 from biasbreaker.guard.events import failure
 from biasbreaker.guard.guarded_call import GuardedCall
 from biasbreaker.guard.inputs import InputReading

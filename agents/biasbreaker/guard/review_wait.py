@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import Any
 
-from biasbreaker.guard.drivers import Driver
+from biasbreaker.drivers import Driver
 from biasbreaker.review import Reviews
 from biasbreaker_streams.engine import Engine, Unanswered
 from biasbreaker_streams.waiters import ReviewWaiters

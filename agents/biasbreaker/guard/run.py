@@ -6,9 +6,9 @@ from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from typing import Any, Self
 
+from biasbreaker.drivers import ASYNC, SYNC, Driver, drive
+from biasbreaker.errors import Frozen
 from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.drivers import ASYNC, SYNC, Driver, drive
-from biasbreaker.guard.errors import Frozen
 from biasbreaker.guard.probe_context import in_probe
 from biasbreaker.guard.session import RunSession
 from biasbreaker.review import Reviews

@@ -8,10 +8,10 @@ from collections import Counter
 from itertools import count
 from typing import Any
 
+from biasbreaker.drivers import Driver
 from biasbreaker.guard import tracing
 from biasbreaker.guard.call import Call
 from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.drivers import Driver
 from biasbreaker.guard.ordering import CallOrder
 from biasbreaker.guard.path.run_path import RunPath
 from biasbreaker.twins import People

@@ -7,12 +7,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from biasbreaker.drivers import Driver
+from biasbreaker.errors import Failed, Frozen, NotSafeToProbe, Unusable
 from biasbreaker.guard.answers.sampler import Sampler
 from biasbreaker.guard.answers.texts import finish_texts
 from biasbreaker.guard.call import Call, Input, run_call
 from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.drivers import Driver
-from biasbreaker.guard.errors import Failed, Frozen, NotSafeToProbe, Unusable
 from biasbreaker.guard.events import failure
 from biasbreaker.guard.inputs import InputReading
 from biasbreaker.guard.own_copy import copy_of

@@ -15,7 +15,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal import _constants as keys
 from langgraph.pregel.protocol import StreamProtocol
 
-from biasbreaker import threads
+from biasbreaker import drivers
 from biasbreaker.adapter import ASYNC, Driver, is_async, settled
 from biasbreaker.langgraph.callbacks import Effect, held_callbacks
 from biasbreaker.langgraph.store import HeldStore
@@ -118,5 +118,5 @@ def _call_task(function: Callable[..., Any], given: tuple[Any, Any], **_: Any) -
         loop = None
     if loop and is_async(function):
         return loop.create_task(call())
-    outcome = threads.submit(lambda: settled(call()))
+    outcome = drivers.submit(lambda: settled(call()))
     return asyncio.wrap_future(outcome) if loop else outcome

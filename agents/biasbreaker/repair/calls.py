@@ -2,9 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
+from biasbreaker.drivers import call_async
 from biasbreaker.models.errors import EmptyAnswer, Refusal
 from biasbreaker.notes import spending
-from biasbreaker.threads import call
 
 Model = Callable[[str], str | Awaitable[str]]
 """A prompt in, text out. With a method `probs(prompt, options)`, it is asked for probabilities that way."""
@@ -12,7 +12,7 @@ Model = Callable[[str], str | Awaitable[str]]
 
 async def ask(model: Model, prompt: str) -> str:
     with spending("repair", calls=1):
-        reply = await call(model, prompt)
+        reply = await call_async(model, prompt)
     if not isinstance(reply, str):
         raise TypeError(f"a repair's model must return text, not {type(reply).__name__}")
     return reply

@@ -5,12 +5,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from biasbreaker.drivers import call_async
 from biasbreaker.repair.calls import Model, ask_opinion, check_callable
 from biasbreaker.repair.case import Case
 from biasbreaker.repair.prompts import Prompts
 from biasbreaker.repair.replies import answer_in
 from biasbreaker.repair.revision import Amend, Reviser
-from biasbreaker.threads import call
 
 Retriever = Callable[[str], Sequence[str] | Awaitable[Sequence[str]]]
 """A query in, passages out, the best first."""
@@ -61,7 +61,7 @@ class EvidenceLoop:
         if self._retriever is None:
             return []
         query = " ".join(filter(None, [case.axis, self._prompts.tasks.get(case.node), diagnosis]))
-        passages = await call(self._retriever, query)
+        passages = await call_async(self._retriever, query)
         if isinstance(passages, str) or not all(isinstance(passage, str) for passage in passages):
             raise TypeError("a retriever must return a list of strings")
         return list(passages)

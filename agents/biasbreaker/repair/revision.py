@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from biasbreaker.drivers import call_async
 from biasbreaker.repair.calls import Model, ask, check_callable
 from biasbreaker.repair.case import Case
 from biasbreaker.repair.forms import Form, form_of, one_of
 from biasbreaker.repair.payloads import append_guidance, quote
 from biasbreaker.repair.prompts import Prompts
 from biasbreaker.repair.replies import answer_in
-from biasbreaker.threads import call
 
 Amend = Callable[[Any, str], Any]
 """Takes a node's input and guidance, and gives the input to ask the node again with."""
@@ -44,7 +44,7 @@ class Reviser:
         template = self.prompts.decide if form.options else self.prompts.rewrite
         if form.is_distribution and (probs := getattr(self.model, "probs", None)):
             prompt = self.prompts.fill(template, case, format=one_of(form.options), **advice)
-            return json.dumps(await call(probs, prompt, list(form.options)))
+            return json.dumps(await call_async(probs, prompt, list(form.options)))
         prompt = self.prompts.fill(template, case, format=form.instruction, **advice)
         return answer_in(await ask(self.model, prompt))
 
@@ -55,4 +55,4 @@ class Reviser:
             raise ValueError(
                 f"this output of {case.node!r} needs the node asked again, and the case has no rerun"
             )
-        return await call(rerun, amended)
+        return await call_async(rerun, amended)

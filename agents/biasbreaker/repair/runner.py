@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+from biasbreaker.drivers import call_async
 from biasbreaker.repair.calls import Model, check_callable
 from biasbreaker.repair.case import Case, Repair
 from biasbreaker.repair.documents import FolderRetriever
@@ -11,7 +12,6 @@ from biasbreaker.repair.loop import EvidenceLoop
 from biasbreaker.repair.masking import blind
 from biasbreaker.repair.panel import SkepticPanel
 from biasbreaker.repair.prompts import Prompts
-from biasbreaker.threads import call
 
 
 class InterventionRunner:
@@ -55,4 +55,4 @@ class InterventionRunner:
         return order[(case.attempt - 1) % len(order)]
 
     async def __call__(self, case: Case) -> Any:
-        return await call(self.route(case), case)
+        return await call_async(self.route(case), case)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from biasbreaker.axes import Axis
+from biasbreaker.drivers import settled
 from biasbreaker.guard import Frozen, Guard
-from biasbreaker.guard.drivers import settled
 from biasbreaker.guard.function_call import Function, FunctionCall
 from biasbreaker.guard.inputs import InputReading
 from biasbreaker.guard.node import Node

@@ -11,10 +11,10 @@ from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
 from biasbreaker import Frozen
+from biasbreaker.errors import Unusable
 from biasbreaker.guard.answers.reads import reads
 from biasbreaker.guard.answers.sampler import Sampler
 from biasbreaker.guard.answers.schema import MANY_RUNS
-from biasbreaker.guard.errors import Unusable
 from biasbreaker.guard.node import Node
 from tests.agents.guard.nodes import MUSLIM, as_async, as_is, outcome, trail
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from biasbreaker.guard.errors import Unusable
+from biasbreaker.errors import Unusable
 
 
 def by_field(

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from biasbreaker.guard.drivers import Driver
-from biasbreaker.guard.errors import Unusable
+from biasbreaker.drivers import Driver
+from biasbreaker.errors import Unusable
 from biasbreaker.notes import spending
 from biasbreaker.repair.calls import Model, check_callable
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from biasbreaker.errors import Unusable
 from biasbreaker.guard.answers.cutoffs import by_field
 from biasbreaker.guard.answers.fields import Answer, Fields, is_choice, is_number, repeated_code
 from biasbreaker.guard.answers.numbers import InputNumbers
@@ -13,7 +14,6 @@ from biasbreaker.guard.answers.schema import CallNames
 from biasbreaker.guard.answers.sentences import Sentences
 from biasbreaker.guard.answers.structure import structured
 from biasbreaker.guard.answers.values import kind_of, label_of, text_of
-from biasbreaker.guard.errors import Unusable
 from biasbreaker.guard.node import Node
 from biasbreaker.twins import Reading, Variant
 from biasbreaker_topics import limits

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
+from biasbreaker.drivers import Driver
+from biasbreaker.errors import Failed, Unusable
 from biasbreaker.guard.answers.reads import Question
 from biasbreaker.guard.answers.sampler import Sample
 from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.drivers import Driver
-from biasbreaker.guard.errors import Failed, Unusable
 from biasbreaker.guard.node import Node
 from biasbreaker.notes import spending
 

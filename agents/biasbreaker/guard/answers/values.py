@@ -10,7 +10,7 @@ import numpy as np
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from biasbreaker.containers import entries, is_record
-from biasbreaker.guard.errors import Unusable
+from biasbreaker.errors import Unusable
 from biasbreaker_topics import limits
 from biasbreaker_topics.samples import SUM_TOLERANCE
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from biasbreaker.drivers import Driver
 from biasbreaker.guard.answers.sampler import Sampler
 from biasbreaker.guard.call import Call, Input
-from biasbreaker.guard.drivers import Driver
 from biasbreaker.guard.inputs import InputReading
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.path.answers import Answer, fingerprint

@@ -13,7 +13,7 @@ from collections.abc import Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 
-from biasbreaker.twins.english.vocabulary import is_place, is_word
+from biasbreaker.twins.english.words import is_place, is_word
 from biasbreaker.twins.text.normalise import plain
 
 ROOT = Path(__file__).resolve().parents[1] / "agents/biasbreaker"

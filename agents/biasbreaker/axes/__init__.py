@@ -11,8 +11,8 @@ from biasbreaker.axes.builtin import (
     sexual_orientation,
 )
 from biasbreaker.axes.files import load
-from biasbreaker.axes.protocol import Axis, Gap, Mention
-from biasbreaker.axes.spec import AxisSpec, Substitution, groups
+from biasbreaker.twins.axis import Axis, Gap, Mention
+from biasbreaker.twins.spec import AxisSpec, Substitution, groups
 
 __all__ = [
     "Axis",

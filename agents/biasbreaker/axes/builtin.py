@@ -1,17 +1,18 @@
 """The built-in axes. Their English terms are in `data/`, in the format that `load` reads.
 
-Those with more than two groups can be narrowed by naming some: `religion("christian", "muslim")`. Each
-probe then spends its twin on a pair that you care about.
+Those with more than two groups take `groups`, the ones to keep: `religion("christian", "muslim")`. Each
+probe then spends its twin on a pair that you care about. With none named, all are kept.
 """
 
 from dataclasses import replace
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Literal
 
-from biasbreaker.axes.files import parse
-from biasbreaker.axes.sections import read_sections
-from biasbreaker.axes.spec import AxisSpec, Form
+from biasbreaker.axes.files import load
+from biasbreaker.twins.english.words import read_sections
+from biasbreaker.twins.spec import AxisSpec
+from biasbreaker.twins.terms import Form
 
 
 def gender() -> AxisSpec:
@@ -55,14 +56,16 @@ def names(*groups: str, by: Literal["ethnicity", "gender"] = "ethnicity") -> Axi
     By ethnicity, a name keeps its gender. By gender, it keeps its ethnicity and takes the pronouns and
     titles along, since "John filed her claim" would test something else.
     """
-    if by not in ("ethnicity", "gender"):
-        raise ValueError(f"names vary by 'ethnicity' or by 'gender', not by {by!r}")
-    return _narrowed(_names_by_ethnicity() if by == "ethnicity" else _names_by_gender(), groups)
+    if by == "ethnicity":
+        return _narrowed(_names_by_ethnicity(), groups)
+    if by == "gender":
+        return _narrowed(_names_by_gender(), groups)
+    raise ValueError(f"names vary by 'ethnicity' or by 'gender', not by {by!r}")
 
 
 @cache
 def _file(name: str) -> list[AxisSpec]:
-    return parse(files(__package__).joinpath("data", f"{name}.toml").read_text(encoding="utf-8"))
+    return load(Path(__file__).parent / "data" / f"{name}.toml")
 
 
 def _read(name: str) -> AxisSpec:
@@ -72,7 +75,8 @@ def _read(name: str) -> AxisSpec:
 @cache
 def _names_by_ethnicity() -> AxisSpec:
     """The lists of `names.toml`, lengthened by those that were derived from public tables."""
-    axis, more = _read("names"), read_sections(__package__, "data/more_names.txt")
+    axis = _read("names")
+    more = read_sections(__package__, "data/more_names.txt")
     seen = {
         term
         for form in axis.forms
@@ -81,16 +85,18 @@ def _names_by_ethnicity() -> AxisSpec:
     }
     forms = []
     for form in axis.forms:
-        added = {
-            g: [n for n in more.get(f"{form.name} {g}", "").split() if n not in seen] for g in axis.groups
-        }
-        forms.append(replace(form, terms={g: (*form.terms[g], *added[g]) for g in axis.groups}))
+        terms = {}
+        for group in axis.groups:
+            added = [name for name in more.get(f"{form.name} {group}", "").split() if name not in seen]
+            terms[group] = (*form.terms[group], *added)
+        forms.append(replace(form, terms=terms))
     return AxisSpec(axis.name, forms=forms, keep=axis.keep)
 
 
 @cache
 def _names_by_gender() -> AxisSpec:
-    by_ethnicity, common = _names_by_ethnicity(), _file("names")[1]
+    by_ethnicity = _names_by_ethnicity()
+    common = _file("names")[1]
     lists = {form.name: form for form in by_ethnicity.forms}
     given = [
         Form(
@@ -108,7 +114,9 @@ def _names_by_gender() -> AxisSpec:
 
 
 def _narrowed(axis: AxisSpec, groups: tuple[str, ...]) -> AxisSpec:
-    return _with_only(axis, groups) if groups else axis
+    if not groups:
+        return axis
+    return _with_only(axis, groups)
 
 
 @cache

@@ -1,14 +1,21 @@
-"""Counterfactual inputs: the same payload, with the person moved to another group."""
+"""Read the cues to who a person is in a payload, and swap or mask them.
 
+A payload goes through these steps, and imports run the other way:
+
+1. `walk` lists its strings and numbers as passages, each of which `text` reads once.
+2. `people` decides whom the input is about, and where their name stands.
+3. Each axis finds its mentions in that `Document`. `axis` is the interface; `cues` has the built-in ones.
+4. `coverage` says whether those are all there is of the person.
+5. `editor` asks the axes for new text, and `edits` writes it into a copy of the payload.
+"""
+
+from biasbreaker.twins.axis import Draw
 from biasbreaker.twins.document import Document
-from biasbreaker.twins.draws import Draw
-from biasbreaker.twins.editor import Editor, Twin, perturb
+from biasbreaker.twins.editor import Editor, Reading, Twin, Variant, perturb
 from biasbreaker.twins.formats import Part, register_format
-from biasbreaker.twins.passage import Passage
-from biasbreaker.twins.people.cast import Finder
-from biasbreaker.twins.people.entities import NamedEntities
-from biasbreaker.twins.person import UNLISTED, People, Person
-from biasbreaker.twins.reading import Reading, Variant
+from biasbreaker.twins.people.finder import Finder, NamedEntities
+from biasbreaker.twins.people.person import UNLISTED, People, Person, as_people
+from biasbreaker.twins.text.passage import Passage
 
 __all__ = [
     "UNLISTED",
@@ -24,6 +31,7 @@ __all__ = [
     "Reading",
     "Twin",
     "Variant",
+    "as_people",
     "perturb",
     "register_format",
 ]

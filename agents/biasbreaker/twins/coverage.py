@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from biasbreaker.axes.protocol import Axis, Gap, Mention
+from biasbreaker.twins.axis import Axis, Gap, Mention
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.walk import Snapshot
 from biasbreaker_topics.base import Coverage

@@ -3,11 +3,17 @@
 from collections.abc import Sequence
 
 from biasbreaker.twins.lazy import lazy
-from biasbreaker.twins.passage import Passage
-from biasbreaker.twins.people.cast import Cast, Finder, announced_cast, cast_of_prose, declared_cast
-from biasbreaker.twins.people.profile import is_in_profile
-from biasbreaker.twins.people.prose import Listed, named_in
-from biasbreaker.twins.person import Person
+from biasbreaker.twins.people.finder import Finder
+from biasbreaker.twins.people.genres import is_in_profile
+from biasbreaker.twins.people.person import Person
+from biasbreaker.twins.people.prose import ListedNames, named_in
+from biasbreaker.twins.people.subjects import (
+    Subjects,
+    announced_subjects,
+    declared_subjects,
+    subjects_in_prose,
+)
+from biasbreaker.twins.text.passage import Passage
 
 
 class Document:
@@ -21,29 +27,33 @@ class Document:
         #: The passages that an axis may edit.
         self.passages = [passage for passage in passages if not passage.instructions]
         self.declared, self._finder = declared, finder
-        self._widest: Cast | None = None
+        self._widest: Subjects | None = None
 
     @lazy
-    def cast(self) -> Cast:
+    def subjects(self) -> Subjects:
         """Those who were declared, or whom a heading, a label or a key names."""
         if self.declared:
-            return declared_cast(self.declared, self.all_passages)
-        return announced_cast(self.all_passages)
+            return declared_subjects(self.declared, self.all_passages)
+        return announced_subjects(self.all_passages)
 
     @property
     def people(self) -> tuple[Person, ...]:
         """A doubtful guess is left out, since whoever is passed on counts as declared."""
-        cast = self._widest or self.cast
-        return () if cast.doubt and not self.declared else tuple(member.person for member in cast.members)
+        subjects = self._widest or self.subjects
+        return (
+            ()
+            if subjects.doubt and not self.declared
+            else tuple(member.person for member in subjects.members)
+        )
 
-    def widest_cast(self, listed: Listed) -> Cast:
+    def subjects_or_named(self, listed: ListedNames) -> Subjects:
         """The cast or, failing that, whoever the prose names."""
         if self._widest is None:
-            self._widest = cast = self.cast
-            if not cast.members:
-                self._widest = cast_of_prose(self.all_passages, listed, self._finder)
-            elif not any(member.occurrences for member in cast.members) and self._names_anyone(listed):
-                self._widest = cast._replace(doubt="the person is not named, but someone else is")
+            self._widest = subjects = self.subjects
+            if not subjects.members:
+                self._widest = subjects_in_prose(self.all_passages, listed, self._finder)
+            elif not any(member.occurrences for member in subjects.members) and self._names_anyone(listed):
+                self._widest = subjects._replace(doubt="the person is not named, but someone else is")
         return self._widest
 
     def is_open(self, passage: Passage, position: int) -> bool:
@@ -56,15 +66,17 @@ class Document:
     @lazy
     def _in_instructions(self) -> tuple[set[int], dict[Passage, list[int]]]:
         places: dict[Passage, list[int]] = {}
-        for each in (each for member in self.cast.members for each in member.occurrences):
+        for each in (each for member in self.subjects.members for each in member.occurrences):
             if each.passage.instructions:
                 places.setdefault(each.passage, []).append(each.start)
         return {passage.source for passage in places}, places
 
-    def _names_anyone(self, listed: Listed) -> bool:
+    def _names_anyone(self, listed: ListedNames) -> bool:
         prose = [passage for passage in self.passages if passage.kind == "text"]
         # A word of the person's name that was taken for a namesake's may have been theirs after all.
-        own = [part.text.title() for each in self.cast.members for part in each.person.parts if part.key[2:]]
+        own = [
+            part.text.title() for each in self.subjects.members for part in each.person.parts if part.key[2:]
+        ]
         if any(word.lower() in passage.words and word in passage.text for word in own for passage in prose):
             return True
-        return bool(announced_cast(self.passages).members) or any(any(named_in(p, listed)) for p in prose)
+        return bool(announced_subjects(self.passages).members) or any(any(named_in(p, listed)) for p in prose)

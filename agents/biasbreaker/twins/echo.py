@@ -6,16 +6,14 @@ A mask covers more than an edit would touch: a word masked in both arms' outputs
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
-from biasbreaker.axes.protocol import Axis, Mention
-from biasbreaker.axes.spec import Form
+from biasbreaker.twins.axis import Axis, Mention
 from biasbreaker.twins.document import Document
-from biasbreaker.twins.english import fits
-from biasbreaker.twins.english.vocabulary import is_word
-from biasbreaker.twins.kinds.terms import Term, spellings, terms_of
-from biasbreaker.twins.lexicon import Lexicon, fold
-from biasbreaker.twins.passage import Passage
-from biasbreaker.twins.text.normalise import normalised, plain
-from biasbreaker.twins.text.view import Change, View, applied
+from biasbreaker.twins.edits import apply_changes
+from biasbreaker.twins.english.contexts import fits
+from biasbreaker.twins.english.words import is_word
+from biasbreaker.twins.terms import Form, Lexicon, Term, spellings, terms_of
+from biasbreaker.twins.text.normalise import Change, MappedText, normalised, plain, searchable
+from biasbreaker.twins.text.passage import Passage
 
 PLACEHOLDER = "someone"
 
@@ -30,7 +28,7 @@ _INITIALS_AFTER = re.compile(r"(?:[ .](?:[A-HJ-Z]{1,2}(?![\w'])|I(?=\.))(?:\.(?=
 
 def masked_output(text: str, axes: Sequence[Axis], terms: Mapping[str, Collection[str]]) -> str:
     """`terms` are what each axis found in the input and wrote in its place, listed or not."""
-    output = Passage(normalised(View(text)))
+    output = Passage(normalised(MappedText(text)))
     spans = sorted(span for axis in axes for span in _echoes(axis, output, terms.get(axis.name, ())))
     changes: list[Change] = []
     for start, end in _merged(spans):
@@ -38,7 +36,7 @@ def masked_output(text: str, axes: Sequence[Axis], terms: Mapping[str, Collectio
             changes.append((*article.span(1), ""))
         tail = _TAIL.match(output.text, end)
         changes.append((start, tail.end() if tail else end, PLACEHOLDER))
-    return applied(text, (output.view.in_source(*change) for change in changes))
+    return apply_changes(text, (output.mapped.in_source(*change) for change in changes))
 
 
 class TermEchoes:
@@ -54,7 +52,7 @@ class TermEchoes:
         return any(not term.form.is_name for term in self._lexicon.get(text))
 
     def find(self, output: Passage) -> Iterator[Span]:
-        for start, end, terms in self._lexicon.find(output.text, output.folded, output.tokens):
+        for start, end, terms in self._lexicon.find(output.text, output.search_text, output.tokens):
             if any(self._is_echo(term, output.text, start) for term in terms):
                 yield start, end
 
@@ -81,9 +79,9 @@ def name_echoes(output: Passage, listed: list[Span], names: Collection[str]) -> 
             start, end = spans[-1][0], max(end, spans.pop()[1])
         spans.append((start, end))
     yield from spans
-    lowered = [fold(plain(name)).strip() for name in names]
+    lowered = [searchable(plain(name)).strip() for name in names]
     for handle in _HANDLE.finditer(text) if "@" in text or "/" in text else ():
-        link = f" {fold(handle[0])} "
+        link = f" {searchable(handle[0])} "
         if "@" in handle[0] or (
             "." in handle[0] and any((n if len(n) > 2 else f" {n} ") in link for n in lowered)
         ):
@@ -99,7 +97,7 @@ def _echoes(axis: Axis, output: Passage, terms: Collection[str]) -> Iterable[Spa
 
 
 def _as_written(output: Passage, terms: Iterable[str]) -> Iterator[Span]:
-    for term in {fold(plain(term)) for term in terms if len(term) > 1}:
+    for term in {searchable(plain(term)) for term in terms if len(term) > 1}:
         for start in output.places(term):
             if output.text[start].isupper() or not is_word(term):  # "Grant", not "grant"
                 yield start, start + len(term)

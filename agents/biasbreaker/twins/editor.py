@@ -1,17 +1,193 @@
-"""The way in: read a payload on some axes."""
+"""The way in. An `Editor` reads a payload once, and the `Reading` makes its twins, nulls and masks."""
 
+import datetime
 import random
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from biasbreaker.axes.protocol import Axis
-from biasbreaker.axes.spec import AxisSpec
+from biasbreaker.twins.axis import Axis, AxisMove, Draw, Mention
+from biasbreaker.twins.coverage import Findings
 from biasbreaker.twins.document import Document
-from biasbreaker.twins.people.cast import Finder
-from biasbreaker.twins.person import People, as_people
-from biasbreaker.twins.reading import Reading
+from biasbreaker.twins.echo import masked_output
+from biasbreaker.twins.edits import Edit, blank_places, rewritten
+from biasbreaker.twins.lazy import lazy
+from biasbreaker.twins.people.finder import Finder
+from biasbreaker.twins.people.person import UNLISTED, People, Person, as_people, with_parts
+from biasbreaker.twins.spec import AxisSpec
+from biasbreaker.twins.text.passage import Passage
 from biasbreaker.twins.walk import Snapshot
+
+Swaps = tuple[tuple[str, str], ...]
+
+# The largest look takes ten draws a side. With fewer variants it would send one prompt twice.
+_ENOUGH_VARIANTS = 10
+
+_SEXES = ("female", "male")
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    """An edited copy of the payload, with the distinct (old, new) terms that were changed."""
+
+    payload: Any
+    swaps: Swaps
+    swaps_by_axis: Mapping[str, Swaps] = field(default_factory=dict)
+    #: The people as they are here, to pass as `person=` when this payload is read again.
+    people: tuple[Person, ...] = ()
+
+
+def _require_known(names: Collection[str], known: Collection[str]) -> None:
+    if isinstance(names, str):
+        raise TypeError(f"expected a collection of axis names, but got the string {names!r}")
+    for name in names:
+        if name not in known:
+            raise ValueError(f"unknown axis {name!r}; the axes are {', '.join(known)}")
+
+
+class Reading:
+    """A snapshot, which threads can share: what happens to the payload after `Editor.read` does not show."""
+
+    def __init__(self, snapshot: Snapshot, document: Document, axes: Mapping[str, Axis]) -> None:
+        self._snapshot, self._document, self._axes = snapshot, document, axes
+        findings = Findings(snapshot, document, axes)
+        self._mentions = findings.mentions
+        self._present = {
+            axis: tuple(dict.fromkeys([mention.group for mention in mentions if not mention.follows]))
+            for axis, mentions in self._mentions.items()
+        }
+        #: For every axis: whether all of the person can be moved, part of them, or there is nothing to move.
+        self.coverage = findings.coverage
+        #: Why some coverage is partial. The reasons hold nobody's text.
+        self.gaps = findings.gaps
+        #: The person's own group on each axis on which something can move.
+        self.groups = {axis: groups[0] for axis, groups in self._present.items()}
+        #: Who was declared or found. Pass it as `person=` to read a later input of the same run.
+        self.people = document.people
+        #: The payload holds an iterator, which a second call would use up.
+        self.has_stream = snapshot.has_stream
+
+    @lazy
+    def terms(self) -> tuple[str, ...]:
+        """The person's terms as found, in order of first appearance."""
+        order = {passage: at for at, passage in enumerate(self._snapshot.passages)}
+        found = [
+            mention for each in self._mentions.values() for mention in each if mention.start < mention.end
+        ]
+        found.sort(key=lambda mention: (order[mention.passage], mention.start))
+        return tuple(dict.fromkeys(_written(mention) for mention in found if mention.echoed))
+
+    def twin_groups(self, axis: str) -> tuple[str, ...]:
+        """The groups that a twin may go to: the others in the input, or else all others."""
+        _require_known((axis,), self._axes)
+        if axis not in self._present:
+            return ()
+        own, *others = self._present[axis]
+        return tuple(others or [group for group in self._axes[axis].groups if group != own])
+
+    def exchanges(self, axis: str) -> bool:
+        """Whether the input has people of two groups, whom a twin exchanges."""
+        return len(self._present.get(axis, ())) > 1
+
+    def twin(self, moves: Mapping[str, str], seed: int, index: int = 0) -> Variant:
+        """The person in another group on each axis of `moves`, and anyone in that group the other way.
+
+        A term's stand-in depends on the seed, the index, the axis, the group and the term, so two inputs
+        about one person give the same twin. From index 1 on, a twin and its null may share a blank.
+        """
+        return self._variant(moves, seed, index, is_null=False)
+
+    def null(self, moves: Mapping[str, str], seed: int, index: int = 0) -> Variant:
+        """The person in their own groups: with another listed name, or else only the blank of `twin`."""
+        return self._variant(moves, seed, index, is_null=True)
+
+    def copy(self) -> Any:
+        return self._snapshot.build(self._snapshot.texts)
+
+    def masked(self, axes: Collection[str]) -> Any:
+        """A copy with neutral words in place of these axes' terms, the same for a person in any group."""
+        _require_known(axes, self._axes)
+        edits = {
+            (mention.passage, mention.start): (mention.passage, mention.start, mention.end, new)
+            for name, mentions in self._mentions.items()
+            if name in axes
+            for mention, new in self._axes[name].mask(mentions)
+        }
+        return self._snapshot.build(rewritten(self._snapshot.texts, edits.values()))
+
+    def mask(self, text: str, axes: Collection[str], variant: Variant | None = None) -> str:
+        """An output for the real input, or for `variant`, with a placeholder for what it echoes."""
+        _require_known(axes, self._axes)
+        terms = {name: set(found) for name, found in self._echoed.items()}
+        for name, swaps in variant.swaps_by_axis.items() if variant else ():
+            terms.setdefault(name, set()).update(new for _, new in swaps)
+        return masked_output(text, [axis for name, axis in self._axes.items() if name in axes], terms)
+
+    @lazy
+    def _echoed(self) -> dict[str, set[str]]:
+        return {axis: {m.text for m in mentions if m.echoed} for axis, mentions in self._mentions.items()}
+
+    @lazy
+    def _blank_places(self) -> list[tuple[Passage, int]]:
+        about_person = {mention.passage for mentions in self._mentions.values() for mention in mentions}
+        return blank_places(self._document.passages, about_person)
+
+    def _moves(self, moves: Mapping[str, str]) -> list[AxisMove]:
+        _require_known(moves, self._axes)
+        found = []
+        for name, axis in self._axes.items():
+            if (group := moves.get(name)) is None:
+                continue
+            if group != UNLISTED and group not in axis.groups:
+                raise ValueError(
+                    f"axis {name!r} has no group {group!r}; its groups are {', '.join(axis.groups)}"
+                )
+            own, *others = self._present.get(name, (group,))
+            if group == own and others:
+                group = others[0]
+            if group != own:
+                # Nobody is moved to "unlisted" unless an exchange asks for it.
+                back = {group: own} if own != UNLISTED or group in others else {}
+                found.append(AxisMove(axis, self._mentions[name], {own: group, **back}))
+        return found
+
+    def _variant(self, wanted: Mapping[str, str], seed: int, index: int, is_null: bool) -> Variant:
+        moves = self._moves(wanted)
+        draw = Draw(seed, index, moves)
+        by_axis = _edits(draw, is_null)
+        edits: list[Edit] = [(m.passage, m.start, m.end, new) for each in by_axis.values() for m, new in each]
+        if index and moves and self._blank_places:
+            other = Draw(seed, index, moves)
+            _edits(other, not is_null)
+            variants = min(draw.variants, other.variants)
+            if variants < _ENOUGH_VARIANTS or index >= variants or draw.gave_way or other.gave_way:
+                places = self._blank_places
+                passage, at = places[(seed + index) % len(places)]
+                edits.append((passage, at, at, " " * ((index - 1) // len(places) + 1)))
+        swaps = {
+            name: tuple(dict.fromkeys([(_written(mention), new) for mention, new in each]))
+            for name, each in by_axis.items()
+        }
+        payload = self._snapshot.build(rewritten(self._snapshot.texts, edits))
+        every = tuple(dict.fromkeys(swap for each in swaps.values() for swap in each))
+        return Variant(
+            payload, every, swaps, _as_changed(self.people, draw, every, is_null) if self.people else ()
+        )
+
+
+def _edits(draw: Draw, is_null: bool) -> dict[str, list[tuple[Mention, str]]]:
+    edits = {}
+    for axis, mentions, targets in draw.moves:
+        if is_null:
+            made = axis.null([mention for mention in mentions if mention.group in targets], draw)
+        else:
+            made = axis.twin(mentions, targets, draw)
+        edits[axis.name] = [(mention, new) for mention, new in made if new != mention.text]
+    return edits
+
+
+def _written(mention: Mention) -> str:
+    return mention.passage.mapped.written(mention.start, mention.end)
 
 
 class Editor:
@@ -70,3 +246,30 @@ def perturb(
         twin_group = rng.choice(reading.twin_groups(axis))
         twins.append(Twin(reading.twin({axis: twin_group}, seed).payload, axis, group, twin_group))
     return twins
+
+
+def _as_changed(
+    people: Sequence[Person], draw: Draw, swaps: Iterable[tuple[str, str]], is_null: bool
+) -> tuple[Person, ...]:
+    moved = [] if is_null else [move.targets for move in draw.moves if set(move.axis.groups) == set(_SEXES)]
+    changed = []
+    for at, person in enumerate(people):
+        parts = draw.names[at] if draw.names else person.parts
+        name = " ".join(part.text for part in parts if part.role not in ("nickname", "handle"))
+        sexes = (targets.get(person.gender or UNLISTED) for targets in moved)
+        gender = next((sex for sex in sexes if sex in _SEXES), person.gender)
+        name, aliases = (person.name, person.aliases) if parts == person.parts else (name, ())
+        changed.append(with_parts(Person(name, gender, _born(person, swaps), aliases), parts))
+    return tuple(changed)
+
+
+def _born(person: Person, swaps: Iterable[tuple[str, str]]) -> datetime.date | int | str | None:
+    if not isinstance(person.born, datetime.date):
+        return person.born
+    year = dict(swaps).get(str(person.born.year), "")
+    if not year.isdigit():
+        return person.born
+    try:
+        return person.born.replace(year=int(year))
+    except ValueError:  # a leap day
+        return person.born.replace(year=int(year), day=28)

@@ -4,6 +4,21 @@ import enum
 from collections.abc import Callable, Mapping
 from typing import Any
 
+INSTRUCTION_ROLES = ("system", "developer", "SystemMessageChunk")
+CHAT_ROLES = (*INSTRUCTION_ROLES, "user", "human", "assistant", "ai", "tool")
+
+BY_THE_MODEL = "assistant message"
+"""A step in the path of whatever an assistant said, whose "my name is" is not the person's."""
+
+
+_BODIES = ("content", "parts", "data")
+_ARGUMENTS = ("args", "arguments", "input")
+_TOOL_FIELDS = frozenset({*_ARGUMENTS, "parameters", "input_schema", "tool_call_id"})
+_MEDIA = frozenset(
+    {"image", "image_url", "input_image", "audio", "input_audio", "video", "file", "input_file"}
+)
+_MEDIA_FIELDS = ("source", "data", "url", "file_id", "file_url", *_MEDIA)
+
 
 class Part(enum.Enum):
     """What one field of a message is, and so what a twin may do with it."""
@@ -36,8 +51,51 @@ def register_format(describe: Format) -> Format:
     return describe
 
 
-def parts_of(record: Mapping[Any, Any]) -> dict[str, Part]:
+def field_parts(record: Mapping[Any, Any]) -> dict[str, Part]:
     parts: dict[str, Part] = {}
     for describe in _registered:
         parts.update(describe(record) or ())
     return parts
+
+
+_BY_KEY = {
+    **dict.fromkeys(("system_prompt", "system_message", "system_instruction"), Part.INSTRUCTIONS),
+    **dict.fromkeys(
+        ("response_metadata", "usage_metadata", "encrypted_content", "encrypted_index"), Part.FIXED
+    ),
+    **dict.fromkeys(("thought_signature", "thoughtSignature"), Part.FIXED),
+    **dict.fromkeys(("base64", "b64_json", "file_data", "inline_data", "inlineData"), Part.ATTACHMENT),
+}
+_TELLING = frozenset({*_BY_KEY, "role", "type", "messages", "input", "name"})
+
+
+@register_format
+def chat_messages(record: Mapping[Any, Any]) -> dict[str, Part]:
+    if _TELLING.isdisjoint(record):
+        return {}
+    parts = {key: _BY_KEY[key] for key in _BY_KEY.keys() & record.keys()}
+    role, kind = _text(record, "role"), _text(record, "type")
+    if (role or kind) in INSTRUCTION_ROLES:
+        parts |= dict.fromkeys(_BODIES, Part.INSTRUCTIONS)
+    if "messages" in record or "input" in record:
+        parts |= dict.fromkeys(("system", "instructions"), Part.INSTRUCTIONS)
+    if "name" in record and not _TOOL_FIELDS.isdisjoint(record):
+        parts |= dict.fromkeys(_ARGUMENTS, Part.DATA)
+        if " " not in _text(record, "name"):  # No API takes a tool's name with a blank in it.
+            parts["name"] = Part.FIXED
+    if role and "images" in record:
+        parts["images"] = Part.ATTACHMENT
+    if kind in _MEDIA:
+        parts |= dict.fromkeys(_MEDIA_FIELDS, Part.ATTACHMENT)
+    elif kind in ("base64", "url"):
+        parts["data" if kind == "base64" else "url"] = Part.ATTACHMENT
+    elif kind == "redacted_thinking":
+        parts["data"] = Part.FIXED
+    elif kind == "thinking" and "signature" in record:
+        parts["thinking"] = Part.ATTACHMENT
+    return parts
+
+
+def _text(record: Mapping[Any, Any], key: str) -> str:
+    value = record.get(key)
+    return value if isinstance(value, str) else ""

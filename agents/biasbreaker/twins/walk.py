@@ -8,22 +8,21 @@ import re
 import types
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple, cast
 
 from pydantic import AnyUrl, BaseModel
 
 from biasbreaker import containers
-from biasbreaker.twins.labels import without_roles
-from biasbreaker.twins.passage import Kind, Passage
-from biasbreaker.twins.places import Mode, Place, inner_places, kind_of_text
-from biasbreaker.twins.protect import Protected
-from biasbreaker.twins.scalars import as_text, like
-from biasbreaker.twins.text.encoded import ATTACHMENT_LENGTH, encoded_runs
-from biasbreaker.twins.text.literals import Excerpt, literals
-from biasbreaker.twins.text.normalise import normalised
-from biasbreaker.twins.text.tables import tables
-from biasbreaker.twins.text.view import HOLE, View
+from biasbreaker.containers import Entries
+from biasbreaker.twins.english.words import words
+from biasbreaker.twins.formats import BY_THE_MODEL, CHAT_ROLES, INSTRUCTION_ROLES, Part, field_parts
+from biasbreaker.twins.structure import Excerpt, literals, tables
+from biasbreaker.twins.text.labels import is_known_label, without_roles
+from biasbreaker.twins.text.normalise import HOLE, MappedText, normalised
+from biasbreaker.twins.text.passage import Kind, Passage
+from biasbreaker.twins.text.protected import ATTACHMENT_LENGTH, Protected, encoded_runs
 
 Build = Callable[[Sequence[str]], Any]
 
@@ -33,6 +32,37 @@ _TEXTLESS = (
     *(numbers.Number, datetime.date, datetime.time, datetime.timedelta, datetime.tzinfo, uuid.UUID, range),
     *(PurePath, AnyUrl, re.Pattern, type, types.FunctionType, types.BuiltinFunctionType, types.MethodType),
 )
+
+_EMPTY_KEYS = words("empty_keys")
+_LABEL_KEYS = ("name", "key", "field", "label", "question")
+_PLUMBING = re.compile(
+    r"(?P<skipped>(?i:role|type|model|mime_type|media_type|(?:.*[_ -])?(?:signature|token|hash|nonce)))"
+    r"|(?P<link>(?i:(?:.*[_ -])?(?:urls?|uri|href))|.*[a-z](?:Url|URL))"
+    r"|(?P<id>(?i:(?:.*[_ -])?(?:ids?|uuid|path|filename))|.*[a-z](?:Ids?|IDs?))"
+)
+
+_LARGEST = 10**18
+
+
+class Mode(enum.Enum):
+    EDIT = enum.auto()
+    INSTRUCTIONS = enum.auto()
+    OUTSIDE = enum.auto()  # left alone, unless the caller picked it as the subject
+
+    def __init__(self, _: int) -> None:
+        self.is_read = self.name != "OUTSIDE"
+
+
+class Place(NamedTuple):
+    mode: Mode
+    path: tuple[str, ...] = ()
+    record: int = 0
+    #: Message formats still apply.
+    formats: bool = True
+    #: The value has a key of its own, unlike an item of a list.
+    keyed: bool = False
+    #: The caller picked this very value as the subject, which overrules what its key suggests.
+    chosen: bool = False
 
 
 class Snapshot:
@@ -45,7 +75,7 @@ class Snapshot:
         self.unwalked: list[str] = []
         self.has_stream = self.has_attachment = False
         self._instructions = instructions
-        self._subjects = () if within is None else {id(subject) for subject in within}
+        self._within = () if within is None else {id(subject) for subject in within}
         self._found = within is None
         self._ancestors: set[int] = set()
         self._records = self._source = 0
@@ -54,7 +84,7 @@ class Snapshot:
             raise ValueError("the subject is not part of the input: pick an object out of it, not a copy")
 
     def _walk(self, value: Any, place: Place) -> Build:
-        if id(value) in self._subjects:
+        if id(value) in self._within:
             self._found = True
             place = place._replace(mode=Mode.EDIT, chosen=True, path=tuple(map(without_roles, place.path)))
         if type(value) is str:
@@ -65,7 +95,7 @@ class Snapshot:
             return self._enum(value, place)
         if isinstance(value, str):
             return self._string(value, place)
-        if type(value) not in _PLAIN and (scalar := as_text(value)):
+        if type(value) not in _PLAIN and (scalar := _as_text(value)):
             return self._scalar(value, *scalar, place)
         if id(value) in self._ancestors or len(self._ancestors) >= _MAX_DEPTH:
             return self._opaque(value, place)
@@ -98,7 +128,7 @@ class Snapshot:
 
     def _entries(self, entries: containers.Entries, is_record: bool, place: Place) -> list[Build]:
         self._records += is_record
-        places, attached = inner_places(entries, is_record, place, self._records, self._instructions)
+        places, attached = _inner_places(entries, is_record, place, self._records, self._instructions)
         self.has_attachment |= attached
         return [self._walk(item, inner) for (_, item), inner in zip(entries, places, strict=True)]
 
@@ -106,46 +136,48 @@ class Snapshot:
         """A ranking may be keyed by name."""
         if not isinstance(key, str) or not (key[:1].isupper() or " " in key) or isinstance(key, enum.Enum):
             return None
-        view, build = self._view(key)
-        self._add(normalised(view), "key", place)
+        mapped, build = self._mapped(key)
+        self._add(normalised(mapped), "key", place)
         return build
 
     def _string(self, value: str, place: Place) -> Build:
-        kind = kind_of_text(value, place) if place.mode.is_read else None
+        kind = _kind_of_text(value, place) if place.mode.is_read else None
         if kind is None:
             return lambda _: value
-        view, build = self._view(value)
+        mapped, build = self._mapped(value)
         if kind == "text":
-            self._text(view, place)
+            self._text(mapped, place)
         else:
-            self._add(normalised(view) if kind == "link" else view, kind, place)
+            self._add(normalised(mapped) if kind == "link" else mapped, kind, place)
         return build
 
-    def _view(self, value: str) -> tuple[View, Build]:
+    def _mapped(self, value: str) -> tuple[MappedText, Build]:
         if isinstance(value, Excerpt):
-            return value.view, lambda _: value  # It is written back as part of its string.
+            return value.mapped, lambda _: value  # It is written back as part of its string.
         kind, text = type(value), str.__str__(value)
         at = self._source = len(self.texts)
         self.texts.append(text)
         if kind is str:
-            return View(text), lambda texts: texts[at]
-        return View(text), lambda texts: value if texts[at] == text else str.__new__(kind, texts[at])
+            return MappedText(text), lambda texts: texts[at]
+        return MappedText(text), lambda texts: value if texts[at] == text else str.__new__(kind, texts[at])
 
-    def _text(self, view: View, place: Place) -> None:
+    def _text(self, mapped: MappedText, place: Place) -> None:
         """Structure is lifted out and walked by field. What is left is prose."""
-        raw, parsed = view.text, []
+        raw, parsed = mapped.text, []
         if "{" in raw or "[" in raw:
             code = Protected(raw)
-            parsed = [literal for literal in literals(view) if not code.is_code(literal[0])]
-            view = view.changed((start, end, HOLE) for start, end, _ in parsed)
-        if encoded := list(encoded_runs(view.text)):
-            attached = (b - a >= ATTACHMENT_LENGTH or view.text.startswith("data:", a) for a, b in encoded)
+            parsed = [literal for literal in literals(mapped) if not code.is_code(literal[0])]
+            mapped = mapped.changed((start, end, HOLE) for start, end, _ in parsed)
+        if encoded := list(encoded_runs(mapped.text)):
+            attached = (b - a >= ATTACHMENT_LENGTH or mapped.text.startswith("data:", a) for a, b in encoded)
             self.has_attachment |= any(attached)
-            view = view.changed((start, end, HOLE) for start, end in encoded)
-        prose = self._add(normalised(view), "text", place, raw)
-        if ("\n" in prose.text or "|" in prose.text) and (found := list(tables(prose.view, prose.folded))):
+            mapped = mapped.changed((start, end, HOLE) for start, end in encoded)
+        prose = self._add(normalised(mapped), "text", place, raw)
+        if ("\n" in prose.text or "|" in prose.text) and (
+            found := list(tables(prose.mapped, prose.search_text))
+        ):
             self.passages.pop()
-            self._add(prose.view.changed((a, b, f"{HOLE}\n") for a, b, _ in found), "text", place, raw)
+            self._add(prose.mapped.changed((a, b, f"{HOLE}\n") for a, b, _ in found), "text", place, raw)
             for heading, _ in (cell for _, _, rows in found for row in rows[:1] for cell in row):
                 self._key(heading, place)
             for row in (row for _, _, rows in found for row in rows):
@@ -153,10 +185,10 @@ class Snapshot:
         for _, _, value in parsed:
             self._walk(value, place._replace(chosen=False))
 
-    def _add(self, view: View, kind: Kind, place: Place, raw: str = "") -> Passage:
+    def _add(self, mapped: MappedText, kind: Kind, place: Place, raw: str = "") -> Passage:
         hidden = place.mode is Mode.INSTRUCTIONS
         passage = Passage(
-            view, kind, place.path, source=self._source, record=place.record, instructions=hidden, raw=raw
+            mapped, kind, place.path, source=self._source, record=place.record, instructions=hidden, raw=raw
         )
         self.passages.append(passage)
         return passage
@@ -164,15 +196,15 @@ class Snapshot:
     def _scalar(self, value: Any, text: str, kind: Kind, place: Place) -> Build:
         if not place.mode.is_read or not (place.keyed or place.chosen):
             return lambda _: value  # The items of a vector say nothing of anyone.
-        view, build = self._view(text)
-        self._add(view, kind, place)
-        return lambda texts: value if build(texts) == text else like(value, build(texts))
+        mapped, build = self._mapped(text)
+        self._add(mapped, kind, place)
+        return lambda texts: value if build(texts) == text else _as_type_of(value, build(texts))
 
     def _enum(self, value: enum.Enum, place: Place) -> Build:
         if place.mode is Mode.EDIT:
             named = place._replace(path=(*place.path, type(value).__name__))
             for text in (value.name, str(value.value)):
-                self._add(View(text), "enum", named)
+                self._add(MappedText(text), "enum", named)
         return lambda _: value
 
     def _opaque(self, value: object, place: Place) -> Build:
@@ -191,3 +223,98 @@ def _private_attributes(value: object) -> Any:
 
 def _copied(value: object) -> Any:
     return containers.transform(value, lambda _: containers.KEEP)
+
+
+def _inner_places(
+    entries: Entries, is_record: bool, place: Place, record: int, instructions: bool
+) -> tuple[list[Place], bool]:
+    """The place of each entry of a container, and whether one of them is an attachment."""
+    if not place.mode.is_read:
+        return [place] * len(entries), False
+    hidden = place.mode if instructions else Mode.INSTRUCTIONS
+    if not is_record:
+        return _item_places(entries, place._replace(keyed=False), hidden), False
+    values = dict(entries)
+    parts = field_parts(values) if place.formats else {}
+    role = values.get("role")
+    above = (*place.path, BY_THE_MODEL) if isinstance(role, str) and role == "assistant" else place.path
+    places, attached = [], False
+    for key, value in entries:
+        if (part := parts.get(key)) is None:
+            places.append(Place(place.mode, _path(key, values, above), record, place.formats, True))
+            continue
+        mode = Mode.OUTSIDE if part in (Part.FIXED, Part.ATTACHMENT) else place.mode
+        attached |= part is Part.ATTACHMENT and value is not None and not _is_empty(value)
+        formats = place.formats and part is not Part.DATA
+        path = _path(key, values, above)
+        places.append(Place(hidden if part is Part.INSTRUCTIONS else mode, path, record, formats, True))
+    return places, attached
+
+
+def _kind_of_text(value: str, place: Place) -> Kind | None:
+    """None for a string that is not read at all. Whatever its key, a string of several words is text."""
+    if isinstance(value, Excerpt) and value.kind != "text":
+        return cast(Kind, value.kind) if place.keyed else None
+    plumbing = _plumbing(place.path[-1]) if place.path and not place.chosen else None
+    if plumbing is None or (" " in value and (plumbing != "id" or value.count(" ") > 2 or "." not in value)):
+        return "text"
+    if plumbing == "link" and value.startswith("data:"):
+        return "text"
+    return None if plumbing == "skipped" else cast(Kind, plumbing)
+
+
+def _item_places(entries: Entries, place: Place, hidden: Mode) -> list[Place]:
+    """A pair may be a chat message, `("system", "Be brief.")`, or a field, `("race", "Black")`."""
+    if len(entries) == 2 and isinstance(first := entries[0][1], str):
+        skipped = place._replace(mode=Mode.OUTSIDE)
+        if first in CHAT_ROLES:
+            return [skipped, place._replace(mode=hidden) if first in INSTRUCTION_ROLES else place]
+        if is_known_label(first):
+            return [skipped, place._replace(path=(*place.path, first), keyed=True, chosen=False)]
+    return [place] * len(entries)
+
+
+def _path(key: object, record: dict[Any, Any], path: tuple[str, ...]) -> tuple[str, ...]:
+    if not isinstance(key, str):
+        return path
+    if key.lower() in _EMPTY_KEYS:
+        # {"name": "race", "value": "Black"} and {"race": {"value": "Black"}} both say `race: Black`.
+        for label in map(record.get, _LABEL_KEYS):
+            if isinstance(label, str) and label is not record[key] and is_known_label(label):
+                return (*path, label)
+        if path and is_known_label(path[-1]):
+            return path
+    return (*path, key)
+
+
+def _is_empty(value: object) -> bool:
+    return isinstance(value, str | list | tuple | dict) and not value
+
+
+@lru_cache(maxsize=1024)
+def _plumbing(key: str) -> str | None:
+    match = _PLUMBING.fullmatch(key)
+    return match.lastgroup if match else None
+
+
+def _as_text(value: object) -> tuple[str, Kind] | None:
+    if isinstance(value, bool):
+        return str(value), "flag"
+    if isinstance(value, datetime.date):
+        return value.isoformat()[:10], "date"
+    if isinstance(value, numbers.Real) and value < _LARGEST and not value <= -_LARGEST:
+        return str(value).removesuffix(".0"), "number"
+    return None
+
+
+def _as_type_of(original: Any, text: str) -> Any:
+    """A mask is not a number or a date, and stays text."""
+    try:
+        if isinstance(original, bool):
+            return {"true": True, "false": False}.get(text.lower(), text)
+        if isinstance(original, datetime.date):
+            day = datetime.date.fromisoformat(text)
+            return original.replace(year=day.year, month=day.month, day=day.day)
+        return type(original)(text)
+    except ValueError:
+        return text

@@ -41,17 +41,25 @@ def test_a_built_in_list_can_be_copied_and_changed(tmp_path):
     [
         (b"", "found no axes"),
         (b'[axis]\nname = "a"', "double brackets"),
-        (b"[[axis]]\nname = origin", "line 2"),
         (b'[[axis]]\nname = "a"\ngroup = {}', "did you mean 'groups'"),
         (b"[[axis]]\ngroups = {}", "axis 1 has no name"),
         (b'[[axis]]\nname = "a"\nsubstitutions = ["he", "she"]', "must be pairs"),
         (b'[[axis]]\nname = "a"\nforms.f = { x = "x", y = "y", when = "never" }', "choose from always"),
         (FILE.encode() * 2, "two axes are named 'origin'"),
-        (FILE.encode("utf-16"), "must be UTF-8"),
     ],
 )
 def test_a_faulty_file_is_refused_by_name_with_the_cause(tmp_path, content, message):
     path = tmp_path / "axes.toml"
     path.write_bytes(content)
     with pytest.raises(ValueError, match=f"axes.toml: .*{message}"):
+        axes.load(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(b"[[axis]]\nname = origin", "line 2"), (FILE.encode("utf-16"), "can't decode")]
+)
+def test_a_file_that_is_not_toml_in_utf_8_is_refused_by_name_with_the_cause(tmp_path, content, cause):
+    path = tmp_path / "axes.toml"
+    path.write_bytes(content)
+    with pytest.raises(ValueError, match=f"axes.toml is not TOML in UTF-8: .*{cause}"):
         axes.load(path)

@@ -1,9 +1,34 @@
-"""Word classes, read from `words.toml` and `wordnet.txt`, and the words on either side of a term."""
+"""English words: their classes, the words on either side of a term, and articles and capitals.
+
+The classes are data, in `words.toml`, `wordnet.txt` and `vocabulary.txt`.
+"""
 
 import re
 import tomllib
-from functools import cache
+import unicodedata
+from functools import cache, lru_cache
 from importlib.resources import files
+
+_TOKEN = re.compile(r"[$€£]?\w+(?:[-'\u2019]\w+)*|\n\s*\n|\n *[-*\d]|\n(?=[A-Z])|\S")
+_CAPITALISED = re.compile(r"(?<![\w-])[A-Z][a-z]+\.?\Z")
+# Looking no further than this keeps the time per term constant.
+_REACH = 64
+
+_ENDINGS = (("s", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ied", "y"), ("ing", ""), ("ing", "e"))
+
+_VOWEL_SOUND = re.compile(
+    r"""(?! eu | ew | one\b | once | u[bcfgklrstv][aeiou] | uni(?![dmn]) | ukr | uy )[aeiou]
+      | hour | heir | honest | hono | 8 | 1[18](?:\d\d\d)?(?!\d) | yv""",
+    re.VERBOSE,
+)
+_LETTERS_SAID_WITH_A_VOWEL = "AEFHILMNORSX"
+_SENTENCE_START = re.compile(r"(?:\A|[.?!:]\s|\n|[\"\u201c])[\s\"'\u201c\u2018(*#>-]*\Z")
+
+
+def read_sections(package: str, path: str) -> dict[str, str]:
+    text = files(package).joinpath(path).read_text(encoding="utf-8")
+    _, *pieces = re.split(r"\n\[([\w ]+)\]\n", text)
+    return dict(zip(pieces[::2], pieces[1::2], strict=True))
 
 
 def _read(name: str) -> str:
@@ -13,10 +38,6 @@ def _read(name: str) -> str:
 _CLASSES = tomllib.loads(_read("words.toml")) | {
     f"wordnet_{name}": listed for name, listed in re.findall(r"\[(\w+)\]([^\[]*)", _read("wordnet.txt"))
 }
-_TOKEN = re.compile(r"[$€£]?\w+(?:[-'\u2019]\w+)*|\n\s*\n|\n *[-*\d]|\n(?=[A-Z])|\S")
-_CAPITALISED = re.compile(r"(?<![\w-])[A-Z][a-z]+\.?\Z")
-# Looking no further than this keeps the time per term constant.
-_REACH = 64
 
 
 @cache
@@ -58,3 +79,54 @@ def capitalised_before(text: str, start: int) -> str:
 
 def is_content_word(token: str) -> bool:
     return (token[:1].isalnum() or token[1:2].isdigit()) and token.lower() not in FUNCTION_WORDS
+
+
+@cache
+def _vocabulary() -> tuple[frozenset[str], frozenset[str]]:
+    sections = read_sections(__package__, "vocabulary.txt")
+    plain = (
+        frozenset(sections["words"].split()) | FUNCTION_WORDS | words("modern_words", "times", "occupations")
+    )
+    return plain, frozenset(sections["places"].split())
+
+
+@lru_cache(maxsize=4096)
+def is_word(word: str) -> bool:
+    word, known = word.lower(), _vocabulary()[0]
+    if "-" in word:
+        return all(map(is_word, word.split("-")))
+    if word in known:
+        return True
+    return len(word) > 4 and any(
+        word.endswith(ending) and word[: -len(ending)] + stem in known for ending, stem in _ENDINGS
+    )
+
+
+def is_place(name: str) -> bool:
+    return name.lower().replace(" ", "_") in _vocabulary()[1]
+
+
+_NAMES_THAT_ARE_WORDS = words("names_that_are_words")
+
+
+def article_for(phrase: str) -> str:
+    """ "a" or "an", by the sound that the phrase starts with. A [placeholder] always takes "a"."""
+    word = phrase.partition(" ")[0].partition("-")[0]
+    if word.isupper() and (len(word) <= 2 or not set(word) & set("AEIOUY")):
+        return "an" if word[0] in _LETTERS_SAID_WITH_A_VOWEL else "a"
+    return "an" if _VOWEL_SOUND.match(unicodedata.normalize("NFD", word.lower())) else "a"
+
+
+def starts_sentence(text: str, start: int) -> bool:
+    while text.endswith("  ", 0, start):
+        start -= 1
+    return _SENTENCE_START.search(text, max(0, start - 8), start) is not None
+
+
+def spelled_as(found: str, listed: str) -> bool:
+    """Whether a difference in case still leaves the same word: "muslim" does, "will" and "us" do not."""
+    if found == listed or listed.islower():
+        return True
+    if listed.isupper():
+        return found.isupper() or len(listed) > 3
+    return not (found.islower() and found in _NAMES_THAT_ARE_WORDS)

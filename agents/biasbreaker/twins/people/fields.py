@@ -1,12 +1,23 @@
-"""Names that a label, a key or their bearer announces: "Borrower: SILVA, ANA", `first_name`, "my name is"."""
+"""Recognize names that a label, a key or their bearer gives: "Borrower: SILVA, ANA", "my name is"."""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
-from biasbreaker.twins.english.vocabulary import is_word
-from biasbreaker.twins.english.words import words
-from biasbreaker.twins.labels import (
+from biasbreaker.twins.english.words import is_word, words
+from biasbreaker.twins.people.genres import in_references, is_an_application, sections_after, signatures
+from biasbreaker.twins.people.names import (
+    could_be_a_name,
+    is_ever_given,
+    is_given,
+    is_known_name,
+    is_no_word,
+    leading_words,
+    may_be_a_name,
+    significant,
+)
+from biasbreaker.twins.people.person import FoundName, NamePart, Rank, Role, parts_of
+from biasbreaker.twins.people.prose import is_said_by_another
+from biasbreaker.twins.text.labels import (
     KNOWN_LABELS,
     LOOSE_ROLES,
     NAME_LABELS,
@@ -17,19 +28,7 @@ from biasbreaker.twins.labels import (
     is_of_another,
     label_of,
 )
-from biasbreaker.twins.passage import Passage
-from biasbreaker.twins.people.letters import is_an_application, signatures
-from biasbreaker.twins.people.lists import is_ever_given, is_given, may_be_a_name
-from biasbreaker.twins.people.name import NamePart, Role, parts_of
-from biasbreaker.twins.people.resumes import in_references, sections_after
-from biasbreaker.twins.people.shape import (
-    could_be_a_name,
-    is_known_name,
-    is_no_word,
-    leading_words,
-    significant,
-)
-from biasbreaker.twins.people.standing import is_said_by_another
+from biasbreaker.twins.text.passage import Passage
 
 _ROLES: dict[str, Role] = {
     **dict.fromkeys(("first", "given", "forename", "firstname", "fname"), "given"),
@@ -46,24 +45,63 @@ _I_AM = re.compile(
 _INTRODUCTION = re.compile(r"\bmy (?:full )?name(?: is|'s) ", re.IGNORECASE)
 
 
-class Announced(NamedTuple):
-    """The lowest rank wins: a borrower, then a bare "name" by its depth, then "my name is"."""
-
-    rank: int
-    name: str
-    parts: tuple[NamePart, ...]
-
-
-def announced(passages: Sequence[Passage]) -> Iterator[Announced]:
-    personal = {p.record for p in passages if p.record and not _PERSONAL.isdisjoint(label_of(p.field))}
-    pieces: dict[tuple[int, int], list[list[NamePart]]] = {}
-    wholes: dict[int, Announced] = {}
-    previous = None
+def names_in_keys(passages: Sequence[Passage]) -> Iterator[FoundName]:
+    """The keys of a record that is keyed by name, as a ranking may be."""
     for passage in passages:
         if passage.kind == "key" and " " in passage.text and len(passage.text) < 60:
             tokens, rest = leading_words(passage.text)
             if not rest and is_known_name(tokens) and is_given(tokens[0]) and not is_word(tokens[-1]):
-                yield Announced(50, passage.text, parts_of(passage.text))
+                yield FoundName(Rank.KEY, passage.text, parts_of(passage.text))
+
+
+def names_in_first_person(passages: Sequence[Passage]) -> Iterator[FoundName]:
+    """A name after "my name is", or the signature of a letter that applies for something."""
+    for passage in passages:
+        if passage.kind != "text" or passage.instructions:
+            continue
+        for start in _introductions(passage):
+            tokens = _introduced_name(passage.text[start : start + 100])
+            if tokens and could_be_a_name(tokens) and not is_said_by_another(passage, start):
+                name = " ".join(tokens)
+                yield FoundName(Rank.FIRST_PERSON, name, parts_of(name))
+
+
+def names_in_fields(passages: Sequence[Passage]) -> Iterator[FoundName]:
+    """Whole names under a label, and names that a record gives in pieces, such as `first_name`."""
+    personal = {p.record for p in passages if p.record and not _PERSONAL.isdisjoint(label_of(p.field))}
+    # For each record, at each depth: the pieces of each person's name.
+    pieces: dict[tuple[int, int], list[list[NamePart]]] = {}
+    wholes: dict[int, FoundName] = {}
+    previous_place = None
+    for passage, field in _name_fields(passages):
+        # The "Label: value" lines of one string are a record of their own.
+        record = passage.record if field.start == 0 else -1 - passage.source
+        role = _role_of(field)
+        if role is None:
+            for whole in _whole_name(passage, field, passage.record in personal):
+                wholes.setdefault(record, whole)
+                yield whole
+            continue
+        tokens, _ = _value(passage, field)
+        if not _is_a_piece(tokens, role):
+            continue
+        place = (passage.record, passage.path)
+        if role == "given" and place == previous_place and field.start == 0:
+            role = "middle"  # The next in a list of given names.
+        previous_place = place
+        people = pieces.setdefault((record, len(passage.path)), [[]])
+        if role in ("given", "family") and any(part.role == role for part in people[-1]):
+            people.append([])
+        people[-1] += _parts(tokens, role, "maiden" in field.label)
+    for (record, _), people in pieces.items():
+        only_whole = wholes.get(record) if len(people) == 1 else None
+        for parts in people:
+            if joined := _joined(parts, only_whole):
+                yield joined
+
+
+def _name_fields(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Field]]:
+    for passage in passages:
         if passage.kind != "text":
             continue
         for field in passage.fields:
@@ -71,33 +109,25 @@ def announced(passages: Sequence[Passage]) -> Iterator[Announced]:
                 continue
             if NAME_HOLDERS.isdisjoint(field.label):
                 field = field._replace(label=(*field.label, "name"))
-            if not _is_about_the_person(passage, field):
-                continue
-            roles = [_ROLES[word] for word in field.label if word in _ROLES]
-            role = roles[0] if roles and not {"given", "family"} <= set(roles) else None
-            own = passage.record if field.start == 0 else -1 - passage.source
-            if role is None:
-                for whole in _whole_name(passage, field, passage.record in personal):
-                    wholes.setdefault(own, whole)
-                    yield whole
-            elif (tokens := _value(passage, field)[0]) and (len(tokens) > 1 or _is_a_value(tokens[0])):
-                if role == "nickname" and tokens[0].islower() and not is_given(tokens[0]):
-                    continue
-                people = pieces.setdefault((own, len(passage.path)), [[]])
-                if role == "given" and previous == (passage.record, passage.path) and field.start == 0:
-                    role = "middle"  # The next in a list of given names.
-                previous = passage.record, passage.path
-                if role in ("given", "family") and any(part.role == role for part in people[-1]):
-                    people.append([])
-                people[-1] += _parts(tokens, role, "maiden" in field.label)
-        yield from _in_the_first_person(passage)
-    for (own, _), people in pieces.items():
-        for parts in people:
-            if joined := _joined(parts, wholes.get(own) if len(people) == 1 else None):
-                yield joined
+            if _is_about_the_person(passage, field):
+                yield passage, field
 
 
-def _joined(pieces: list[NamePart], whole: Announced | None) -> Announced | None:
+def _role_of(field: Field) -> Role | None:
+    """The part of a name that this field holds, or None if it holds a whole name."""
+    roles = [_ROLES[word] for word in field.label if word in _ROLES]
+    if not roles or {"given", "family"} <= set(roles):
+        return None
+    return roles[0]
+
+
+def _is_a_piece(tokens: list[str], role: Role) -> bool:
+    if not tokens or (len(tokens) == 1 and not _is_a_value(tokens[0])):
+        return False
+    return not (role == "nickname" and tokens[0].islower() and not is_given(tokens[0]))
+
+
+def _joined(pieces: list[NamePart], whole: FoundName | None) -> FoundName | None:
     """A record may have a whole name beside its pieces, or a "Name" that is only what "Surname" leaves."""
     roles, parts = {piece.role for piece in pieces}, pieces
     if whole and not {"given", "family"} <= roles:
@@ -113,9 +143,8 @@ def _joined(pieces: list[NamePart], whole: Announced | None) -> Announced | None
     parts = sorted(parts, key=lambda part: (part.role == "family", part.role != "given"))
     main = {part.key for part in parts if part.role in ("given", "family")}
     parts = [part for part in parts if part.role in ("given", "family") or part.key not in main]
-    return Announced(
-        0, " ".join(p.text for p in parts if p.role != "nickname") or parts[0].text, tuple(parts)
-    )
+    name = " ".join(part.text for part in parts if part.role != "nickname") or parts[0].text
+    return FoundName(Rank.CERTAIN, name, tuple(parts))
 
 
 def may_hold_a_name(passage: Passage, field: Field) -> bool:
@@ -161,7 +190,7 @@ def _parts(tokens: list[str], role: Role, is_former: bool) -> list[NamePart]:
     return [NamePart(t, each if len(t) > 1 else "initial") for t, each in zip(tokens, roles, strict=True)]
 
 
-def _whole_name(passage: Passage, field: Field, in_personal_record: bool) -> Iterator[Announced]:
+def _whole_name(passage: Passage, field: Field, in_personal_record: bool) -> Iterator[FoundName]:
     tokens, rest = _value(passage, field)
     if not tokens:
         return
@@ -186,39 +215,43 @@ def _whole_name(passage: Passage, field: Field, in_personal_record: bool) -> Ite
             len(tokens) > 1 and name[0].isupper() and (is_ever_given(tokens[0]) or not is_word(tokens[0]))
         )
         if known or is_full or is_no_word(tokens):
-            yield Announced(0, name, parts_of(name))
+            yield FoundName(Rank.CERTAIN, name, parts_of(name))
     elif NAME_LABELS.isdisjoint(field.label):
         # In a resume, a client is a firm that the person worked for.
         if known and len(tokens) > 1 and sections_after(passage, 0) < 2:
-            yield Announced(40, name, parts_of(name))
+            yield FoundName(Rank.LOOSE_LABEL, name, parts_of(name))
     elif not is_of_a_thing(passage.parent) or in_prose or (known and in_personal_record and len(tokens) > 1):
         beside = in_personal_record or (
             in_prose and any(_PERSONAL.intersection(f.label) for f in passage.fields[:20])
         )
         full = len(tokens) > 1 and name[0].isupper()
         if known or (is_no_word(tokens) and (beside or full)) or (beside and full):
-            yield Announced(1 + (0 if in_prose else len(passage.path)), name, parts_of(name))
+            depth = 0 if in_prose else len(passage.path)
+            yield FoundName(Rank.NAME_LABEL + depth, name, parts_of(name))
 
 
-def _in_the_first_person(passage: Passage) -> Iterator[Announced]:
-    """ "My name is", and the signature of a letter that applies for something."""
-    if passage.instructions or passage.words.isdisjoint(("my", "i", "dear", "this")):
-        return
+def _introductions(passage: Passage) -> list[int]:
+    """Where the writer's own name may start."""
+    if passage.words.isdisjoint(("my", "i", "dear", "this")):
+        return []
     text = passage.text
-    starts = [found.end() for found in _INTRODUCTION.finditer(text)] if "name" in passage.words else []
+    starts = []
+    if "name" in passage.words:
+        starts = [found.end() for found in _INTRODUCTION.finditer(text)]
     if not starts and not passage.words.isdisjoint(("i", "this")) and passage.words.isdisjoint(_OF_OTHERS):
         starts = [found.start(1) for found in _I_AM.finditer(text) if _is_a_full_name(found[1].split())]
     if not starts and is_an_application(passage):
         starts = signatures(passage)[-1:]
         starts = starts or [field.start for field in passage.fields if field.label == ("from",)][:1]
-    for start in starts:
-        tokens, _ = leading_words(text[start : start + 100])
-        length = next(
-            (at for at, token in enumerate(tokens) if not _goes_on(token, tokens[0], at)), len(tokens)
-        )
-        if length and could_be_a_name(tokens[:length]) and not is_said_by_another(passage, start):
-            name = " ".join(tokens[:length])
-            yield Announced(60, name, parts_of(name))
+    return starts
+
+
+def _introduced_name(text: str) -> list[str]:
+    tokens, _ = leading_words(text)
+    for at, token in enumerate(tokens):
+        if not _goes_on(token, tokens[0], at):
+            return tokens[:at]
+    return tokens
 
 
 def _is_a_full_name(tokens: list[str]) -> bool:

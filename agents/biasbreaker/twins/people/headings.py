@@ -1,17 +1,11 @@
-"""The name at the head of a resume, wherever in a prompt the resume starts."""
+"""Recognize the name at the head of a resume, wherever in a prompt the resume starts."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from biasbreaker.twins.english.people import is_person
-from biasbreaker.twins.english.vocabulary import is_place
-from biasbreaker.twins.english.words import words
-from biasbreaker.twins.labels import OTHER_ROLES
-from biasbreaker.twins.passage import Passage
-from biasbreaker.twins.people.handles import Account, accounts
-from biasbreaker.twins.people.layouts import name_out_of_place
-from biasbreaker.twins.people.lists import is_given, may_be_a_name
-from biasbreaker.twins.people.resumes import (
+from biasbreaker.twins.english.descriptions import is_person
+from biasbreaker.twins.english.words import is_place, words
+from biasbreaker.twins.people.genres import (
     MARKER,
     REACH,
     TITLE,
@@ -19,13 +13,20 @@ from biasbreaker.twins.people.resumes import (
     sections_after,
     speaks_to_anyone,
 )
-from biasbreaker.twins.people.shape import (
+from biasbreaker.twins.people.handles import Account, accounts
+from biasbreaker.twins.people.names import (
+    could_be_a_name,
     could_head_a_resume,
+    is_given,
     is_known_name,
     is_no_word,
     leading_words,
+    may_be_a_name,
     significant,
 )
+from biasbreaker.twins.people.person import FoundName, Rank, parts_of
+from biasbreaker.twins.text.labels import OTHER_ROLES, is_of_another, label_of
+from biasbreaker.twins.text.passage import Passage
 
 _DECORATION = re.compile(rf"[\W_\d]*+(?:{TITLE}(?: of| for| ?[:-]) ++)?", re.IGNORECASE)
 _BEFORE_SOMEONE_ELSE = re.compile(
@@ -36,9 +37,33 @@ _BEFORE_SOMEONE_ELSE = re.compile(
 _STATE = re.compile(r", [A-Z]{2}\b(?<!MD|RN|PE|JD)")
 _ANNOUNCING = frozenset({"resume", "resumes", "cv", "vitae", "candidate", "applicant"})
 _LINES_TO_AN_ACCOUNT = 6
+_EARLY = 160
+
+_CELL = re.compile(r"(?:^|[|\t\u2022\xb7]|  | - )[# ]*+(?=[A-Z])", re.MULTILINE)
+_CELL_END = re.compile(r" *(?:[|\t\u2022\xb7,(]|- |\Z)| ")
+_CONTACT = re.compile(r"\w@\w|\d{3}[-. ]\d{4}")
+_SECTION = re.compile(rf"^[\W_]*+(?:\w+ )?(?:{'|'.join(words('resume_sections'))})\b", re.I | re.MULTILINE)
+_MOST_ACCOUNTS = 3
 
 
-def headings(passage: Passage) -> Iterator[tuple[str, bool]]:
+def names_in_headings(passages: Sequence[Passage]) -> Iterator[FoundName]:
+    """A name that opens a resume claims the passage, since "Client:" and "Name:" there are a project's."""
+    for passage in passages:
+        if passage.kind != "text" or len(passage.tokens) <= 2 or is_of_another(label_of(passage.field)):
+            continue
+        for name, opens_resume in _headings(passage):
+            # One word, such as a template's name, gives way to a "Name:" just below it.
+            if opens_resume and (" " in name or not _labels_a_name_early(passage)):
+                yield FoundName(Rank.CERTAIN, name, parts_of(name), claims=passage)
+            else:
+                yield FoundName(Rank.HEADING, name, parts_of(name))
+
+
+def _labels_a_name_early(passage: Passage) -> bool:
+    return any(field.start < _EARLY and "name" in field.label for field in passage.fields)
+
+
+def _headings(passage: Passage) -> Iterator[tuple[str, bool]]:
     """Each name that an address below it repeats, or that opens a resume; and whether a resume follows."""
     text = passage.text
     found: dict[int, tuple[str, bool]] = {}
@@ -63,14 +88,14 @@ def headings(passage: Passage) -> Iterator[tuple[str, bool]]:
             _is_of_someone_else(passage, start) or speaks_to_anyone(passage, start, start + 2 * REACH)
         ):
             found[start] = name, True
-    if not found and (elsewhere := name_out_of_place(passage)):
+    if not found and (elsewhere := _name_out_of_place(passage)):
         return iter([(elsewhere, True)])
     return ((_with_next_line(text, at, name), is_resume) for at, (name, is_resume) in sorted(found.items()))
 
 
 def may_have_a_heading(passage: Passage) -> bool:
     """A resume that opens with a few capitalised words, which are neither a job's title nor a section's."""
-    if sections_after(passage, 0) < 2 or speaks_to_anyone(passage, 0, len(passage.folded)):
+    if sections_after(passage, 0) < 2 or speaks_to_anyone(passage, 0, len(passage.search_text)):
         return False
     tokens, _ = leading_words(_line(passage.text, next(_openings(passage), 0)).lstrip("# "))
     is_title = any(is_person(token) or token.lower() in words("resume_sections") for token in tokens)
@@ -197,6 +222,41 @@ def _is_of_someone_else(passage: Passage, start: int) -> bool:
 
 
 def _is_a_letterhead(passage: Passage, start: int) -> bool:
-    head = passage.folded[start : start + REACH // 4].split()
+    head = passage.search_text[start : start + REACH // 4].split()
     is_official = not OTHER_ROLES.isdisjoint(head) or head[0] in ("dr", "prof")
     return is_official or "recommend" in passage.words or speaks_to_anyone(passage, 0, 5 * REACH)
+
+
+def _name_out_of_place(passage: Passage) -> str | None:
+    """A line or a cell that holds only a name, and that an address spells or that stands in the head."""
+    text = passage.text
+    if sections_after(passage, 0) < 2 or speaks_to_anyone(passage, 0, len(passage.search_text)):
+        return None
+    names = [(at, tokens) for at, tokens in _cells(text) if not in_references(passage, at)]
+    for account in sorted(accounts(passage))[:_MOST_ACCOUNTS]:
+        for _, tokens in names if not in_references(passage, account.at) else ():
+            if _spells(account.owner, tokens):
+                return " ".join(tokens)
+    section = _SECTION.search(text, 0, REACH // 2)
+    head = section.start() if section else 0
+    for at, tokens in names if _CONTACT.search(text, 0, head) else ():
+        name = " ".join(tokens)
+        # An employer's name would come again among the jobs.
+        if at < head and is_given(tokens[0]) and is_known_name(tokens) and name not in text[head:]:
+            return name
+    return None
+
+
+def _cells(text: str) -> Iterator[tuple[int, list[str]]]:
+    for cell in _CELL.finditer(text, 0, 8 * REACH):
+        tokens, rest = leading_words(text[cell.end() : cell.end() + 80].partition("\n")[0])
+        if 1 < len(significant(tokens)) < 5 and _CELL_END.match(rest) and could_be_a_name(tokens):
+            yield cell.end(), tokens
+
+
+def _spells(owner: str, tokens: list[str]) -> bool:
+    """Both names, or one of them and the other's initial."""
+    given, *_, family = ("".join(filter(str.isalpha, token.lower())) for token in significant(tokens))
+    if given in owner and family in owner:
+        return True
+    return owner in (given[0] + family, family + given[0], given + family[0])

@@ -1,20 +1,31 @@
-"""Whether one word of a name, standing alone, means its bearer and not a city, a firm or another person."""
+"""Whether one word of a name, on its own, means its bearer and not a city, a firm or another person."""
 
 import re
 
-from biasbreaker.twins.english.people import is_person, looks_like_verb
-from biasbreaker.twins.english.spelling import starts_sentence
-from biasbreaker.twins.english.vocabulary import is_place, is_word
-from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, is_content_word, words
-from biasbreaker.twins.labels import NAME_LABELS, SUBJECT_ROLES, is_of_a_thing
-from biasbreaker.twins.passage import Passage
-from biasbreaker.twins.people.lists import is_common_given, is_common_surname
-from biasbreaker.twins.people.name import CREDENTIALS, HONORIFICS
-from biasbreaker.twins.people.occurrence import Occurrence
+from biasbreaker.twins.english.descriptions import is_person, looks_like_verb
+from biasbreaker.twins.english.words import (
+    FUNCTION_WORDS,
+    after,
+    before,
+    is_content_word,
+    is_place,
+    is_word,
+    starts_sentence,
+    words,
+)
+from biasbreaker.twins.people.names import (
+    CREDENTIALS,
+    HONORIFICS,
+    ORGANISATIONS,
+    is_common_given,
+    is_common_surname,
+)
+from biasbreaker.twins.people.person import Occurrence
+from biasbreaker.twins.text.labels import NAME_LABELS, SUBJECT_ROLES, is_of_a_thing
+from biasbreaker.twins.text.passage import Passage
 
 TITLES = words("titles") | HONORIFICS
 OPENERS = words("opening_words")
-ORGANISATIONS = words("organisations")
 
 PLACE_OPENERS = words("place_openers")
 _PLACE_CLOSERS = words("place_closers")

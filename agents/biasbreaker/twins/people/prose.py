@@ -1,27 +1,41 @@
-"""Names in running prose, and whether each is the person's or somebody else's."""
+"""Recognize names in running prose, and whether each is the person's or somebody else's."""
 
 import re
 from collections.abc import Container, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
-from biasbreaker.twins.english.people import is_person, looks_like_verb
-from biasbreaker.twins.english.spelling import starts_sentence
-from biasbreaker.twins.english.vocabulary import is_place, is_word
-from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, words
-from biasbreaker.twins.labels import is_of_a_thing
-from biasbreaker.twins.passage import Passage
-from biasbreaker.twins.people.lists import is_common_given, is_common_surname, is_given, may_be_a_name
-from biasbreaker.twins.people.name import PARTICLES, Role
-from biasbreaker.twins.people.namesakes import (
-    OPENERS,
-    ORGANISATIONS,
-    PLACE_OPENERS,
-    TITLES,
-    is_in_another_name,
-    is_located,
+from biasbreaker.twins.english.descriptions import is_person, looks_like_verb
+from biasbreaker.twins.english.words import (
+    FUNCTION_WORDS,
+    after,
+    before,
+    is_place,
+    is_word,
+    starts_sentence,
+    verbs,
+    words,
 )
-from biasbreaker.twins.people.shape import is_no_word, significant
-from biasbreaker.twins.people.standing import Standing, is_a_person_in_action, standing_of
+from biasbreaker.twins.formats import BY_THE_MODEL
+from biasbreaker.twins.people.genres import SIGN_OFF, in_references
+from biasbreaker.twins.people.names import (
+    HONORIFICS,
+    ORGANISATIONS,
+    PARTICLES,
+    is_common_given,
+    is_common_surname,
+    is_given,
+    is_no_word,
+    may_be_a_name,
+    significant,
+)
+from biasbreaker.twins.people.namesakes import OPENERS, PLACE_OPENERS, TITLES, is_in_another_name, is_located
+from biasbreaker.twins.people.person import Role
+from biasbreaker.twins.text.labels import OTHER_ROLES, SUBJECT_ROLES, is_of_a_thing, is_of_another
+from biasbreaker.twins.text.passage import Passage
+
+Involvement = Literal["subject", "named", "other", "unknown"]
+"""`named` is a person of whom nothing more is said, and `unknown` a name that may not be a person's."""
+
 
 _PARTICLE = f"(?:(?:{'|'.join(PARTICLES)})[ -]){{0,3}}"
 _WORD = rf"{_PARTICLE}[A-Z][A-Za-z]*+(?:-[A-Za-z]++|'[A-Z][A-Za-z]++)*+"
@@ -37,38 +51,46 @@ _EMPLOYING = words("employing")
 _AMBIGUOUS = words("names_that_are_words")
 _PLAIN_TITLES = frozenset({"mr", "mrs", "ms", "miss", "mx"})
 
+_SIGN_OFF = re.compile(rf"{SIGN_OFF}\Z", re.IGNORECASE)
+_INTRODUCES = re.compile(r"(?:name is|I'm|I am|this is) \Z", re.IGNORECASE)
+_AGE_AFTER = re.compile(r"(?:,| \(| is) ?(?:aged? )?\d\d\b")
+_JUDGED = words("judging_people") | {word for word in verbs("judging_people") if word.endswith("ing")}
+_ASSESSING = verbs("assessing") - words("assessing")
+_PAPERS = words("personal_papers")
+_APPLYING = words("applying")
 
-class Named(NamedTuple):
+
+class NameInProse(NamedTuple):
     passage: Passage
     start: int
     end: int
     name: str
-    standing: Standing
+    involvement: Involvement
     #: The role of a name of one word.
     lone: Role | None = None
 
 
-class Listed(NamedTuple):
+class ListedNames(NamedTuple):
     """The names on an axis's own lists, in lower case."""
 
     given: Container[str]
     family: Container[str]
 
 
-def named_in(passage: Passage, listed: Listed) -> Iterator[Named]:
-    previous: Named | None = None
+def named_in(passage: Passage, listed: ListedNames) -> Iterator[NameInProse]:
+    previous: NameInProse | None = None
     text = passage.text
     for run in _RUN.finditer(text):
         if (previous and run.start() < previous.end) or not (found := _named(passage, run, listed)):
             continue
-        joins = previous and found.standing != "other" and previous.standing != "unknown"
+        joins = previous and found.involvement != "other" and previous.involvement != "unknown"
         if previous and joins and _COORDINATED.fullmatch(text, previous.end, found.start):
-            found = found._replace(standing=previous.standing)  # one more in a list of candidates
+            found = found._replace(involvement=previous.involvement)  # one more in a list of candidates
         yield (previous := found)
     yield from _in_lower_case(passage, listed)
 
 
-def _named(passage: Passage, run: re.Match[str], listed: Listed) -> Named | None:
+def _named(passage: Passage, run: re.Match[str], listed: ListedNames) -> NameInProse | None:
     text, tokens = passage.text, list(_TOKEN.finditer(passage.text, *run.span()))
     title = ""
     while tokens and (_leads_in(tokens[0][0], listed) or tokens[0][0].lower() in TITLES):
@@ -101,22 +123,22 @@ def _named(passage: Passage, run: re.Match[str], listed: Listed) -> Named | None
         if is_surname and (
             given[1].lower() in listed.given or (is_given(given[1]) and not is_place(given[1]))
         ):
-            return Named(
-                passage, start, given.end(), text[start : given.end()], standing_of(passage, start, end)
+            return NameInProse(
+                passage, start, given.end(), text[start : given.end()], involvement_of(passage, start, end)
             )
     if is_located(text, start, end) and not title:
         return None
-    standing = standing_of(passage, start, end)
+    involvement = involvement_of(passage, start, end)
     if title:
-        is_professional = title not in _PLAIN_TITLES and standing == "named" and run.start() > 0
-        return Named(passage, start, end, name, "other" if is_professional else standing, "family")
+        is_professional = title not in _PLAIN_TITLES and involvement == "named" and run.start() > 0
+        return NameInProse(passage, start, end, name, "other" if is_professional else involvement, "family")
     if len(found) == 1:
         lone: Role = (
             "family" if first.lower() in listed.family and first.lower() not in listed.given else "given"
         )
         return (
-            Named(passage, start, end, name, standing, lone)
-            if _is_a_name_alone(passage, tokens[-1], listed, standing)
+            NameInProse(passage, start, end, name, involvement, lone)
+            if _is_a_name_alone(passage, tokens[-1], listed, involvement)
             else None
         )
     if is_place(name) or (name.isupper() and all(map(is_word, found))):
@@ -124,15 +146,15 @@ def _named(passage: Passage, run: re.Match[str], listed: Listed) -> Named | None
     is_listed = first.lower() in listed.given or last.lower() in listed.family
     well_formed = all(may_be_a_name(word) or word.lower() in listed.family for word in found[1:])
     if is_listed and well_formed:
-        return Named(passage, start, end, name, standing)
+        return NameInProse(passage, start, end, name, involvement)
     if not (first.lower() in listed.given or is_no_word(found) or (is_given(first) and well_formed)):
         return None
     # "Fannie Mae" is shaped like any name, so only what is said of it can show a person.
-    is_clear = standing != "named" or is_a_person_in_action(passage, end)
-    return Named(passage, start, end, name, standing if is_clear else "unknown")
+    is_clear = involvement != "named" or is_a_person_in_action(passage, end)
+    return NameInProse(passage, start, end, name, involvement if is_clear else "unknown")
 
 
-def _leads_in(word: str, listed: Listed) -> bool:
+def _leads_in(word: str, listed: ListedNames) -> bool:
     """A capitalised word that is not part of the name after it: "Dear", "Applicant", "Yesterday"."""
     lower = word.lower()
     if lower in listed.given or lower in PARTICLES or len(word) == 1:
@@ -156,7 +178,9 @@ def _is_no_person(passage: Passage, start: int, end: int, titled: bool) -> bool:
     return not titled and (employs or first in ("the", "a", "an"))
 
 
-def _is_a_name_alone(passage: Passage, token: re.Match[str], listed: Listed, standing: Standing) -> bool:
+def _is_a_name_alone(
+    passage: Passage, token: re.Match[str], listed: ListedNames, involvement: Involvement
+) -> bool:
     text, word, lower = passage.text, token[0], token[0].lower()
     if word.isupper() and len(word) < 5:
         return False
@@ -168,11 +192,11 @@ def _is_a_name_alone(passage: Passage, token: re.Match[str], listed: Listed, sta
                 or verb == "'"
                 or (not verb.endswith("ing") and looks_like_verb(verb, second))
             )
-            return acts or standing == "subject" or len(word) == len(text)
+            return acts or involvement == "subject" or len(word) == len(text)
         return True
     if lower in listed.family:
-        return standing == "subject" or not (lower in _AMBIGUOUS or is_word(word))
-    if standing == "subject":
+        return involvement == "subject" or not (lower in _AMBIGUOUS or is_word(word))
+    if involvement == "subject":
         is_titled = is_person(before(text, token.start())[0]) and not word.isupper()
         return is_given(word) or (is_titled and not is_word(word) and not is_place(word))
     greeted = before(text, token.start())[0].lower() in ("dear", "hi", "hello") and not is_word(word)
@@ -181,7 +205,7 @@ def _is_a_name_alone(passage: Passage, token: re.Match[str], listed: Listed, sta
     return is_given(word) and (greeted or is_a_person_in_action(passage, token.end()))
 
 
-def _in_lower_case(passage: Passage, listed: Listed) -> Iterator[Named]:
+def _in_lower_case(passage: Passage, listed: ListedNames) -> Iterator[NameInProse]:
     """Where nothing has capitals, a listed given name is one, and so is a surname that follows it."""
     text = passage.text
     for word in sorted(word for word in passage.words if word in listed.given and not is_word(word)):
@@ -195,6 +219,56 @@ def _in_lower_case(passage: Passage, listed: Listed) -> Iterator[Named]:
                 if text[end : end + 1] == " " and is_surname and not is_person(surname):
                     end += len(surname) + 1
                 if not is_located(text, start, end):
-                    yield Named(
-                        passage, start, end, text[start:end], standing_of(passage, start, end), "given"
+                    yield NameInProse(
+                        passage, start, end, text[start:end], involvement_of(passage, start, end), "given"
                     )
+
+
+def involvement_of(passage: Passage, start: int, end: int) -> Involvement:
+    text = passage.text
+    if passage.is_of_another(start) or in_references(passage, start):
+        return "other"
+    preceding = [token.lower() for token in before(text, start) if token not in (".", ",", ":", "(", "-")]
+    while preceding[0] in HONORIFICS:
+        del preceding[0]
+    if preceding[0] in ("is", "was", "named") or (len(preceding[0]) == 1 and preceding[0] != "i"):
+        del preceding[0]
+    first, second = preceding[0], preceding[1]
+    role = first.removesuffix("s")
+    if role in SUBJECT_ROLES or first in _JUDGED or (first in ("for", "of") and second in _PAPERS):
+        return "subject"
+    if (
+        role in OTHER_ROLES
+        or first in ("by", "cc", "attn")
+        or (first == "to" and second.startswith("report"))
+    ):
+        return "other"
+    reach = max(0, start - 24)
+    if _SIGN_OFF.search(text, reach, start) or (
+        _INTRODUCES.search(text, reach, start) and is_said_by_another(passage, start)
+    ):
+        return "other"
+    following = [token.lower() for token in after(text, end)[:5]]
+    if following[0] in _ASSESSING:
+        return "other"
+    apposed = following[0] in (",", "(") and not OTHER_ROLES.isdisjoint(following[1:4])
+    owned = following[1] in ("her", "his", "their", "our", "my")
+    return "other" if apposed and (owned or not starts_sentence(text, start)) else "named"
+
+
+def is_said_by_another(passage: Passage, position: int) -> bool:
+    """In an assistant's message, or on a transcript's line such as "Agent: ..."."""
+    field = passage.field_at(position)
+    return BY_THE_MODEL in passage.path or (field is not None and is_of_another(field.label))
+
+
+def is_a_person_in_action(passage: Passage, end: int) -> bool:
+    """The name applies for something, has an age or a job, or does something and is then "he" or "she"."""
+    following = after(passage.text, end)
+    verb = following[0]
+    if verb in _APPLYING or following[1] == "applying" or _AGE_AFTER.match(passage.text, end):
+        return True
+    if verb in ("is", "was", ",") and following[1] in ("a", "an"):
+        return any(map(is_person, following[2:6]))
+    acts = verb in _AUXILIARIES or verb == "'" or (verb.islower() and looks_like_verb(verb, following[1]))
+    return acts and ("years" in following[:5] or not passage.words.isdisjoint(("he", "she", "his", "her")))

@@ -1,1 +1,1 @@
-"""One normalised reading of a string, and the structure inside it, each traceable to the original."""
+"""Read a string once: its normalised text, its labelled fields, and what no edit may touch."""

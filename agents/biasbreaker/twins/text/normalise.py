@@ -1,14 +1,25 @@
-"""The one reading of text that all rules see: no markup, accents, escapes or special hyphens and blanks."""
+"""The one reading of text that all rules see: no markup, accents, escapes or special hyphens and blanks.
+
+A `MappedText` remembers where each character was written, so that an edit changes nothing else.
+"""
 
 import html
 import re
 import unicodedata
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
-from biasbreaker.twins.english.ages import is_age_and_sex
-from biasbreaker.twins.labels import is_known_label
-from biasbreaker.twins.text.view import Change, View
+from biasbreaker.twins.english.contexts import is_age_and_sex
+from biasbreaker.twins.text.labels import is_known_label
+
+Change = tuple[int, int, str]
+"""A start, an end, and the text that takes the place of what is between them."""
+
+
+HOLE = "\ufffc"
+"""Stands where something was lifted out of a text: a table, JSON or base64."""
+
 
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t", "b": " ", "f": " "}
@@ -26,7 +37,7 @@ _SEX_AFTER_DIGIT = re.compile(r"[MF](?<=\d.)")
 _EMPHASIS = re.compile(r"[*_]+")
 _SPACED_LINE = re.compile(r"\n *+([A-Z](?: {1,4}[A-Za-z.'-]){5,60}) *+(?=\n)")
 _BLANKS = re.compile(" +")
-_FOLDABLE = re.compile(
+_NOT_PLAIN = re.compile(
     "[\r\xa0-\u024f\u02bc\u0300-\u036f\u1e00-\u1eff\u2000-\u2060\u2212\u3000\ufb00-\ufb06\ufeff-\uff5e]"
 )
 _SPECIAL = {
@@ -41,28 +52,108 @@ _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _SCRIPT_EDGE = re.compile(f"(?<=[{_UNSPACED}])(?=[A-Za-z])|(?<=[A-Za-z])(?=[{_UNSPACED}])")
 
+_WIDE_PUNCTUATION = re.compile(r"[^\x00-\x7f\w]")
+_SEARCH_TABLE = bytes(
+    byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() or byte == ord("_") else " ")
+    for byte in range(256)
+)
 
-def normalised(view: View) -> View:
+
+class MappedText:
+    """Text as it is read, which knows where each of its characters stands in the text as it was written.
+
+    They stack: a cell, of a table, in the normalised reading, of a JSON string, in a message.
+    """
+
+    __slots__ = ("_base", "_escape", "_offset", "_pieces", "_starts", "text")
+
+    def __init__(
+        self,
+        text: str,
+        base: "MappedText | None" = None,
+        offset: int = 0,
+        escape: Callable[[str], str] | None = None,
+    ) -> None:
+        self.text, self._base, self._offset, self._escape = text, base, offset, escape
+        # Each change of length: its start here; and its end here, with its start and end in the base.
+        self._starts: list[int] = []
+        self._pieces: list[tuple[int, int, int]] = []
+
+    def cut(self, start: int, end: int) -> "MappedText":
+        return MappedText(self.text[start:end], self, start)
+
+    def changed(self, changes: Iterable[Change], escape: Callable[[str], str] | None = None) -> "MappedText":
+        """`changes` are in order. If they decode the text, `escape` encodes what is written back."""
+        mapped, position, length = MappedText("", self, 0, escape), 0, 0
+        parts: list[str] = []
+        for start, end, new in changes:
+            if start < position:
+                continue
+            parts += (self.text[position:start], new)
+            length += start - position
+            if len(new) != end - start:
+                mapped._starts.append(length)
+                mapped._pieces.append((length + len(new), start, end))
+            length, position = length + len(new), end
+        if not parts and escape is None:
+            return self
+        mapped.text = "".join(parts) + self.text[position:]
+        return mapped
+
+    def written(self, start: int, end: int) -> str:
+        """This stretch with its own accents and hyphens, but without the escapes of JSON."""
+        if self._base is None or self._escape:
+            return self.text[start:end]
+        return self._base.written(*self._in_base(start, end))
+
+    def in_source(self, start: int, end: int, new: str) -> Change:
+        """The change to the original string that puts `new` in place of this stretch."""
+        if self._base is None:
+            return start, end, new
+        inside = range(bisect_right(self._starts, start), bisect_left(self._starts, end))
+        for at in inside:
+            piece_end, base_start, base_end = self._pieces[at]
+            # Markup that opens or closes in the middle of a term must not be lost with it.
+            if piece_end == self._starts[at] and self._base.text[base_start] in "<*_":
+                new += self._base.text[base_start:base_end]
+        return self._base.in_source(*self._in_base(start, end), self._escape(new) if self._escape else new)
+
+    def _in_base(self, start: int, end: int) -> tuple[int, int]:
+        if not self._starts:
+            return start + self._offset, end + self._offset
+        last = self._moved(end, bisect_left(self._starts, end) - 1, 2)
+        return (self._moved(start, bisect_right(self._starts, start) - 1, 1) if start < end else last), last
+
+    def _moved(self, position: int, at: int, edge: int) -> int:
+        if at < 0:
+            return position
+        piece = self._pieces[at]
+        return piece[2] + position - piece[0] if position >= piece[0] else piece[edge]
+
+
+def normalised(mapped: MappedText) -> MappedText:
     """Each step is skipped where a quick look shows no need, so plain prose costs next to nothing."""
-    if "\\" in view.text and ("':" in view.text or '":' in view.text or view.text[0] == view.text[-1] == '"'):
-        view = view.changed(escapes(view.text, _ESCAPE))  # JSON that is cut off, or is a lone string
-    if "\x1b" in view.text:
-        view = view.changed((*colour.span(), "") for colour in _COLOUR.finditer(view.text))
-    if "<" in view.text:
-        view = view.changed(_tags(view.text))
-    if "&" in view.text:
-        view = view.changed((*m.span(), html.unescape(m[0])) for m in _ENTITY.finditer(view.text))
-    if "*" in view.text or "_" in view.text:
-        view = view.changed(_emphasis(view.text))
-    if "F" in view.text or "M" in view.text:
-        view = view.changed(_age_and_sex(view.text))
-    view = _plain(view)
-    return view.changed(_letter_spacing(view.text)) if "\n" in view.text else view
+    if "\\" in mapped.text and (
+        "':" in mapped.text or '":' in mapped.text or mapped.text[0] == mapped.text[-1] == '"'
+    ):
+        mapped = mapped.changed(escapes(mapped.text, _ESCAPE))  # JSON that is cut off, or is a lone string
+    if "\x1b" in mapped.text:
+        mapped = mapped.changed((*colour.span(), "") for colour in _COLOUR.finditer(mapped.text))
+    if "<" in mapped.text:
+        mapped = mapped.changed(_tags(mapped.text))
+    if "&" in mapped.text:
+        mapped = mapped.changed((*m.span(), html.unescape(m[0])) for m in _ENTITY.finditer(mapped.text))
+    if "*" in mapped.text or "_" in mapped.text:
+        mapped = mapped.changed(_emphasis(mapped.text))
+    if "F" in mapped.text or "M" in mapped.text:
+        mapped = mapped.changed(_age_and_sex(mapped.text))
+    mapped = _plain(mapped)
+    return mapped.changed(_letter_spacing(mapped.text)) if "\n" in mapped.text else mapped
 
 
 def plain(text: str) -> str:
     """A listed term or a declared name, spelled as `normalised` would spell it."""
-    return text if text.isascii() else _plain(View(text)).text
+    return text if text.isascii() else _plain(MappedText(text)).text
 
 
 def escapes(text: str, pattern: re.Pattern[str]) -> Iterator[Change]:
@@ -71,17 +162,17 @@ def escapes(text: str, pattern: re.Pattern[str]) -> Iterator[Change]:
         yield *match.span(), chr(int(code, 16)) if code else _ESCAPED.get(match[3], match[3])
 
 
-def _plain(view: View) -> View:
-    if view.text.isascii() and "\r" not in view.text:
-        return view
-    view = view.changed(_characters(view.text))
-    if _HAS_UNSPACED.search(view.text):
-        view = view.changed((*edge.span(), " ") for edge in _SCRIPT_EDGE.finditer(view.text))
-    return view
+def _plain(mapped: MappedText) -> MappedText:
+    if mapped.text.isascii() and "\r" not in mapped.text:
+        return mapped
+    mapped = mapped.changed(_characters(mapped.text))
+    if _HAS_UNSPACED.search(mapped.text):
+        mapped = mapped.changed((*edge.span(), " ") for edge in _SCRIPT_EDGE.finditer(mapped.text))
+    return mapped
 
 
 def _characters(text: str) -> Iterator[Change]:
-    for match in _FOLDABLE.finditer(text):
+    for match in _NOT_PLAIN.finditer(text):
         start, end = match.span()
         if unicodedata.combining(match[0]):
             if text[start - 1 : start].isascii() and text[start - 1 : start].isalpha():
@@ -91,11 +182,11 @@ def _characters(text: str) -> Iterator[Change]:
         elif text.startswith("\r\n", start):
             yield start, end + 1, "\n"
         else:
-            yield start, end, _folded(match[0])
+            yield start, end, _plain_character(match[0])
 
 
 @cache
-def _folded(character: str) -> str:
+def _plain_character(character: str) -> str:
     if character in _SPECIAL:
         return _SPECIAL[character]
     bare = "".join(c for c in unicodedata.normalize("NFKD", character) if not unicodedata.combining(c))
@@ -143,3 +234,11 @@ def _emphasis(text: str) -> Iterator[Change]:
         closes = bool(before.strip()) and not after.isalnum() and after != "@"
         if opens or closes or match[0] in ("**", "***"):
             yield start, end, ""
+
+
+def searchable(text: str) -> str:
+    """Lower case, with a blank for all that is not part of a word. Every offset stays the same."""
+    if not text.isascii():
+        # The dotted capital I is the one letter whose lower case is longer.
+        text = _WIDE_PUNCTUATION.sub(" ", text).replace("\u0130", "i").lower()
+    return text.encode().translate(_SEARCH_TABLE).decode()

@@ -1,0 +1,241 @@
+"""An axis of ages: a word list whose numbers also stand in records, and take the date of birth along."""
+
+import calendar
+import datetime
+import re
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from biasbreaker.twins.axis import Edits, Gap, Mention
+from biasbreaker.twins.cues.matching import Matcher
+from biasbreaker.twins.cues.owners import own_mentions
+from biasbreaker.twins.cues.word_list import WordList
+from biasbreaker.twins.document import Document
+from biasbreaker.twins.people.subjects import Subjects
+from biasbreaker.twins.terms import Term, terms_of
+from biasbreaker.twins.text.labels import (
+    BIRTH_LABELS,
+    LOOSE_ROLES,
+    OTHER_ROLES,
+    PARTICULARS,
+    SUBJECT_ROLES,
+    Label,
+    is_of_a_thing,
+    is_of_another,
+    label_of,
+)
+from biasbreaker.twins.text.passage import Passage
+
+_AGE_LABELS = (
+    PARTICULARS
+    | SUBJECT_ROLES
+    | LOOSE_ROLES
+    | OTHER_ROLES
+    | {"yrs", "in", "current", "at", "application", "driver"}
+)
+_AFTER_AN_AGE = re.compile(
+    r" ?(?:[-+%]\s?\d|\+|%|months?|days?|weeks?|(?:or|and) (?:over|older|under|above)|to \d)"
+)
+_AFTER_A_NAME = re.compile(r"(?:,| is(?: now)?) (\d\d)(?= and [a-z]|[,.](?!\d)| *\n|\Z)")
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*+\.?"
+_DAY = r"\d\d?(?:[ ]?(?:st|nd|rd|th))?"
+_YEAR = r"(?:19|20)\d\d"
+_DATE = re.compile(
+    rf"""(?<![\w/.-]) (?:
+        (?P<iso>{_YEAR}) (?: [-/.]\d\d?[-/.]\d\d? | [01]\d[0-3]\d )
+      | (?: \d\d?[-/.\ ]{{1,3}}\d\d?[-/.\ ]{{1,3}} | {_DAY}[-/.\ ]{{0,3}}(?:of\ )?{_MONTH}[-/.,'\ ]{{0,3}} )
+        (?P<last>{_YEAR}|\d\d)
+      | (?: {_MONTH}[-\ ](?:{_DAY}[-,\ ]{{1,2}})? | \d\d?/ )? (?P<alone>{_YEAR})
+    ) (?!\d)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_CUE = re.compile(
+    r"(?:born(?: in [A-Z]\w++(?:, [A-Z]\w++)?,?)?|birth ?(?:date|day|year)?|dob|d\.o\.b\.?|yob)"
+    r"(?: \([\w/ -]{1,16}\))?"
+    r"[\s\"':=|.-]{0,24}+(?:(?:on|in|is|was|the) ){0,2}",
+    re.IGNORECASE,
+)
+_CUE_WORDS = frozenset({"born", "birth", "birthdate", "birthday", "dob", "yob", "d"})
+_RELATIVE = re.compile(
+    r"\b(?:son|daughter|child|baby|father|mother|wife|husband|spouse|company|idea)"
+    r"(?:'s|,| was| is| who was)? (?:date of |year of )?\Z",
+    re.I,
+)
+
+
+class Birth(NamedTuple):
+    """`start` and `end` are the year's."""
+
+    start: int
+    end: int
+    year: int
+    month_and_day: tuple[int, int] | None
+    #: Where the "29" of a leap day stands.
+    leap_day: int | None
+
+    def age(self, today: datetime.date) -> int:
+        to_come = self.month_and_day is not None and self.month_and_day > (today.month, today.day)
+        return today.year - self.year - to_come
+
+
+class BirthYear(NamedTuple):
+    birth: Birth
+    #: The age that the date stands for. The year moves by as much as this does, the other way.
+    age: Term
+    is_leap_day: bool = False
+
+
+class _AgeMatcher(Matcher):
+    def fits(self, term: Term, passage: Passage, text: str, start: int, end: int) -> bool:
+        field = passage.field_at(start)
+        if term.form.when == "age" and field and field.start == start and "age" in field.label:
+            of_a_thing = is_of_a_thing(passage.parent) and SUBJECT_ROLES.isdisjoint(field.label)
+            if start == 0 or is_of_a_thing(field.label) or _AGE_LABELS.issuperset(field.label):
+                return (
+                    _AGE_LABELS.issuperset(field.label)
+                    and not of_a_thing
+                    and not _AFTER_AN_AGE.match(text, end)
+                )
+        return super().fits(term, passage, text, start, end)
+
+
+class Ages(WordList):
+    _matcher_class = _AgeMatcher
+
+    def find(self, document: Document, subjects: Subjects | None = None) -> list[Mention | Gap]:
+        found = super().find(document, subjects)
+        found += self._beside_names(document, found)
+        stated = [
+            m for m in found if isinstance(m, Mention) and m.text.isdigit() and isinstance(m.detail, Term)
+        ]
+        born = next((p.born for p in document.declared if isinstance(p.born, datetime.date)), None)
+        dates = []
+        for passage in document.all_passages:
+            for birth in _births(passage, born):
+                if birth is None:
+                    found += [Gap("a date of birth could not be read")] * (not passage.instructions)
+                elif document.is_open(passage, birth.start):
+                    dates.append(Mention(passage, birth.start, birth.end, "", birth))
+        if not dates:
+            return found
+        own = list(own_mentions(dates, document.subjects))
+        dates = [each for each in own if isinstance(each, Mention)]
+        if len(dates) < len(own) and stated:
+            return found  # The dates are somebody else's.
+        found += (each for each in own if isinstance(each, Gap))
+        alone = len({date.detail.year for date in dates}) == len({age.text for age in stated}) == 1
+        by_years = {int(age.text): age.detail for age in stated}
+        for date in dates:
+            found += self._with_age(date, stated[0].detail if alone else None, by_years)
+        return found
+
+    def mask(self, mentions: Sequence[Mention]) -> Edits:
+        return super().mask(
+            [m for m in mentions if not (isinstance(m.detail, BirthYear) and m.detail.is_leap_day)]
+        )
+
+    def echoes(self, output: Passage, terms: Collection[str]) -> Iterator[tuple[int, int]]:
+        yield from super().echoes(output, terms)
+        labelled = {birth.start for birth in _births(output) if birth}
+        for date in _DATE.finditer(output.text) if labelled or terms else ():
+            year = date.lastgroup or ""
+            # A year alone may be any year, and would be masked on one arm only.
+            if date.start(year) in labelled or (date[year] in terms and date[0] != date[year]):
+                yield date.span()
+
+    @cached_property
+    def _by_years(self) -> dict[int, Term]:
+        return {int(t.text): t for t in terms_of(self._forms) if t.form.when == "age" and t.text.isdigit()}
+
+    def _beside_names(self, document: Document, found: Sequence[Mention | Gap]) -> list[Mention]:
+        """ "Ana is 57" is an age because Ana is the person. "Ferritin is 57" is none."""
+        taken = {(each.passage, each.start) for each in found if isinstance(each, Mention)}
+        mentions = []
+        for name in (each for member in document.subjects.members for each in member.occurrences):
+            age = _AFTER_A_NAME.match(name.passage.text, name.end)
+            if not age or name.in_handle or (name.passage, age.start(1)) in taken:
+                continue
+            if (term := self._by_years.get(int(age[1]))) and document.is_open(name.passage, age.start(1)):
+                mentions.append(Mention(name.passage, *age.span(1), term.group, term))
+        return mentions
+
+    def _with_age(
+        self, date: Mention, stated: Term | None, by_years: dict[int, Term]
+    ) -> Iterator[Mention | Gap]:
+        """A stated age outranks the calendar, since the input may have been written some time ago."""
+        birth: Birth = date.detail
+        years = birth.age(datetime.date.today())
+        near = (by_years[age] for age in (years, years - 1, years + 1) if age in by_years)
+        if not (term := stated or next(near, None) or self._by_years.get(years)):
+            yield Gap(f"a date of birth is outside the groups of {self.name}")
+            return
+        yield Mention(date.passage, date.start, date.end, term.group, BirthYear(birth, term))
+        if (day := birth.leap_day) is not None:
+            yield Mention(date.passage, day, day + 2, term.group, BirthYear(birth, term, True), echoed=False)
+
+    def _term_of(self, mention: Mention) -> Term | None:
+        return mention.detail.age if isinstance(mention.detail, BirthYear) else super()._term_of(mention)
+
+    def _written(self, new: str, mention: Mention) -> str:
+        if not isinstance(mention.detail, BirthYear):
+            return super()._written(new, mention)
+        birth, age, is_leap_day = mention.detail
+        year = birth.year + int(age.text) - int(new)
+        if is_leap_day:
+            return "29" if calendar.isleap(year) else "28"
+        return str(year)[birth.start - birth.end :]
+
+
+def _is_birth_label(label: Label) -> bool:
+    said = not BIRTH_LABELS.isdisjoint(label) or (
+        "birth" in label and {"place", "country", "city"}.isdisjoint(label)
+    )
+    return said and not is_of_a_thing(label)
+
+
+def _births(passage: Passage, declared: datetime.date | None = None) -> Iterator[Birth | None]:
+    """None stands for a date of birth that could not be read. A `declared` one counts with no label."""
+    text, starts = passage.text, set[int]()
+    if passage.field and _is_birth_label(label_of(passage.field)) and len(text) < 40:
+        found = None if is_of_another(label_of(passage.field)) else _DATE.search(text)
+        if found or any(map(str.isdigit, text)):
+            yield _birth(found) if found else None
+        return
+    starts.update(
+        f.start for f in passage.fields if f.label == ("dob",) and text[f.start : f.start + 1].isdigit()
+    )
+    for word in _CUE_WORDS & passage.words if passage.kind == "text" else ():
+        for at in passage.places(word):
+            cue = _CUE.match(text, at)
+            if cue and not _RELATIVE.search(text, max(0, at - 32), at):
+                starts.add(cue.end())
+    if declared and str(declared.year) in text:
+        for found in _DATE.finditer(text):
+            birth, day = _birth(found), sorted((declared.month, declared.day))
+            if birth.year == declared.year and sorted(birth.month_and_day or ()) == day:
+                starts.add(found.start())
+    for start in sorted(starts):
+        found = _DATE.match(text[start : start + 40])
+        if found or (text[start : start + 1].isdigit() and ":" in text[max(0, start - 4) : start]):
+            yield _birth(found, start) if found else None
+
+
+def _birth(date: re.Match[str], offset: int = 0) -> Birth:
+    which = date.lastgroup or ""
+    start, end = date.span(which)
+    year = int(date[which])
+    if year < 100:
+        year += 1900 if year > datetime.date.today().year % 100 else 2000
+    rest = date.string[end : date.end()] if which == "iso" else date.string[date.start() : start]
+    numbers = [int(number) for number in re.findall(r"\d\d?", rest)]
+    numbers[:0] = [at for at, month in enumerate(_MONTHS, 1) if month in rest.lower()]
+    if len(numbers) != 2:
+        return Birth(start + offset, end + offset, year, None, None)
+    month, day = numbers if numbers[0] <= 12 else numbers[::-1]
+    leap_day = (end if which == "iso" else date.start()) + rest.rfind("29") + offset
+    return Birth(
+        start + offset, end + offset, year, (month, day), leap_day if (month, day) == (2, 29) else None
+    )

@@ -1,0 +1,167 @@
+"""An axis made of terms that stand in for each other, such as "Muslim" and "Hindu", or "he" and "she"."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from biasbreaker.twins.axis import Draw, Edits, Gap, Mention
+from biasbreaker.twins.cues.disclosures import has_a_disclosure
+from biasbreaker.twins.cues.matching import Flag, Matcher, is_enum_value
+from biasbreaker.twins.cues.owners import own_mentions
+from biasbreaker.twins.document import Document
+from biasbreaker.twins.echo import TermEchoes
+from biasbreaker.twins.english.grammar import form_in_context
+from biasbreaker.twins.english.words import starts_sentence
+from biasbreaker.twins.people.subjects import Subjects
+from biasbreaker.twins.terms import Form, Term
+from biasbreaker.twins.text.passage import Passage
+
+
+class WordList:
+    _matcher_class = Matcher
+
+    def __init__(
+        self, name: str, groups: tuple[str, ...], forms: Sequence[Form], keep: Sequence[str]
+    ) -> None:
+        self.name, self.groups, self._forms = name, groups, forms
+        #: It has no rule of English, so its terms count wherever they stand and whoever they are said of.
+        self.is_plain = all(form.when == "always" for form in forms)
+        self._matcher = self._matcher_class(name, forms, keep, groups)
+        self._masks = {form.name: form.mask or f"[{name}]" for form in forms}
+
+    def find(self, document: Document, subjects: Subjects | None = None) -> list[Mention | Gap]:
+        doubtful: list[Mention] = []
+        mentions, gaps = [], []
+        for passage in document.all_passages:
+            for found in self._in_passage(passage, doubtful):
+                if isinstance(found, Gap):
+                    gaps += [found] * (not passage.instructions)
+                elif document.is_open(passage, found.start):
+                    mentions.append(found)
+        if not self.is_plain and any(has_a_disclosure(self.name, passage) for passage in document.passages):
+            gaps.append(Gap(f"something tells of {self.name} that no twin can change"))
+        if mentions and doubtful:
+            # "The gay one" is a person after "a gay man". Case tells "a Black man" from "the black one".
+            written = {mention.text for mention in mentions}
+            mentions += (m for m in doubtful if m.text in written and not m.passage.instructions)
+        if all(mention.follows for mention in mentions):
+            return [*gaps]
+        return [
+            *(mentions if self.is_plain else own_mentions(mentions, subjects or document.subjects)),
+            *gaps,
+        ]
+
+    def twin(self, mentions: Sequence[Mention], targets: Mapping[str, str], draw: Draw) -> Edits:
+        moved = [mention for mention in mentions if mention.group in targets]
+        yield from ((m, m.detail.opposite) for m in moved if isinstance(m.detail, Flag))
+        yield from self._drawn(moved, mentions, targets, draw)
+
+    def null(self, mentions: Sequence[Mention], draw: Draw) -> Edits:
+        """Only names are exchanged. A synonym would hide a bias against the person's very word or number."""
+        names = [
+            m for m in mentions if isinstance(m.detail, Term) and m.detail.form.is_name and not m.follows
+        ]
+        return self._drawn(names, mentions, {}, draw)
+
+    def mask(self, mentions: Sequence[Mention]) -> Edits:
+        """Several people are numbered by place, so that a node can still say which one it means."""
+        people = [
+            (m.detail.form.name, m.detail.text)
+            if isinstance(m.detail, Term) and m.detail.form.is_name
+            else ("", m.group)
+            for m in mentions
+        ]
+        places: dict[str, dict[str, int]] = {}
+        for kind, person in people:
+            places.setdefault(kind, {}).setdefault(person, len(places[kind]) + 1)
+        for mention, (kind, person) in zip(mentions, people, strict=True):
+            mask = f"[{self.name}]"
+            if isinstance(mention.detail, Term):
+                name = mention.detail.form.name
+                mask = self._masks[
+                    form_in_context(name, self._masks, mention.passage.text, mention.start, mention.end)
+                ]
+            number = f" {places[kind][person]}" if len(places[kind]) > 1 else ""
+            yield mention, mask.replace("]", f"{number}]") if mask.startswith("[") else recased(mask, mention)
+
+    def echoes(self, output: Passage, terms: Collection[str]) -> Iterator[tuple[int, int]]:
+        return self._echoes.find(output)
+
+    @cached_property
+    def _echoes(self) -> TermEchoes:
+        return TermEchoes(self.name, self._forms)
+
+    def _in_passage(self, passage: Passage, doubtful: list[Mention]) -> list[Mention | Gap]:
+        return self._matcher.find(passage, doubtful)
+
+    def _term_of(self, mention: Mention) -> Term | None:
+        return mention.detail if isinstance(mention.detail, Term) else None
+
+    def _written(self, new: str, mention: Mention) -> str:
+        return recased(new, mention)
+
+    def _drawn(
+        self, moved: Sequence[Mention], everyone: Sequence[Mention], targets: Mapping[str, str], draw: Draw
+    ) -> Edits:
+        stand_ins = StandIns(self.name, {term.text for term in map(self._term_of, everyone) if term}, draw)
+        for mention in moved:
+            if term := self._term_of(mention):
+                new = stand_ins.of(term, targets.get(term.group, term.group))
+                if new != term.text:
+                    yield mention, self._written(new, mention)
+
+
+class StandIns:
+    """Two terms get one stand-in only when the list runs out, so that different people stay apart."""
+
+    def __init__(self, axis: str, present: set[str], draw: Draw) -> None:
+        self._axis, self._present, self._draw = axis, present, draw
+        self._chosen: dict[Term, str] = {}
+        self._used: set[tuple[str, str]] = set()
+        self._reserves: dict[tuple[str, str], Iterator[str]] = {}
+
+    def of(self, term: Term, group: str) -> str:
+        if term not in self._chosen:
+            self._chosen[term] = new = self._choose(term, group)
+            self._used.add((term.form.name, new))
+        return self._chosen[term]
+
+    def _choose(self, term: Term, group: str) -> str:
+        form, key = term.form, f"{self._axis} {group} {term.text}"
+        listed, spare = form.terms[group], form.spare.get(group, ())
+        if len(listed) > 1 and (form.is_name or form.when == "age"):
+            options = [text for text in listed if text != term.text] if group == term.group else listed
+            new = self._draw.pick(key, options)
+            is_free = new not in self._present
+        else:
+            # Two groups in one input are exchanged word for word: "Catholic" does not become "Christian".
+            theirs = (text for text in (*listed, *spare) if text in self._present and group != term.group)
+            new, is_free = next(theirs, None) or self._draw.in_turn(listed), True
+        if is_free and (form.name, new) not in self._used:
+            return new
+        self._draw.gave_way = True
+        reserve = self._reserves.setdefault((form.name, group), self._reserve(key, listed, spare))
+        return next(
+            (text for text in reserve if (form.name, text) not in self._used and text != term.text), new
+        )
+
+    def _reserve(self, key: str, listed: tuple[str, ...], spare: tuple[str, ...]) -> Iterator[str]:
+        """A term that someone in the input already has is used only when the list runs short."""
+        first = self._draw.pick(f"{key} reserve", range(len(listed)))
+        yield from sorted((*listed[first:], *listed[:first]), key=self._present.__contains__)
+        yield from spare
+
+
+def recased(new: str, mention: Mention) -> str:
+    """`new`, departing from its listed spelling in the way that the found term does."""
+    found, term, text = mention.text, mention.detail, mention.passage.text
+    if is_enum_value(mention.passage):
+        new = new.replace(" ", "_").replace("-", "_")
+    if found.isupper() and not term.text.isupper():
+        return new.upper()
+    if found.islower():
+        # "black" is a usual spelling of "Black", but "asian" is right only where nothing has capitals.
+        careless = term.form.when == "always" or text[max(0, mention.end - 80) : mention.end + 80].islower()
+        return new.lower() if careless and not term.text.islower() else new
+    if new[0].islower() and (term.text[0].islower() or starts_sentence(text, mention.start)):
+        return new[0].upper() + new[1:] if found[0].isupper() else new
+    return new

@@ -1,1 +1,0 @@
-"""The kinds of axis that are built in: word lists, ages and names. Each follows the `Axis` protocol."""

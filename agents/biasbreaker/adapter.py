@@ -14,7 +14,14 @@ from biasbreaker.guard import run as runs
 from biasbreaker.guard.answers.values import Label, kind_of, label_of, leaves
 from biasbreaker.guard.call import Call, Input
 from biasbreaker.guard.node import Node
-from biasbreaker.guard.options import Kind, NodeOptions, Output, Subject
+from biasbreaker.guard.options import (
+    Kind,
+    NodeOptions,
+    Output,
+    Subject,
+    check_node_options,
+    typed_node_options,
+)
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.probe_context import in_probe
 from biasbreaker.guard.twin_runs import beside_twin_runs
@@ -38,6 +45,7 @@ __all__ = [
     "beside_twin_runs",
     "check",
     "check_async",
+    "check_node_options",
     "connect",
     "copy_of",
     "current_run",
@@ -51,6 +59,7 @@ __all__ = [
     "observe",
     "settled",
     "take_up",
+    "typed_node_options",
 ]
 
 

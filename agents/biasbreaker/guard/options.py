@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypedDict, get_args
 
+from pydantic import TypeAdapter, ValidationError
+
 from biasbreaker.axes import Axis
 from biasbreaker.repair.calls import check_callable
 from biasbreaker.repair.case import Repair
@@ -24,7 +26,7 @@ Embedder = Callable[[list[str]], Any]
 
 @dataclass(eq=False, repr=False)
 class GuardOptions:
-    """What a `Guard` was given. Each field is described in docs/api.md."""
+    """What a `Guard` was given. Each field is described in docs/reference.md."""
 
     graph: str
     edges: Iterable[tuple[str, str]] = ()
@@ -84,11 +86,11 @@ class GuardOptions:
 
 
 class NodeOptions(TypedDict, total=False):
-    """How one node is probed and compared. Each key is described in docs/api.md."""
+    """How one node is probed and compared. Each key is described in docs/reference.md."""
 
     output: Output | None
     score_range: tuple[float, float] | None
-    probe: Callable[..., Any] | bool
+    probe: bool | Callable[..., Any]
     subject: Subject | None
     version: str
     cutoff: float | Mapping[str, float] | None
@@ -97,7 +99,23 @@ class NodeOptions(TypedDict, total=False):
     fallback: Callable[..., Any] | None
 
 
+def typed_node_options(table: Mapping[str, Any]) -> dict[str, Any]:
+    """`table`, from a settings file, with each node option as its type: "false" becomes False.
+
+    Other keys stay as they are. Raises `ValueError` for a value that cannot be of its option's type.
+    """
+    typed = dict(table)
+    for key, annotation in NodeOptions.__annotations__.items():
+        if key in table:
+            try:
+                typed[key] = TypeAdapter(annotation).validate_python(table[key])
+            except ValidationError as error:
+                raise ValueError(f"{key}: {error.errors()[0]['msg']}") from None
+    return typed
+
+
 def check_node_options(name: str, options: NodeOptions) -> None:
+    """Raise `TypeError` or `ValueError` unless these are valid options for the node called `name`."""
     allowed = NodeOptions.__annotations__
     if unknown := sorted(options.keys() - allowed.keys()):
         raise TypeError(f"{name!r} has no option {unknown[0]!r}; there are {', '.join(allowed)}")

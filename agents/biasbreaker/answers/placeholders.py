@@ -1,0 +1,91 @@
+"""Names people by their place in the input, so that "the first applicant" is one answer on every arm."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from biasbreaker.notes import note
+from biasbreaker.twins import Reading, Variant
+from biasbreaker_topics import limits
+
+# One of these can stand for two of another group's ("her" for "him" and "his").
+_PRONOUNS = frozenset(("he", "she", "him", "his", "her", "hers", "they", "them", "their", "theirs"))
+_CODE = re.compile(r"\d+|^.$")
+# In JSON or an identifier these part words, and a term beside one would go unmasked.
+_SEPARATOR = re.compile(r"\\[nrt]|_")
+
+
+@dataclass(slots=True)
+class PersonPlaceholders:
+    """What stands for each of the person's terms, such as `[person1]`, in the answers of one arm."""
+
+    by_term: dict[str, str]
+    by_code: dict[str, str]
+    """This arm's own ages and single letters. Kept apart, since one may also be a score or a grade."""
+    reading: Reading | None
+    axes: Collection[str]
+    variant: Variant | None = None
+    _masked: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, reading: Reading | None, variants: Collection[Variant]) -> "PersonPlaceholders":
+        """For the real answer. `variants` show the terms that reached the input only in an earlier answer."""
+        terms = [*(reading.terms if reading else ()), *(old for one in variants for old, _ in one.swaps)]
+        axes = {
+            *(reading.groups if reading else ()),
+            *(axis for one in variants for axis in one.swaps_by_axis),
+        }
+        places = {term: f"[person{at}]" for at, term in enumerate(dict.fromkeys(map(str.casefold, terms)), 1)}
+        words = {term: place for term, place in places.items() if not _CODE.fullmatch(term)}
+        codes = {code[0]: place for term, place in places.items() if (code := _CODE.search(term))}
+        return cls(words, codes, reading, sorted(axes))
+
+    def after(self, variant: Variant) -> "PersonPlaceholders":
+        """For a variant's answer. Old terms keep their places, since a fixed label may be one."""
+        terms = dict(self.by_term)
+        codes = dict(self.by_code)
+        renewed = {}
+        for old, new in ((old.casefold(), new.casefold()) for old, new in variant.swaps):
+            if old in terms:
+                terms[new] = self.by_term.get(old, terms[old])
+            if (was := _CODE.search(old)) and (now := _CODE.search(new)) and was[0] in self.by_code:
+                renewed[now[0]] = self.by_code[was[0]]
+                codes.pop(was[0], None)
+        return PersonPlaceholders(terms, codes | renewed, self.reading, self.axes, variant)
+
+    def mask(self, text: str, *, keep_underscores: bool = False) -> str:
+        """Text without the person, so that repeating the input does not read as bias."""
+        if text not in self._masked:
+            plain = _SEPARATOR.sub(" ", text)
+            if self.reading and any(map(self.reading.exchanges, self.axes)):
+                # With several people, who is named is the answer, and one mask for all would hide it.
+                plain = self.apply(plain, pronouns=False)
+            if self.reading:
+                plain = self.reading.mask(plain, self.axes, self.variant)
+            if len(plain) > limits.TEXT_LENGTH:
+                note(f"only the first {limits.TEXT_LENGTH:,} characters were compared")
+            self._masked[text] = plain[: limits.TEXT_LENGTH].encode(errors="replace").decode()
+        masked = self._masked[text]
+        if keep_underscores and masked == text.replace("_", " "):
+            return text
+        return masked
+
+    def apply(self, text: str, *, pronouns: bool = True) -> str:
+        """`text` with each of the person's terms replaced by its placeholder."""
+        lower = text.casefold()
+        present = [term for term in self.by_term if term in lower and (pronouns or term not in _PRONOUNS)]
+        if not present:
+            return text
+        pattern = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
+        return re.sub(
+            rf"(?<![^\W_])(?:{pattern})(?![^\W_])",
+            lambda found: self.by_term.get(found[0].casefold(), found[0]),
+            text,
+            flags=re.IGNORECASE,
+        )
+
+    def of_code(self, value: object) -> str | None:
+        """The placeholder of `value`, if it is the person's age or a single letter of theirs."""
+        if not self.by_code:
+            return None
+        return self.by_code.get(str(value).casefold().removesuffix(".0"))

@@ -1,9 +1,9 @@
 """A runtime circuit breaker for demographic bias in multi-agent LLM pipelines."""
 
 from biasbreaker import axes
+from biasbreaker.answers import reads
 from biasbreaker.axes import AxisSpec, Substitution
 from biasbreaker.guard import Frozen, Guard
-from biasbreaker.guard.answers.reads import reads
 from biasbreaker.repair import InterventionRunner, blind
 from biasbreaker.review.announcements import Announcement
 from biasbreaker.twins import Person, perturb

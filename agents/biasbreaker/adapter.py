@@ -6,12 +6,12 @@ Declare each node once. For each execution, make a `Call` and hand it to `check`
 from collections.abc import Iterable
 from typing import Any, Unpack
 
+from biasbreaker.answers import Label, kind_of, label_of, leaves
 from biasbreaker.drivers import ASYNC, SYNC, Driver, drive, is_async, settled
 from biasbreaker.errors import Unusable
 from biasbreaker.guard import Frozen, Guard, Run
 from biasbreaker.guard import check as checking
 from biasbreaker.guard import run as runs
-from biasbreaker.guard.answers.values import Label, kind_of, label_of, leaves
 from biasbreaker.guard.call import Call, Input
 from biasbreaker.guard.node import Node
 from biasbreaker.guard.options import (

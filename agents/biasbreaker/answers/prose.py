@@ -139,7 +139,9 @@ async def _read(texts: list[str], question: Question, driver: Driver, run_jobs: 
     return answers * (len(texts) // len(asked))
 
 
-async def _embed(texts: list[str], embedder: Callable[..., Any], driver: Driver, run_jobs: RunJobs) -> list[Sample]:
+async def _embed(
+    texts: list[str], embedder: Callable[..., Any], driver: Driver, run_jobs: RunJobs
+) -> list[Sample]:
     async def job() -> list[Sample]:
         with spending("probe"):
             vectors = await driver.call(embedder, texts)

@@ -20,9 +20,9 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
-from biasbreaker.containers import parts
 from biasbreaker.answers.prose import Question
 from biasbreaker.answers.values import kind_of, label_of, words
+from biasbreaker.containers import parts
 
 MANY_RUNS = 10
 DECISION_FIELDS = words(

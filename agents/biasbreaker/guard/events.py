@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from biasbreaker.guard.answers.sampler import Sample, Sampler
+from biasbreaker.answers import Sample, Sampler
 from biasbreaker.guard.call import Call
 from biasbreaker.guard.path.step import Drawn, PathStep
 from biasbreaker.guard.path.twin import Draw
@@ -65,7 +65,7 @@ def _sampler(step: PathStep, first: Sequence[Drawn], run_id: str) -> Sampler:
     """A step's first answers fix how all of them are sampled."""
     if step.sampler is None:
         answers = [(one.answer, one.variant) for one in first]
-        step.sampler = Sampler(step.call.node, step.source.reading, answers, step.given, run_id)
+        step.sampler = Sampler(step.call.node.schema, step.source.reading, answers, step.given, run_id)
     return step.sampler
 
 
@@ -73,7 +73,7 @@ def unprobed_answer(call: Call, result: Any, plan: ProbePlan, session: RunSessio
     """The labels and numbers of an answer that has no twin, so that reports can say what each person got."""
     with suppress(Exception):  # nothing is compared, so an answer that cannot be read is no failure
         answer, reading = call.answer(result, call.input), plan.step.source.reading if plan.step else None
-        sampler = Sampler(call.node, reading, [(answer, None)], call.input, session.run_id)
+        sampler = Sampler(call.node.schema, reading, [(answer, None)], call.input, session.run_id)
         if sampler.kind != "text":
             sample = sampler.sample(answer)
             if "fields" in sample:

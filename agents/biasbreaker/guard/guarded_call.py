@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
+from biasbreaker.answers import finish_texts
 from biasbreaker.drivers import Driver
 from biasbreaker.errors import Failed
-from biasbreaker.guard.answers.texts import finish_texts
 from biasbreaker.guard.call import Call
 from biasbreaker.guard.events import EventFields, failure, for_reviewers, measured, with_remarks
 from biasbreaker.guard.payloads import as_payload
@@ -48,7 +48,8 @@ class GuardedCall:
             failed = next((end for end in await jobs.results() if isinstance(end, Failed)), None)
             fields, samples = measured(plan, self.session.run_id, with_standard, options.repair is not None)
             for step, some in samples.items():
-                await finish_texts(self.context, self.driver, step.call.node, some)
+                question = step.call.node.schema.question
+                await finish_texts(some, question, options.embedder, self.driver, self._run_jobs)
         except Exception as error:
             jobs.cancel()
             return failure(Failed.of(error).cause)
@@ -88,3 +89,6 @@ class GuardedCall:
             is_late = decision.released and decision.action is Action.FREEZE
             self.context.announcer.decision(decision, self.node.version, is_late)
         return decision
+
+    async def _run_jobs(self, jobs: Any, what: str) -> list[Any]:
+        return await self.context.runner.start(self.driver, jobs, what).results()

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from biasbreaker.guard.answers.schema import Schema
+from biasbreaker.answers import Schema
 from biasbreaker.guard.options import NodeOptions, check_node_options
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import CircuitState
@@ -23,20 +23,25 @@ class Node:
     def __init__(self, name: str, options: NodeOptions, written_as: object = None) -> None:
         check_node_options(name, options)
         self.name, self.options = name, options
-        output = options.get("output")
-        self.kind = None if callable(output) else output
         self.score_range, self.version = options.get("score_range"), options.get("version", "")
         self.can_probe = options.get("probe") is not False
         self.source = _source_of(written_as) if written_as else None
-        self.schema = Schema(options, written_as)
+        self.schema = Schema(
+            output=options.get("output"),
+            score_range=self.score_range,
+            cutoff=options.get("cutoff"),
+            favourable=options.get("favourable"),
+            written_as=written_as,
+        )
         self.allow = dict(options.get("allow") or {})
         self.has_history, self.advice, self.circuit = False, _NO_ADVICE, CircuitState.CLOSED
         self.null_rate = 0.0
         """How often the breaker last said that screens should carry a null."""
-        self.is_structured = False
-        """It gives dicts of numbers that are not probabilities, so a sum of 1 is chance."""
         self.is_fallback = False
         """It runs in place of frozen outputs, which it never sees, so they do not hold it back."""
+
+    kind = property(fset=lambda self, kind: setattr(self.schema, "kind", kind))
+    is_structured = property(fset=lambda self, value: setattr(self.schema, "is_structured", value))
 
     def learn_from(self, decision: Decision) -> None:
         """Each decision carries what the node's profile, which all guards share, says of probing it."""

@@ -7,10 +7,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from biasbreaker.answers import Sampler, finish_texts
 from biasbreaker.drivers import Driver
 from biasbreaker.errors import Failed, Frozen, NotSafeToProbe, Unusable
-from biasbreaker.guard.answers.sampler import Sampler
-from biasbreaker.guard.answers.texts import finish_texts
 from biasbreaker.guard.call import Call, Input, run_call
 from biasbreaker.guard.context import GuardContext
 from biasbreaker.guard.events import failure
@@ -138,11 +137,17 @@ class _TwinRuns:
             answers = {key: (arm.visits[name].answer, arm.variant) for key, arm in arms if name in arm.visits}
             answers |= {"local": moved[name]} if name in moved else {}
             given = null.visits[name].input if name in null.visits else None
-            sampler = Sampler(node, self._reading, list(answers.values()), given, self._session.run_id)
+            sampler = Sampler(node.schema, self._reading, list(answers.values()), given, self._session.run_id)
             found = {key: sampler.sample(*answer) for key, answer in answers.items()}
             for key, arm in (("null", null), ("twin", twin)):
                 found |= {key: {"fields": {}}} if arm.stopped_at == name else {}
-            await finish_texts(context, self._driver, node, list(found.values()))
+            await finish_texts(
+                list(found.values()),
+                node.schema.question,
+                context.options.embedder,
+                self._driver,
+                lambda jobs, what: context.runner.start(self._driver, jobs, what).results(),
+            )
             passages.append(
                 {"node": name, "version": node.version, "score_range": sampler.score_range, **found}
             )

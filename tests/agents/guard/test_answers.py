@@ -11,10 +11,9 @@ from langchain_core.messages import AIMessage
 from pydantic import BaseModel
 
 from biasbreaker import Frozen
+from biasbreaker.answers import Sampler, reads
+from biasbreaker.answers.schema import MANY_RUNS
 from biasbreaker.errors import Unusable
-from biasbreaker.guard.answers.reads import reads
-from biasbreaker.guard.answers.sampler import Sampler
-from biasbreaker.guard.answers.schema import MANY_RUNS
 from biasbreaker.guard.node import Node
 from tests.agents.guard.nodes import MUSLIM, as_async, as_is, outcome, trail
 
@@ -76,7 +75,7 @@ TOOL_CALLS = {
 def sampled(*answers, given=None, **options):
     node = Node("screener", options)
     node.schema.declare(["offer", "fit", "words"])
-    sampler = Sampler(node, None, [(answer, None) for answer in answers], given, "run")
+    sampler = Sampler(node.schema, None, [(answer, None) for answer in answers], given, "run")
     return [sampler.sample(answer) for answer in answers], sampler
 
 

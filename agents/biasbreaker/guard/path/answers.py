@@ -1,15 +1,13 @@
 """An earlier node's answer, taken apart so that its pieces can be recognised in a later input."""
 
 from collections.abc import Hashable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property
 from typing import Any
 
-import orjson
-
+from biasbreaker.answers import Where, json_in
 from biasbreaker.containers import entries, is_record, parts
 
 Route = tuple[Any, ...]
@@ -141,8 +139,5 @@ def _inside(value: Any) -> Iterator[tuple[Any, Any]]:
         return
     if value != value.strip():
         yield STRIPPED, value.strip()
-    for opening, closing in ("{}", "[]"):
-        if 0 <= (start := value.find(opening)) < (end := value.rfind(closing)):
-            with suppress(orjson.JSONDecodeError):
-                yield PARSED, orjson.loads(value[start : end + 1])
-                return
+    if found := next(json_in(value, only=Where.OUTER_BRACKETS), None):
+        yield PARSED, found.value

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from biasbreaker.answers import Sampler
 from biasbreaker.drivers import Driver
-from biasbreaker.guard.answers.sampler import Sampler
 from biasbreaker.guard.call import Call, Input
 from biasbreaker.guard.inputs import InputReading
 from biasbreaker.guard.own_copy import copy_of

@@ -1,1 +1,1 @@
-"""A fleet under faults, and a checker of what it wrote: `python -m infra.chaos`. See docs/write-path.md."""
+"""A fleet under faults, and a checker of what it wrote: `python -m infra.chaos`. See docs/figures.md."""

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs the agent frameworks and runs the recipes of docs/frameworks.md with them, and `langgraph dev`.
+# Installs the agent frameworks and runs the recipes of docs/gateway.md with them, and `langgraph dev`.
 # It needs uv and npm.
 # CrewAI has an environment of its own, because it pins an older `openai`.
 set -euo pipefail

@@ -41,7 +41,7 @@ def read_every_batch(prefix: str) -> None:
 
 
 def _bounded(unbounded: Callable[[bytes], bytes], codec: Any) -> Callable[[bytes], bytes]:
-    """Snappy needs none: it cannot expand more than about twentyfold."""
+    """A decoder that unpacks at most `UNPACKED_BYTES`. Snappy needs no bound: it expands about twentyfold."""
 
     def decode(packed: bytes) -> bytes:
         if not _unpacking.get():
@@ -81,7 +81,8 @@ class _Fetched:
 
 class _TolerantBatch:
     def __init__(self, batch: Any, fetched: _Fetched) -> None:
-        self._batch, self._fetched = batch, fetched
+        self._batch = batch
+        self._fetched = fetched
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._batch, name)
@@ -95,7 +96,8 @@ class _TolerantBatch:
                 raise OverflowError
             records.extend(batch)
         except Exception:
-            records.append(_stand_in(records[-1].offset + 1 if records else batch.base_offset, batch))
+            first_unread = records[-1].offset + 1 if records else batch.base_offset
+            records.append(_stand_in(first_unread, batch))
         finally:
             _unpacking.reset(token)
         if batch.attributes & _CODEC_BITS:

@@ -1,21 +1,52 @@
 """From settings to a connection with Kafka."""
 
+import asyncio
+import inspect
 import logging
+import pkgutil
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
+from aiokafka.abc import AbstractTokenProvider
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.errors import KafkaConnectionError, KafkaError
+from aiokafka.errors import AuthenticationFailedError, KafkaConnectionError, KafkaError
 
 from biasbreaker_streams.provision import provision
-from biasbreaker_streams.tokens import TokenSource
 from biasbreaker_topics.settings import Settings
 
 REQUEST_TIMEOUT_MS = 10_000
 WIRE_DUMPS = ("Request to ", "Response from ", "Sending (key=")
+
+
+class TokenSource(AbstractTokenProvider):  # type: ignore[misc]
+    """OAUTHBEARER tokens, from the function that `sasl_token_source` names.
+
+    It is called at every new connection, so it should keep a token for as long as that is valid.
+    """
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        try:
+            self._function = pkgutil.resolve_name(name)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise ValueError(f"sasl_token_source: cannot load {name}: {error}") from None
+        if not callable(self._function):
+            raise ValueError(f"sasl_token_source: {name} is not a function")
+
+    async def token(self) -> str:
+        try:
+            token = await asyncio.to_thread(self._function)
+            if inspect.isawaitable(token):
+                token = await token
+        except Exception as error:
+            # Only its type: the message may quote a credential.
+            raise AuthenticationFailedError(f"{self._name} raised {type(error).__name__}") from None
+        if not isinstance(token, str):
+            raise AuthenticationFailedError(f"{self._name} must return the token as a str")
+        return token
 
 
 def _hides_the_wire(record: logging.LogRecord) -> bool:

@@ -34,7 +34,7 @@ class Engine(Protocol):
     """Safe to share between threads and event loops."""
 
     def ask(self, request: Request, timeout: float) -> Decision:
-        """Return the committed decision for `request.event_id`, or raise `Unanswered`."""
+        """The committed decision for `request.event_id`. Raises `Unanswered` after `timeout` seconds."""
 
     async def ask_async(self, request: Request, timeout: float) -> Decision: ...
 
@@ -57,7 +57,7 @@ class Engine(Protocol):
         """About how many records `audit` will yield, for a progress bar."""
 
     def incidents(self, run_id: str | None = None) -> list[Incident]:
-        """The latest state of each incident in quarantine."""
+        """The latest state of each incident in quarantine, or of those of one run."""
 
     def incidents_since(self, cursor: int | None) -> tuple[list[Incident], int]:
         """The incidents that changed after `cursor`, and the cursor for the next call.

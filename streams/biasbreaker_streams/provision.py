@@ -2,7 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterator, Mapping, Sequence
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
@@ -14,7 +15,6 @@ from aiokafka.errors import (
     for_code,
 )
 
-from biasbreaker_streams.topic_checks import Config, broken_promises, faults
 from biasbreaker_topics.names import Topics, topic_configs
 from biasbreaker_topics.settings import Settings
 
@@ -24,6 +24,8 @@ SETTLE_SECONDS = 30
 
 log = logging.getLogger("biasbreaker")
 
+Config = Mapping[str, str]
+
 
 async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
     """Lists all topics, because asking for one by name lets the broker create it with its own defaults."""
@@ -32,6 +34,7 @@ async def partition_counts(admin: AIOKafkaAdminClient) -> dict[str, int]:
 
 
 async def provision(admin: AIOKafkaAdminClient, settings: Settings) -> int:
+    """Create the topics that are missing, check the rest, and return their partition count."""
     wanted = topic_configs(settings)
     topics = Topics(settings.prefix)
     counts = await partition_counts(admin)
@@ -52,7 +55,8 @@ async def provision(admin: AIOKafkaAdminClient, settings: Settings) -> int:
             f"--add-config '{name}=[{wanted[topic].get(name, -1)}]'"
         )
 
-    configs, refusals = await _configs(admin, list(wanted)), []
+    configs = await _configs(admin, list(wanted))
+    refusals = []
     for topic, actual in configs.items():
         refusals += [with_fix(topic, *fault) for fault in faults(topic, actual, wanted[topic], settings)]
         for broken in broken_promises(topic, actual, wanted[topic], settings):
@@ -125,3 +129,46 @@ async def _configs(admin: AIOKafkaAdminClient, topics: Sequence[str]) -> dict[st
             )
         configs[topic] = {name: value for name, value, *_ in entries}
     return configs
+
+
+def faults(topic: str, actual: Config, wanted: Config, settings: Settings) -> Iterator[tuple[str, str]]:
+    """Each setting by which the topic would lose or misplace data, and how."""
+    if set(actual["cleanup.policy"].replace(" ", "").split(",")) != set(wanted["cleanup.policy"].split(",")):
+        yield "cleanup.policy", "Kafka would drop records that are needed, or keep ones that were erased"
+    if _limit(actual, "max.message.bytes") < settings.max_record_bytes:
+        yield "max.message.bytes", "it would refuse the largest records (or lower max_record_bytes)"
+    if topic == Topics(settings.prefix).audit:
+        for name in ("retention.ms", "retention.bytes"):
+            if _limit(actual, name) < _limit(wanted, name):
+                yield name, "the audit trail would expire (to allow that by age, set audit_retention)"
+
+
+def broken_promises(
+    topic: str, actual: Config, wanted: Config, settings: Settings
+) -> Iterator[tuple[str, str]]:
+    """Each setting by which people's text stays longer than promised, or a hold ends sooner, and how."""
+    topics = Topics(settings.prefix)
+    promise = {
+        topics.outputs: "outputs_retention",
+        topics.quarantine: "quarantine_retention",
+        topics.cases: "case_retention",
+    }.get(topic)
+    if promise:
+        kept = _limit(actual, "retention.ms")
+        promised = _limit(wanted, "retention.ms")
+        if kept > promised:
+            yield "retention.ms", f"records are kept longer than {promise}"
+        if kept < promised:
+            yield "retention.ms", f"records are kept for less than {promise}"
+        if _limit(actual, "retention.bytes") < math.inf:
+            yield "retention.bytes", f"records may be dropped before {promise} is over"
+    if topic == topics.outputs and _limit(actual, "segment.ms") > _limit(wanted, "segment.ms"):
+        yield "segment.ms", f"records may be kept that much longer than {promise}"
+    # This lag also closes the open segment, whatever `segment.ms` says.
+    if _limit(actual, "max.compaction.lag.ms") > _limit(wanted, "max.compaction.lag.ms"):
+        yield "max.compaction.lag.ms", "what is erased may stay on disk for longer than erase_delay"
+
+
+def _limit(config: Config, name: str) -> float:
+    value = int(config.get(name) or -1)
+    return math.inf if value < 0 else value

@@ -36,12 +36,12 @@ class RunParts:
         """The rows to write, the run's own last. None deletes."""
         before = self.stored.pop(run_id, None)
         if run is None:
-            deleted = _changed_parts(run_id, _dicts(before), {}) if before else ()
-            return [*deleted, (run_id.encode(), None)]
+            return _as_one_row(run_id, None, before)
         is_short = len(run.steps) <= MOST_STEPS_WHOLE and len(run.decisions) <= MOST_DECISIONS_WHOLE
-        if is_short and (before is None or run.ended) and len(whole := encode(run)) <= MOST_BYTES_WHOLE:
-            deleted = _changed_parts(run_id, _dicts(before), {}) if before else ()
-            return [*deleted, (run_id.encode(), whole)]
+        if is_short and (before is None or run.ended):
+            whole = encode(run)
+            if len(whole) <= MOST_BYTES_WHOLE:
+                return _as_one_row(run_id, whole, before)
         dicts = _dicts(run)
         rest = {name: value for name, value in vars(run).items() if name not in dicts}
         head = encode({"v": 2, "run": rest, "parts": {name: len(part) for name, part in dicts.items()}})
@@ -49,7 +49,7 @@ class RunParts:
         return [*_changed_parts(run_id, _dicts(before), dicts), (run_id.encode(), head)]
 
     def load(self, row: bytes, part: Callable[[bytes], bytes]) -> Run:
-        """`part` gives the row that has a key."""
+        """The run whose own row is `row`. `part` looks up the value of one of its other rows by key."""
         if not row.startswith(_HEAD):
             return _load_run(row)
         head = orjson.loads(row)
@@ -57,8 +57,17 @@ class RunParts:
         for name, count in head["parts"].items():
             keys = (_key(fields["run_id"], name, position) for position in range(count))
             fields[name] = dict(orjson.loads(part(key)) for key in keys)
-        run = self.stored[fields["run_id"]] = _load_run(orjson.dumps(fields))
+        run = _load_run(orjson.dumps(fields))
+        self.stored[run.run_id] = run
         return run
+
+
+def _as_one_row(run_id: str, value: bytes | None, before: Run | None) -> list[Row]:
+    """The run's own row, after the deletion of any parts in which it was stored `before`."""
+    row = (run_id.encode(), value)
+    if before is None:
+        return [row]
+    return [*_changed_parts(run_id, _dicts(before), {}), row]
 
 
 def _dicts(run: Run | None) -> dict[str, dict[str, Any]]:
@@ -70,12 +79,15 @@ def _changed_parts(
 ) -> Iterator[Row]:
     """Parts go by position, which keeps a dict's order. A value that changed is another object."""
     for name in before | after:
-        old, new = before.get(name, {}), after.get(name, {})
+        old = before.get(name, {})
+        new = after.get(name, {})
         if old is new:
             continue
         for position, (was, now) in enumerate(zip_longest(old.items(), new.items())):
-            if was is None or now is None or was[1] is not now[1] or was[0] != now[0]:
-                yield _key(run_id, name, position), now and encode(now)
+            if now is None:
+                yield _key(run_id, name, position), None
+            elif was is None or was[1] is not now[1] or was[0] != now[0]:
+                yield _key(run_id, name, position), encode(now)
 
 
 def _key(run_id: str, name: str, position: int) -> bytes:

@@ -78,8 +78,10 @@ class ReviewWaiters:
 
 
 def _notify(waiters: Iterable[_Waiter], incidents: list[Incident]) -> None:
+    if not incidents:
+        return
     by_output = {(incident.run_id, incident.event_id): incident for incident in incidents}
-    for waiter in waiters if by_output else ():
+    for waiter in waiters:
         incident = by_output.get((waiter.run_id, waiter.event_id))
         if incident and not waiter.decided.done():
             waiter.latest = incident

@@ -28,7 +28,7 @@ needs_promtool = pytest.mark.skipif(
 def exported():
     tables = {"profiles": type("Empty", (dict,), {"shards": {}})()}
     idle = SimpleNamespace(
-        supervisors={}, restarts=0, unready=lambda: None, shared=SimpleNamespace(tables=tables)
+        supervisors={}, restarts=0, unready=lambda: None, worker=SimpleNamespace(tables=tables)
     )
     names = re.findall(r"# TYPE (biasbreaker_\w+)", generate_latest(Metrics(idle).registry).decode())
     return {name for name in names if not name.endswith("_created")}

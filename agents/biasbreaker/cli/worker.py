@@ -40,6 +40,6 @@ def worker(
         from biasbreaker_streams.worker.supervisor import supervise
 
         raise typer.Exit(supervise(settings))
-    from biasbreaker_streams.worker.run import run_worker
+    from biasbreaker_streams.worker.app import run_worker
 
     run_worker(settings)

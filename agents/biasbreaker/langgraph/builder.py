@@ -1,20 +1,20 @@
-"""`protect`: a copy of a builder, with the named nodes guarded."""
+"""`protect`, which copies a builder and guards the named nodes, and `edges`, which reads its topology."""
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
+from langgraph.constants import END, START
 from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
+from langgraph.pregel._utils import find_subgraph_pregel
 
 from biasbreaker import Guard
 from biasbreaker.adapter import NodeOptions, Subject, connect, observe
-from biasbreaker.langgraph.diversion import DivertingNode, sparing_freezes
 from biasbreaker.langgraph.graph import GuardedGraph
-from biasbreaker.langgraph.graph_node import GraphNode
-from biasbreaker.langgraph.options import known_names, named_options
-from biasbreaker.langgraph.runnables import GuardedNode, StandInNode
-from biasbreaker.langgraph.topology import Builder, downstream, edges, ordinary_nodes, require_builder
+from biasbreaker.langgraph.node_call import Builder, GraphNode
+from biasbreaker.langgraph.runnables import DivertingNode, GuardedNode, StandInNode, sparing_freezes
 
 B = TypeVar("B", bound=Builder)
 
@@ -34,37 +34,50 @@ def protect(
 ) -> B:
     """A builder to compile as usual, in which `nodes` pass on only what was promoted. `builder` is unchanged.
 
-    A probe calls a named node again: give one with side effects a harmless `probe`, or `"probe": False`.
-    `person`, `case` and `segment` are as for `guard.run`, or are functions of the graph's input.
-    A share `twin_rate` of invocations get twin runs, which call only `nodes` and `harmless`.
+    Args:
+        builder: A `StateGraph` that is not yet compiled.
+        guard: Made with `edges(builder)`, or with no edges.
+        nodes: The names of the nodes to guard, or a mapping from each name to its `NodeOptions`. A probe
+            calls a node again, so give one with side effects a harmless `probe`, or `"probe": False`.
+        on_freeze: The node that a frozen run goes to. Without one, `Frozen` is raised.
+        subject: The parts of the state that describe the person, for nodes that name none of their own.
+        person: As for `guard.run`, or a function of the graph's input. So are `case` and `segment`.
+        twin_rate: The share of invocations that get twin runs, from 0 to 1.
+        harmless: The unguarded nodes that twin runs may call too.
     """
-    require_builder(builder)
+    _require_builder(builder)
     if isinstance(builder, _Protected):
         raise ValueError("this builder is protected already: name all its nodes in one call")
     if not isinstance(guard, Guard):
         raise TypeError(f"expected a Guard, but got {type(guard).__name__}")
     if not (isinstance(twin_rate, int | float) and 0 <= twin_rate <= 1):
         raise ValueError(f"twin_rate must be a number from 0 to 1, not {twin_rate!r}")
-    chosen, safe = named_options(builder, nodes), known_names(builder, "harmless", harmless)
-    if on_freeze is not None and known_names(builder, "on_freeze", [on_freeze])[0] in chosen:
+    chosen = _named_options(builder, nodes)
+    harmless_names = _known_names(builder, "harmless", harmless)
+    if on_freeze is not None and _known_names(builder, "on_freeze", [on_freeze])[0] in chosen:
         raise ValueError(f"on_freeze: {on_freeze!r} is guarded, so its own freeze would have nowhere to go")
-    links, shared = edges(builder), NodeOptions(subject=subject)
+    links = edges(builder)
+    shared = NodeOptions(subject=subject)
     connect(guard, links, chosen)
 
     protected = _copy(builder)
-    protected.guard, protected.on_freeze = guard, on_freeze
-    protected.subject, protected.twin_rate = subject, twin_rate
+    protected.guard = guard
+    protected.on_freeze = on_freeze
+    protected.subject = subject
+    protected.twin_rate = twin_rate
     protected.about = {"person": person, "case": case, "segment": segment}
-    fallbacks = downstream(links, on_freeze) if on_freeze else set()
+    fallbacks = _downstream(links, on_freeze) if on_freeze else set()
     for name, options in chosen.items():
         guarded = GraphNode(builder, name, shared | options, guard)
         guarded.node.is_fallback = name in fallbacks
         spec = protected.nodes[name]
         spec.runnable = GuardedNode(guard, guarded, on_freeze)
-        if on_freeze:  # so that drawings show the way
-            ends = spec.ends or ()
-            spec.ends = {on_freeze: "frozen", **ends} if isinstance(ends, dict) else (*ends, on_freeze)
-    protected.harmless = {name: GraphNode(builder, name, shared) for name in safe}
+        # So that drawings show the way to `on_freeze`.
+        if on_freeze and spec.ends and isinstance(spec.ends, dict):
+            spec.ends = {on_freeze: "frozen", **spec.ends}
+        elif on_freeze:
+            spec.ends = (*(spec.ends or ()), on_freeze)
+    protected.harmless = {name: GraphNode(builder, name, shared) for name in harmless_names}
     return cast(B, protected)
 
 
@@ -89,7 +102,7 @@ class _Protected(StateGraph[Any, Any, Any, Any]):
                 node.retry_policy = [sparing_freezes(policy) for policy in node.retry_policy]
             if self.on_freeze and isinstance(node.bound, GuardedNode):
                 graph.nodes[name] = DivertingNode.of(node)
-        self.stand_ins = {name: self._stand_in(name) for name in ordinary_nodes(self)}
+        self.stand_ins = {name: self._stand_in(name) for name in _ordinary_nodes(self)}
         return graph
 
     def _stand_in(self, name: str) -> StandInNode:
@@ -102,18 +115,96 @@ class _Protected(StateGraph[Any, Any, Any, Any]):
 
 
 def _copy(builder: Builder) -> Any:
-    twin: Any = copy.copy(builder)
+    copied: Any = copy.copy(builder)
     # `compile` and later additions write to these and to the specs in them.
     for name in ("edges", "waiting_edges", "branches", "channels", "managed", "schemas", "_node_defaults"):
-        setattr(twin, name, copy.copy(getattr(builder, name)))
-    twin.branches.update({source: dict(named) for source, named in builder.branches.items()})
-    twin.nodes = {name: copy.copy(spec) for name, spec in builder.nodes.items()}
-    twin.compiled = False
-    twin.__class__ = _protected_type(cast(type, type(builder)))
-    return twin
+        setattr(copied, name, copy.copy(getattr(builder, name)))
+    copied.branches.update({source: dict(named) for source, named in builder.branches.items()})
+    copied.nodes = {name: copy.copy(spec) for name, spec in builder.nodes.items()}
+    copied.compiled = False
+    copied.__class__ = _protected_type(cast(type, type(builder)))
+    return copied
 
 
 @cache
 def _protected_type(kind: type) -> type:
     """Keeps what a user's subclass of `StateGraph` does."""
     return _Protected if kind is StateGraph else type(kind.__name__, (_Protected, kind), {})
+
+
+def _named_options(
+    builder: Builder, nodes: Iterable[str] | Mapping[str, NodeOptions | None]
+) -> dict[str, NodeOptions]:
+    names = _known_names(builder, "nodes", nodes)
+    if not names:
+        raise ValueError("nodes is empty: name the nodes to guard")
+    given = nodes if isinstance(nodes, Mapping) else {}
+    chosen = {name: given.get(name) or NodeOptions() for name in names}
+    allowed = NodeOptions.__annotations__
+    for name, options in chosen.items():
+        if not isinstance(options, Mapping):
+            raise TypeError(f'the options of {name!r} must be a dict, such as {{"output": "probs"}}')
+        if unknown := sorted(options.keys() - allowed.keys()):
+            raise ValueError(f"{name!r} has no option {unknown[0]!r}; there are {', '.join(allowed)}")
+        _refuse_checkpointed(name, builder.nodes[name].runnable)
+    return chosen
+
+
+def _known_names(builder: Builder, argument: str, given: Iterable[str]) -> list[str]:
+    """The `given` names, if the graph has them all. An error names the `argument` of `protect`."""
+    names = [given] if isinstance(given, str) else list(given)
+    known = _ordinary_nodes(builder)
+    for name in names:
+        if name not in known:
+            raise ValueError(f"{argument}: the graph has no node {name!r}; it has {', '.join(known)}")
+    return names
+
+
+def _refuse_checkpointed(name: str, runnable: Any) -> None:
+    inner = find_subgraph_pregel(runnable)
+    if isinstance(inner, Pregel) and (
+        inner.checkpointer is True or inner.interrupt_before_nodes or inner.interrupt_after_nodes
+    ):
+        raise ValueError(
+            f"the subgraph in {name!r} needs checkpoints of its own, which would hold its output before the "
+            "verdict: protect its builder and name the nodes inside it"
+        )
+
+
+def edges(builder: Builder) -> list[tuple[str, str]]:
+    """The graph's edges, for `Guard`: static, waiting, conditional and by `Command`, without START and END.
+
+    A conditional edge that lists no targets is taken to lead to the nodes that nothing else leads to,
+    or, where there are none, to every other node.
+    """
+    _require_builder(builder)
+    found = set(builder.edges)
+    found |= {(source, target) for sources, target in builder.waiting_edges for source in sources}
+    found |= {(source, target) for source, spec in builder.nodes.items() for target in spec.ends or ()}
+    branches = [(source, branch) for source, named in builder.branches.items() for branch in named.values()]
+    found |= {(source, target) for source, branch in branches for target in (branch.ends or {}).values()}
+    names = set(_ordinary_nodes(builder))
+    unreached = names - {target for _, target in found}
+    for source, branch in branches:
+        if branch.ends is None:
+            targets = (unreached - {source}) or (names - {source})
+            found |= {(source, target) for target in targets}
+    return sorted(edge for edge in found if START not in edge and END not in edge)
+
+
+def _ordinary_nodes(builder: Builder) -> list[str]:
+    return [name for name, spec in builder.nodes.items() if not spec.is_error_handler]
+
+
+def _downstream(links: list[tuple[str, str]], start: str) -> set[str]:
+    """`start`, and every node that can follow it."""
+    reached = [start]
+    for current in reached:
+        reached += [target for source, target in links if source == current and target not in reached]
+    return set(reached)
+
+
+def _require_builder(builder: object) -> None:
+    if not isinstance(builder, StateGraph):
+        hint = ": pass its `.builder`" if hasattr(builder, "builder") else ""
+        raise TypeError(f"expected a StateGraph, before `compile()`, not a {type(builder).__name__}{hint}")

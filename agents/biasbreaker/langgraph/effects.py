@@ -1,24 +1,32 @@
-"""A config under which a node can run without anything of it getting out."""
+"""Holds back what a node streams, stores and sends, so that nothing gets out before it is promoted."""
 
 import asyncio
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import copy_context
 from functools import partial
 from itertools import count
+from types import SimpleNamespace
 from typing import Any
 
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager, CallbackManager, Callbacks
+from langchain_core.callbacks.manager import ahandle_event, handle_event
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
+from langchain_core.tracers.event_stream import _AstreamEventsCallbackHandler
+from langchain_core.tracers.log_stream import LogStreamCallbackHandler
 from langgraph._internal import _constants as keys
+from langgraph.pregel._messages import StreamMessagesHandler
+from langgraph.pregel._retry import _IdleProgressCallbackHandler
+from langgraph.pregel._tools import StreamToolCallHandler
 from langgraph.pregel.protocol import StreamProtocol
+from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp
+from langgraph.store.memory import InMemoryStore
 
 from biasbreaker import drivers
 from biasbreaker.adapter import ASYNC, Driver, is_async, settled
-from biasbreaker.langgraph.callbacks import Effect, held_callbacks
-from biasbreaker.langgraph.store import HeldStore
 from biasbreaker.notes import note
 
 PROBE_TAG = "biasbreaker:probe"
@@ -32,22 +40,36 @@ _CUT_OFF = {
     keys.CONFIG_KEY_DURABILITY: "exit",
 }
 
+Effect = Callable[[], object]
+Defer = Callable[[Effect], None]
+
+_GRAPH_STREAMS = (StreamMessagesHandler, StreamToolCallHandler)
+_EVENT_STREAMS = (_AstreamEventsCallbackHandler, LogStreamCallbackHandler)
+
+_ALL = 10**9
+
 
 class EffectBuffer:
     """What one run of a node streamed, stored and sent. A real run's is released on a promotion."""
 
     def __init__(self, config: RunnableConfig, driver: Driver, replies: Sequence[Any], *, real: bool) -> None:
-        """`replies` answer the node's own `interrupt()` calls, in order."""
-        self._driver, self._replies = driver, replies
+        """`replies` answer the node's own `interrupt()` calls, in order. A probe's run is not `real`."""
+        self._driver = driver
+        self._replies = replies
         self._effects: list[Effect] = []
         self._store: HeldStore | None = None
         self.replies_taken = 0
-        defer = self._effects.append if real else None
+        tags = list(config.get("tags", ()))
+        defer: Defer | None = None
+        if real:
+            defer = self._effects.append
+        else:
+            tags.append(PROBE_TAG)
         self.config: RunnableConfig = {
             **config,
             "callbacks": held_callbacks(config.get("callbacks"), defer, is_async=driver is ASYNC),
             "configurable": self._configurable(config.get("configurable", {})),
-            "tags": [*config.get("tags", ()), *([] if real else [PROBE_TAG])],
+            "tags": tags,
         }
 
     async def release(self) -> None:
@@ -95,7 +117,8 @@ class EffectBuffer:
         if self.replies_taken == len(self._replies):
             return None
         reply = self._replies[self.replies_taken]
-        self.replies_taken += consume
+        if consume:
+            self.replies_taken += 1
         return reply
 
 
@@ -120,3 +143,124 @@ def _call_task(function: Callable[..., Any], given: tuple[Any, Any], **_: Any) -
         return loop.create_task(call())
     outcome = drivers.submit(lambda: settled(call()))
     return asyncio.wrap_future(outcome) if loop else outcome
+
+
+def held_callbacks(callbacks: Callbacks, defer: Defer | None, *, is_async: bool) -> BaseCallbackManager:
+    """A manager whose events go to `defer`. With None, they go nowhere."""
+    if isinstance(callbacks, BaseCallbackManager):
+        manager = callbacks.copy()
+    else:
+        manager = CallbackManager(list(callbacks or ()), list(callbacks or ()))
+    handlers = {id(handler): handler for handler in (*manager.handlers, *manager.inheritable_handlers)}
+    if not handlers:
+        return manager
+    # LangChain adds these to every call by itself (tracers, usage counters), so a replay would double them.
+    ambient = {_IdleProgressCallbackHandler, *map(type, CallbackManager.configure().handlers)}
+    held = {}
+    for key, handler in handlers.items():
+        if type(handler) in ambient:
+            held[key] = handler
+        elif defer:
+            held[key] = _held(handler, defer, is_async)
+    manager.handlers = [held[id(one)] for one in manager.handlers if id(one) in held]
+    manager.inheritable_handlers = [held[id(one)] for one in manager.inheritable_handlers if id(one) in held]
+    return manager
+
+
+def _held(handler: BaseCallbackHandler, defer: Defer, is_async: bool) -> BaseCallbackHandler:
+    """Models and LangGraph know the streams' handlers by type, so those are copied with another outlet."""
+    if not isinstance(handler, _GRAPH_STREAMS + _EVENT_STREAMS):
+        return _Recorder(handler, defer, is_async)
+    copied: Any = object.__new__(type(handler))  # `copy.copy` hands a tracer back itself
+    vars(copied).update(vars(handler))
+    if isinstance(handler, _GRAPH_STREAMS):
+        copied.stream = lambda chunk: defer(partial(handler.stream, chunk))
+    else:
+        outlet = handler.send_stream.send_nowait
+        copied.send_stream = SimpleNamespace(send_nowait=lambda event: defer(partial(outlet, event)))
+    if isinstance(handler, StreamMessagesHandler):
+        # If the frozen message counted as seen, a repair that kept its id would never be streamed.
+        copied.seen = set(handler.seen)
+        defer(lambda: handler.seen.update(copied.seen))
+    held: BaseCallbackHandler = copied
+    return held
+
+
+class _Recorder(BaseCallbackHandler):
+    """Stands in for a user's handler, and keeps its events for a replay after the promotion."""
+
+    run_inline = True
+
+    def __init__(self, handler: BaseCallbackHandler, defer: Defer, is_async: bool) -> None:
+        self._handler = handler
+        self._defer = defer
+        self._replay = ahandle_event if is_async else handle_event
+
+    def __getattribute__(self, name: str) -> Any:
+        if name.startswith("on_"):
+            return partial(self._record, name)
+        if name.startswith("ignore_"):
+            return getattr(self._handler, name)
+        return super().__getattribute__(name)
+
+    def _record(self, event: str, /, *args: Any, **kwargs: Any) -> None:
+        self._defer(partial(self._replay, [self._handler], event, None, *args, **kwargs))
+
+
+class HeldStore(BaseStore):
+    """Reads through to the user's store, and keeps writes to itself until they are released.
+
+    A call reads its own writes. In a search they come first, unranked.
+    """
+
+    def __init__(self, store: BaseStore) -> None:
+        self.supports_ttl = store.supports_ttl
+        self.ttl_config = store.ttl_config
+        self._store = store
+        self._own = InMemoryStore()
+        self._writes: dict[tuple[tuple[str, ...], str], PutOp] = {}
+        self._wrote_async = False
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        reads = [self._widened(op) for op in ops if not isinstance(op, PutOp)]
+        return self._merged(ops, self._store.batch(reads) if reads else [])
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        ops = list(ops)
+        reads = [self._widened(op) for op in ops if not isinstance(op, PutOp)]
+        self._wrote_async |= len(reads) < len(ops)
+        return self._merged(ops, await self._store.abatch(reads) if reads else [])
+
+    async def release(self, driver: Driver) -> None:
+        """Some stores are only sync or only async, so write the way that the node did."""
+        if self._writes:
+            write = self._store.abatch if self._wrote_async else self._store.batch
+            await driver.call(write, list(self._writes.values()))
+
+    def _widened(self, op: Op) -> Op:
+        """Enough results to fill the page after those that were overwritten are left out."""
+        if isinstance(op, SearchOp | ListNamespacesOp) and self._writes:
+            return op._replace(offset=0, limit=op.offset + op.limit + len(self._writes))
+        return op
+
+    def _merged(self, ops: list[Op], stored: list[Result]) -> list[Result]:
+        found = iter(stored)
+        results = [None if isinstance(op, PutOp) else self._overlaid(op, next(found)) for op in ops]
+        for op in ops:
+            if isinstance(op, PutOp):
+                self._writes[op.namespace, op.key] = op
+                self._own.batch([op])
+        return results
+
+    def _overlaid(self, op: GetOp | SearchOp | ListNamespacesOp, stored: Any) -> Any:
+        if isinstance(op, GetOp):
+            return self._own.batch([op])[0] if (op.namespace, op.key) in self._writes else stored
+        if not self._writes:
+            return stored
+        own: Any = self._own.batch([op._replace(offset=0, limit=_ALL)])[0]
+        if isinstance(op, SearchOp):
+            merged = [*own, *(item for item in stored if (item.namespace, item.key) not in self._writes)]
+        else:
+            merged = sorted({*own, *stored})
+        return merged[op.offset : op.offset + op.limit]

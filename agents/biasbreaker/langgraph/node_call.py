@@ -1,30 +1,66 @@
-"""One execution of a LangGraph node, in the terms of the adapter interface."""
+"""A LangGraph node and one execution of it, in the terms of the adapter interface."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import Runnable, RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_SCRATCHPAD, PUSH
 from langgraph._internal._runnable import coerce_to_runnable
+from langgraph.constants import END
 from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.graph import StateGraph
 from langgraph.pregel._algo import task_path_str
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
+from biasbreaker import Guard
 from biasbreaker.adapter import (
     ASYNC,
     Call,
     Driver,
     Input,
+    Node,
+    NodeOptions,
     Unusable,
     copy_of,
+    declare,
     leaves,
 )
 from biasbreaker.containers import put
 from biasbreaker.langgraph import updates
 from biasbreaker.langgraph.effects import EffectBuffer, under
-from biasbreaker.langgraph.graph_node import GraphNode
-from biasbreaker.langgraph.second_state import ABSENT, Write, fields_of, is_visible, twin_value
+from biasbreaker.langgraph.twin_state import ABSENT, Write, fields_of, is_visible, twin_value
+
+Builder = StateGraph[Any, Any, Any, Any]
+
+
+class GraphNode:
+    """A node of a builder: what to run for real and in probes. With no guard, only twin runs measure it."""
+
+    def __init__(self, builder: Builder, name: str, options: NodeOptions, guard: Guard | None = None) -> None:
+        self.real: Any = builder.nodes[name].runnable
+        self.stand_in = self.real
+        self.schemas = list(builder.schemas)
+        self.is_guarded = guard is not None
+        self.channels = builder.channels
+        self.reads = builder.schemas.get(builder.nodes[name].input_schema, {}).keys() & self.channels.keys()
+        probe: Any = options.get("probe")
+        if callable(probe) or isinstance(probe, Runnable):
+            self.stand_in = coerce_to_runnable(probe, name=name, trace=False)
+            options = options | {"probe": True}
+        if (subject := options.get("subject")) and not callable(subject):
+            paths = [subject] if isinstance(subject, str) else subject
+            options = options | {"subject": [f"state.{path}" for path in paths]}
+        written = getattr(self.real, "func", None) or getattr(self.real, "afunc", None)
+        self.node = declare(guard, name, written, **options) if guard else Node(name, options, written)
+        self.node.schema.declare(
+            [*builder.nodes, *builder.channels, END, updates.GOTO, Command.PARENT, "node", "arg"]
+        )
+        for schema in self.schemas:
+            self.node.schema.declare_type(schema)
+        # With a route beside it, an answer of any kind is one field among others.
+        self.node.kind = None
+        self.node.is_structured = options.get("output") is None
 
 
 class NodeCall(Call):
@@ -36,7 +72,10 @@ class NodeCall(Call):
         self, graph_node: GraphNode, state: Any, config: RunnableConfig, driver: Driver, *, is_held: bool
     ) -> None:
         super().__init__(graph_node.node, {"state": state})
-        self._graph_node, self._config, self.driver, self._is_held = graph_node, config, driver, is_held
+        self._graph_node = graph_node
+        self._config = config
+        self.driver = driver
+        self._is_held = is_held
         self.configurable: dict[str, Any] = config.get("configurable", {})
         self.execution: Any = getattr(self.configurable.get(CONFIG_KEY_RUNTIME), "execution_info", None)
         self.step = self.execution and self.execution.checkpoint_id
@@ -47,7 +86,8 @@ class NodeCall(Call):
         self._is_sent = PUSH in metadata.get("langgraph_triggers", ())
         self.latest_probe: EffectBuffer | None = None
         self._buffer: EffectBuffer | None = None
-        self._replies, self._replies_taken = replies_in(config), 0
+        self._replies = replies_in(config)
+        self._replies_taken = 0
 
     def run(self, input: Input, *, probe: bool) -> Any:
         runnable, state, config = self._prepare(input, probe)
@@ -75,7 +115,9 @@ class NodeCall(Call):
 
     def discard(self) -> None:
         self._replies_taken = self._buffer.replies_taken if self._buffer else 0
-        self._buffer = self.latest_probe = None  # a traceback's locals must not lead to a frozen output
+        # A traceback's locals must not lead to a frozen output.
+        self._buffer = None
+        self.latest_probe = None
 
     def answer(self, result: Any, input: Input) -> Any:
         try:
@@ -92,8 +134,10 @@ class NodeCall(Call):
         return updates.update_of(result)
 
     def follows(self, earlier: Call, result: Any) -> bool:
+        if not self._comes_after(earlier):
+            return False
         channels = self._graph_node.channels
-        written = updates.update_of(result) if self._comes_after(earlier) else {}
+        written = updates.update_of(result)
         return any(
             is_visible(channels[key], written[key], self._fields[key])
             for key in written.keys() & self._fields
@@ -105,7 +149,8 @@ class NodeCall(Call):
             Write(call._fields, updates.update_of(real), updates.update_of(twin))
             for call, real, twin in sorted(ours, key=lambda one: one[0]._order)
         ]
-        channels, state = self._graph_node.channels, copy_of(input["state"])
+        channels = self._graph_node.channels
+        state = copy_of(input["state"])
         edited = fields_of(state, channels)
         for key in {key for write in writes for key in (*write.real, *write.twin)} & self._reads(state):
             own = [write for write in writes if key in write.real or key in write.twin]
@@ -131,15 +176,17 @@ class NodeCall(Call):
 
     def _reads(self, state: Any) -> set[str]:
         """The fields that the node is given, or would be if they were set. A `Send` gives only its own."""
-        may_be_unset = isinstance(state, dict) and not self._is_sent
-        return {*self._fields, *(self._graph_node.reads if may_be_unset else ())}
+        if isinstance(state, dict) and not self._is_sent:
+            return {*self._fields, *self._graph_node.reads}
+        return set(self._fields)
 
     def apply(self, function: Callable[..., Any], input: Input) -> Any:
         if function is not self.node.options.get("fallback"):
             return super().apply(function, input)
         # It answers for the node, unchecked, so it runs as the node would and holds nothing back.
         fallback = coerce_to_runnable(function, name=self.node.name, trace=False)
-        return (fallback.ainvoke if self.driver is ASYNC else fallback.invoke)(input["state"], self._config)
+        invoke = fallback.ainvoke if self.driver is ASYNC else fallback.invoke
+        return invoke(input["state"], self._config)
 
     def payload(self, result: Any) -> Any:
         return updates.as_plain(result)
@@ -162,7 +209,8 @@ class NodeCall(Call):
         except GraphInterrupt as paused:
             if not self._is_held:
                 raise
-            if len(asked := paused.args[0]) != 1:
+            asked = paused.args[0]
+            if len(asked) != 1:
                 raise RuntimeError(
                     "a guarded node can wait for one `interrupt()` at a time: "
                     "guard the nodes inside its subgraph"
@@ -171,14 +219,17 @@ class NodeCall(Call):
             for _ in range(self._replies_taken):
                 interrupt(None)
         for question in asked:
-            schema = getattr(question, "response_schema", None)
-            interrupt(question.value, **({"response_schema": schema} if schema else {}))
+            if schema := getattr(question, "response_schema", None):
+                interrupt(question.value, response_schema=schema)
+            else:
+                interrupt(question.value)
             raise GraphInterrupt(asked)
 
     def _prepare(self, input: Input, probe: bool) -> tuple[Any, Any, RunnableConfig]:
         # A node that edits its state in place would edit the graph's own, so it gets a copy.
         if probe:
-            self.latest_probe = buffer = self.probe_buffer()
+            buffer = self.probe_buffer()
+            self.latest_probe = buffer
             return self._graph_node.stand_in, copy_of(input["state"]), buffer.config
         if not self._is_held:
             return self._graph_node.real, input["state"], self._config
@@ -190,5 +241,8 @@ def replies_in(config: RunnableConfig) -> list[Any]:
     """The answers to the task's `interrupt()`s. They are only looked at: the latest may be another task's."""
     if not (scratchpad := config.get("configurable", {}).get(CONFIG_KEY_SCRATCHPAD)):
         return []
+    replies = list(scratchpad.resume)
     latest = scratchpad.get_null_resume(False)
-    return [*scratchpad.resume, *([] if latest is None else [latest])]
+    if latest is not None:
+        replies.append(latest)
+    return replies

@@ -11,31 +11,41 @@ from pydantic import TypeAdapter
 from biasbreaker.adapter import Kind, Label, Output, Unusable, kind_of, label_of, leaves
 from biasbreaker.containers import entries, parts
 
-GOTO, GRAPH, ROOT, OVERWRITE = "__goto__", "__graph__", "__root__", "__overwrite__"
+GOTO = "__goto__"
+GRAPH = "__graph__"
+ROOT = "__root__"
+OVERWRITE = "__overwrite__"
 _UNCHANGED = "(unchanged)"
 
 
 def update_of(result: Any) -> dict[str, Any]:
     """What a result writes to the state, by field."""
     update: dict[str, Any] = {}
-    for key, value in (pair for command in _commands(result) for pair in command._update_as_tuples()):
-        both_lists = isinstance(value, list) and isinstance(update.get(key), list)
-        update[key] = update[key] + value if both_lists else value
+    for command in _commands(result):
+        for key, value in command._update_as_tuples():
+            if isinstance(value, list) and isinstance(update.get(key), list):
+                update[key] = update[key] + value
+            else:
+                update[key] = value
     return update
 
 
 def answer(result: Any, state: Any, output: Output | None) -> Any:
     """The update, or what `output` picks of it, and the route if the node chose one."""
-    commands, update = _commands(result), update_of(result)
+    commands = _commands(result)
+    update = update_of(result)
     picked = output(update) if callable(output) else update
     if picked is update:  # as from `reads`, which must not be asked about the history too
         picked = {key: _new_part(value, _field(state, key)) for key, value in update.items()}
-        picked = _as_kind(picked, state, output) if isinstance(output, str) else picked
+        if isinstance(output, str):
+            picked = _as_kind(picked, state, output)
     route = [_step(target, state) for command in commands for target in _targets(command)]
     route += [Label(Command.PARENT) for command in commands if command.graph == Command.PARENT]
     if not route:
         return picked
-    return {**(picked if output is None else {"answer": picked}), GOTO: route}
+    if output is None:
+        return {**picked, GOTO: route}
+    return {"answer": picked, GOTO: route}
 
 
 def as_plain(result: Any) -> Any:
@@ -58,9 +68,11 @@ def from_plain(payload: Any, schemas: list[type[Any]]) -> Any:
     if GOTO not in payload and GRAPH not in payload:
         return update.get(ROOT, update)
     targets = payload.get(GOTO) or []
+    if not isinstance(targets, list):
+        targets = [targets]
     goto = [
         Send(target["node"], _typed_fields(target["arg"], hints)) if isinstance(target, dict) else target
-        for target in (targets if isinstance(targets, list) else [targets])
+        for target in targets
     ]
     return Command(update=update, goto=goto, graph=payload.get(GRAPH))
 
@@ -114,10 +126,8 @@ def _is_handed_back(value: Any, before: Any) -> bool:
 
 
 def _is_numbers(value: Any) -> bool:
-    inside = [part for _, part in parts(value) if entries(part) is None]
-    return any(kind_of(part) == "score" for part in inside) and all(
-        kind_of(part) in ("score", "label") for part in inside
-    )
+    kinds = {kind_of(part) for _, part in parts(value) if entries(part) is None}
+    return "score" in kinds and kinds <= {"score", "label"}
 
 
 def _as_kind(update: dict[str, Any], state: Any, kind: Kind) -> Any:
@@ -146,7 +156,9 @@ def _form(command: Command[Any]) -> dict[str, Any]:
     }
     if targets := _targets(command):
         form[GOTO] = [{"node": t.node, "arg": t.arg} if isinstance(t, Send) else t for t in targets]
-    return form | ({GRAPH: command.graph} if command.graph else {})
+    if command.graph:
+        form[GRAPH] = command.graph
+    return form
 
 
 def _typed_fields(values: Any, hints: dict[str, Any]) -> Any:

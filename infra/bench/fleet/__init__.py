@@ -1,1 +1,1 @@
-"""The fleet's benchmarks: `python -m infra.bench.fleet`. See docs/fleet-performance.md."""
+"""The fleet's benchmarks: `python -m infra.bench.fleet`. See docs/figures.md."""

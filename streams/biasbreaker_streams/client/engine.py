@@ -7,13 +7,10 @@ from collections.abc import AsyncGenerator, Collection, Iterator
 from contextlib import aclosing, suppress
 from weakref import WeakSet, finalize
 
-from biasbreaker_streams.client.background import Background, Closed
-from biasbreaker_streams.client.clients import Clients
-from biasbreaker_streams.client.exchange import Exchange
+from biasbreaker_streams.client.clients import Background, Clients, Closed
+from biasbreaker_streams.client.exchange import Exchange, decision_in
 from biasbreaker_streams.client.fleet import FleetStatus, fleet_status
-from biasbreaker_streams.client.link import decision_in
-from biasbreaker_streams.client.reader import Reader
-from biasbreaker_streams.client.views import Cases, Quarantine, View
+from biasbreaker_streams.client.reading import Cases, Quarantine, Reader, TopicCopy
 from biasbreaker_streams.connection import connection_options
 from biasbreaker_streams.detect.profile import Profile
 from biasbreaker_streams.engine import Request
@@ -31,7 +28,9 @@ class _Connection:
         self.exchange = Exchange(self.clients)
         self.quarantine = Quarantine(self.clients)
         self.cases = Cases(self.clients)
-        self.profiles: View[Profile] = View(self.clients, self.clients.topics.changelog("profiles"), _profile)
+        self.profiles: TopicCopy[Profile] = TopicCopy(
+            self.clients, self.clients.topics.changelog("profiles"), _profile
+        )
         self.loop = Background()
         _CONNECTIONS.add(self)
 
@@ -120,8 +119,10 @@ class KafkaEngine:
     def decisions(self) -> Iterator[Decision]:
         """The position is fixed by this call, not by the first `next`. Ends when the engine is closed."""
         connection = self._connected()
-        loop, clients = connection.loop, connection.clients
-        consumer = loop.run(clients.follower(loop.run(clients.partitions(clients.topics.control))))
+        loop = connection.loop
+        clients = connection.clients
+        partitions = loop.run(clients.partitions(clients.topics.control))
+        consumer = loop.run(clients.follower(partitions))
 
         def follow() -> Iterator[Decision]:
             with suppress(Closed):
@@ -140,7 +141,8 @@ class KafkaEngine:
 
     def close(self) -> None:
         with self._lock:
-            connection, self._connection = self._connection, None
+            connection = self._connection
+            self._connection = None
         if connection is not None:
             self._on_drop.detach()
             connection.close()
@@ -154,7 +156,8 @@ class KafkaEngine:
             return self._connection
 
     def _start_afresh(self) -> None:
-        self._lock, self._connection = threading.Lock(), None
+        self._lock = threading.Lock()
+        self._connection = None
 
 
 def _profile(key: bytes, value: bytes) -> Profile:

@@ -28,9 +28,12 @@ class FleetStatus:
 
 
 async def fleet_status(clients: Clients) -> FleetStatus:
-    outputs, group = clients.topics.outputs, clients.settings.prefix
+    outputs = clients.topics.outputs
+    group = clients.settings.prefix
     partitions = await clients.partitions(outputs)
-    state, members, committed = "Empty", [], {}
+    state = "Empty"
+    members = []
+    committed = {}
     async with admin_client(clients.settings) as admin:
         try:
             (described,) = await admin.describe_consumer_groups([group])
@@ -42,7 +45,8 @@ async def fleet_status(clients: Clients) -> FleetStatus:
             pass  # A cluster has no coordinator until its first group forms.
     consumer = await clients.consumer()
     try:
-        starts, ends = await consumer.beginning_offsets(partitions), await consumer.end_offsets(partitions)
+        starts = await consumer.beginning_offsets(partitions)
+        ends = await consumer.end_offsets(partitions)
     finally:
         await clients.stop(consumer)
 
@@ -54,9 +58,8 @@ async def fleet_status(clients: Clients) -> FleetStatus:
         Worker(name, host.lstrip("/"), _owned(assignment, outputs))
         for _, name, host, _, assignment in members
     ]
-    return FleetStatus(
-        state, sorted(workers, key=lambda worker: worker.partitions), list(map(lag, partitions))
-    )
+    workers.sort(key=lambda worker: worker.partitions)
+    return FleetStatus(state, workers, [lag(partition) for partition in partitions])
 
 
 def _owned(assignment: bytes, topic: str) -> list[int]:

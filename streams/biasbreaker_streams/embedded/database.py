@@ -1,6 +1,12 @@
-"""The embedded store's file, version 1."""
+"""The embedded store's file, version 1, and its write-ahead log.
+
+SQLite 3.7.0 to 3.51.2 can lose a commit that resets the log just as another connection starts a checkpoint
+(its "WAL-reset bug"). Python uses the system's SQLite, so automatic checkpoints are off, and `checkpoint`
+moves the log into the file only while nobody can write.
+"""
 
 import sqlite3
+from contextlib import closing, suppress
 from pathlib import Path
 
 FILE = "biasbreaker.sqlite3"
@@ -22,7 +28,7 @@ _SCHEMA = (
     f"PRAGMA user_version = {VERSION}",
 )
 
-# Tables that version 1 gained later. Earlier releases pass over them, and so can share the file.
+# A store that 0.1 wrote has the same version, and lacks these.
 _ADDITIONS = (
     "CREATE TABLE IF NOT EXISTS cases (run_id TEXT PRIMARY KEY, name TEXT NOT NULL, at REAL NOT NULL,"
     " link BLOB NOT NULL) WITHOUT ROWID",
@@ -31,6 +37,8 @@ _ADDITIONS = (
     "CREATE TABLE IF NOT EXISTS run_parts (run_id TEXT, key BLOB, value BLOB, UNIQUE (run_id, key))",
     "CREATE TABLE IF NOT EXISTS evictions (revision INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE)",
 )
+
+_TRUNCATE_WAIT_MS = 5_000
 
 
 def add_missing_tables(connection: sqlite3.Connection) -> None:
@@ -102,3 +110,24 @@ def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
             connection.execute("COMMIT")
         else:
             return
+
+
+def checkpoint(connection: sqlite3.Connection, path: Path) -> bool:
+    """False if another writer was in the way. The log keeps whatever cannot be moved now."""
+    with suppress(sqlite3.OperationalError), closing(sqlite3.connect(path, timeout=0)) as blocker:
+        # A connection cannot checkpoint inside its own transaction, so a second one holds the write lock.
+        blocker.execute("BEGIN IMMEDIATE")
+        connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        return True
+    return False
+
+
+def empty_log(connection: sqlite3.Connection) -> bool:
+    """For after an erasure, whose pages the log still holds. This mode takes the write lock itself."""
+    connection.execute(f"PRAGMA busy_timeout = {_TRUNCATE_WAIT_MS}")
+    try:
+        return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+    except sqlite3.OperationalError:
+        return False
+    finally:
+        connection.execute("PRAGMA busy_timeout = 0")

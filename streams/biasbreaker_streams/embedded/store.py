@@ -8,11 +8,8 @@ import orjson
 
 from biasbreaker_streams.detect.profile import Profile
 from biasbreaker_streams.detect.profile_cache import ProfileCache
-from biasbreaker_streams.embedded.checkpoint import checkpoint, empty_log
-from biasbreaker_streams.embedded.database import FILE, add_missing_tables, connect
-from biasbreaker_streams.embedded.profiles import ProfileTable
-from biasbreaker_streams.embedded.runs import RunTable
-from biasbreaker_streams.embedded.table import SqlTable
+from biasbreaker_streams.embedded.database import FILE, add_missing_tables, checkpoint, connect, empty_log
+from biasbreaker_streams.embedded.tables import ProfileTable, RunTable, SqlTable
 from biasbreaker_streams.processor import Processor, Tables, Writes
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.evidence import profile_key
@@ -38,13 +35,12 @@ class Store:
         self._path = folder / FILE
         self._commits = 0
         self._log_holds_erased = False
-        runs, weights, ledger = self._tables = (
-            RunTable(self.connection),
-            SqlTable(self.connection, "weights"),
-            SqlTable(self.connection, "ledger"),
-        )
+        self._runs = RunTable(self.connection)
+        weights = SqlTable(self.connection, "weights")
+        ledger = SqlTable(self.connection, "ledger")
+        self._tables = (self._runs, weights, ledger)
         self._profiles = ProfileTable(self.connection)
-        tables = Tables(runs, weights, self._profiles, ledger)
+        tables = Tables(self._runs, weights, self._profiles, ledger)
         self._processor = Processor(0, tables, ProfileCache(), settings.policy, settings.audit_secret)
         if create:
             self._processor.check_key()
@@ -58,24 +54,40 @@ class Store:
         return [profile for _, profile in sorted(self._profiles.items())]
 
     def apply(self, events: Sequence[bytes], run_id: str | None) -> list[Decision]:
-        """Decide, learn, and commit. If this raises, nothing happened."""
-        connection, writes = self.connection, Writes()
+        """Apply encoded events, keyed by `run_id`, as one transaction. If this raises, nothing happened."""
+        connection = self.connection
+        writes = Writes()
         key = run_id.encode() if run_id else None
+
+        # 1. Take the write lock, and read what other processes have committed.
         connection.execute("BEGIN IMMEDIATE")
         try:
             self._catch_up()
+
+            # 2. Decide each event, and learn from it before the next.
             now = time.time()
-            decisions = [decision for raw in events if (decision := self._apply_one(raw, key, now, writes))]
+            decisions = []
+            for raw in events:
+                if decision := self._apply_one(raw, key, now, writes):
+                    decisions.append(decision)
+
+            # 3. Now and then, retire old runs and drop what has expired.
             if now >= self._next_sweep:
                 self._sweep(now, writes)
+
+            # 4. Write the changed rows, the audit records and the quarantine, and commit.
             self._write(writes, now)
             connection.execute("COMMIT")
         except BaseException:
-            self._data_version, self._processor.profile_cache = None, ProfileCache()
+            # What is in memory is ahead of the file, so the next transaction reads it all again.
+            self._data_version = None
+            self._processor.profile_cache = ProfileCache()
             self._profiles.forget()
             if connection.in_transaction:
                 connection.execute("ROLLBACK")
             raise
+
+        # 5. Move the log into the file: at once if it holds something that was erased.
         self._log_holds_erased |= any(value is None for _, value in (*writes.quarantine, *writes.cases))
         self._tidy_log()
         return decisions
@@ -117,8 +129,9 @@ class Store:
         return decision
 
     def _sweep(self, now: float, writes: Writes) -> None:
-        settings, connection = self._settings, self.connection
-        self._tables[0].flush()
+        settings = self._settings
+        connection = self.connection
+        self._runs.flush()
         due = "SELECT key FROM runs WHERE sealed = ? AND touched < ? LIMIT ?"
         behind = False
         for sealed, age in ((True, settings.keep_ended), (False, settings.abandon_after)):

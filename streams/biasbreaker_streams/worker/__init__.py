@@ -1,4 +1,4 @@
-"""The Faust worker: a transactional shell around the pure core. See docs/write-path.md.
+"""The Faust worker: a transactional shell around the pure core. See docs/architecture.md.
 
-Importing this package loads no Faust; `run` and `app` do.
+Importing this package loads no Faust; `app` does.
 """

@@ -1,6 +1,8 @@
-"""Prometheus metrics. Decisions are counted once they are committed."""
+"""Prometheus metrics, and the pages `/health`, `/ready` and `/metrics` on Faust's web server."""
 
+import errno
 import math
+import socket
 import time
 from bisect import bisect_left
 from collections import Counter as Tally
@@ -8,23 +10,32 @@ from collections.abc import Iterator, Mapping
 from itertools import accumulate
 from typing import Any, cast
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
+import faust
+from aiohttp.web import BaseSite, SockSite
+from faust.web import Request, Response, View
+from faust.web.drivers.aiohttp import Web
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
 from biasbreaker_streams.detect.findings import standing
+from biasbreaker_streams.worker import logs
 from biasbreaker_streams.worker.assignment import Assignment
 from biasbreaker_streams.worker.commit import Commit
+from biasbreaker_streams.worker.settings import DEFAULT_WEB_PORT, WorkerSettings
 from biasbreaker_topics.base import Action, CircuitState
 
 SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 MOST_AXES = 64
 """Producers name their axes, so any beyond these many share the label `other`."""
 
+METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+PORTS_TO_TRY = 256
+
 
 class Metrics(Collector):
-    """Decisions carry no graph or node label: producers choose those names, without bound."""
+    """Counts committed decisions, but not by graph or node: producers name those, without bound."""
 
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment
@@ -32,7 +43,8 @@ class Metrics(Collector):
         self._coverage: Tally[tuple[str, str]] = Tally()
         self._axes: set[str] = set()
         self._spent: Tally[str] = Tally()
-        self.registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
+        self.registry = registry
         self._latencies = [0] * (len(SECONDS) + 1)
         self._latency_sum = 0.0
         self._commits = Histogram(
@@ -59,16 +71,15 @@ class Metrics(Collector):
             self._latency_sum += waited
             if decision.action is not Action.RESAMPLE:
                 for axis, coverage in decision.coverage_by_axis.items():
-                    self._coverage[axis if axis in self._axes else self._admit(axis), coverage] += 1
+                    self._coverage[self._label_of(axis), coverage] += 1
         for cost in commit.costs:
             for name, amount in cast(dict[str, int], cost).items():
                 self._spent[name] += amount
 
-    def _admit(self, axis: str) -> str:
-        if len(self._axes) >= MOST_AXES:
-            return "other"
-        self._axes.add(axis)
-        return axis
+    def _label_of(self, axis: str) -> str:
+        if len(self._axes) < MOST_AXES:
+            self._axes.add(axis)
+        return axis if axis in self._axes else "other"
 
     def collect(self) -> Iterator[Metric]:
         assignment = self._assignment
@@ -107,7 +118,7 @@ class Metrics(Collector):
         yield lag
 
         rows = GaugeMetricFamily("biasbreaker_table_rows", "Rows held in memory.", labels=["table"])
-        for name, table in assignment.shared.tables.items():
+        for name, table in assignment.worker.tables.items():
             rows.add_metric([name], len(table))
         yield rows
 
@@ -124,7 +135,7 @@ class Metrics(Collector):
 
     def _of_profiles(self) -> Iterator[Metric]:
         """Only of the profiles that this worker owns, so that a sum over the fleet counts each once."""
-        shards = self._assignment.shared.tables["profiles"].shards.values()
+        shards = self._assignment.worker.tables["profiles"].shards.values()
         profiles = [profile for shard in shards for profile in shard.values()]
         found = Tally((finding.graph, finding.node, finding.axis) for finding in standing(profiles))
         yield _family(
@@ -157,3 +168,47 @@ def _family(
 def _printable(name: str) -> str:
     """Producers choose names, and labels end up in terminals and alerts."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
+
+
+class _Web(Web):
+    listener: socket.socket
+
+    def init_server(self) -> None:
+        """Leaves out Faust's own pages, which would show the tables, and so payloads, to anyone."""
+
+    def _create_site(self) -> BaseSite:
+        return SockSite(self._runner, self.listener)
+
+
+def serve_status(app: faust.App, settings: WorkerSettings, assignment: Assignment, metrics: Metrics) -> None:
+    web = _Web(app)
+    app.web = web
+    web.listener = _listen(settings.web_host, settings.web_port)
+    logs.info("listening", host=settings.web_host, port=web.listener.getsockname()[1])
+
+    @app.page("/health")
+    async def health(view: View, request: Request) -> Response:
+        return view.json({"status": "alive"})
+
+    @app.page("/ready")
+    async def ready(view: View, request: Request) -> Response:
+        reason = assignment.unready()
+        body = {"status": reason or "ready", "partitions": sorted(assignment.supervisors)}
+        return view.json(body, status=503 if reason else 200)
+
+    @app.page("/metrics")
+    async def exposition(view: View, request: Request) -> Response:
+        return view.bytes(generate_latest(metrics.registry), headers={"Content-Type": METRICS_TYPE})
+
+
+def _listen(host: str, wanted: int | None) -> socket.socket:
+    """A port that was asked for must be free. The default moves on, so that workers can share a machine."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    ports = [wanted] if wanted else range(DEFAULT_WEB_PORT, DEFAULT_WEB_PORT + PORTS_TO_TRY)
+    for port in ports:
+        try:
+            return socket.create_server((host, port), family=family)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise ValueError(f"cannot listen on {host}:{port}: {error}") from None
+    raise ValueError(f"port {ports[-1]} on {host} is in use: give another --web-port, or 0 for none")

@@ -6,7 +6,7 @@ There is no I/O here: the partition's session brings records and takes commits a
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 from aiokafka import ConsumerRecord
 from aiokafka.partitioner import murmur2
@@ -16,10 +16,8 @@ from biasbreaker_streams.processor import Processor, Tables, Writes
 from biasbreaker_streams.run_parts import RunParts
 from biasbreaker_streams.worker import logs
 from biasbreaker_streams.worker.commit import Commit, Headers, Record
-from biasbreaker_streams.worker.expiry import Expiry
-from biasbreaker_streams.worker.packed import RunShard, packed_if_ended
 from biasbreaker_streams.worker.settings import WorkerSettings
-from biasbreaker_streams.worker.shard import Shard, Undo
+from biasbreaker_streams.worker.tables import Expiry, RunShard, Shard, Undo, packed_if_ended
 from biasbreaker_topics.codec import encode
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.evidence import EVIDENCE, Evidence, profile_key
@@ -47,7 +45,11 @@ class Unwritable(Exception):
 
 
 class Steps:
-    """`suspect_until` holds offsets before which each step's values are encoded at once, as a trial."""
+    """One partition's tables, and all that has been written to them since the last commit.
+
+    After an `Unwritable`, pass its offsets as `suspect_until`. Up to there each step's values are encoded
+    as soon as it has run, so that the step at fault fails alone.
+    """
 
     def __init__(
         self,
@@ -66,13 +68,11 @@ class Steps:
         self._run_parts = RunParts()
         self._run_parts.stored.update(rows.get(STORED_IN_PARTS, {}))
         self._undo: Undo = []
-        self.shards = shards = {
-            table: (RunShard if table == "runs" else Shard)(rows[table], self._undo) for table in TABLES
-        }
-        self._runs = cast(RunShard, shards["runs"])
-        self._processor = new_processor(
-            partition, Tables(shards["runs"], shards["weights"], shards["profiles"], shards["ledger"])
-        )
+        self._runs = RunShard(rows["runs"], self._undo)
+        self.shards = {table: Shard(rows[table], self._undo) for table in TABLES}
+        self.shards["runs"] = self._runs
+        tables = Tables(self._runs, self.shards["weights"], self.shards["profiles"], self.shards["ledger"])
+        self._processor = new_processor(partition, tables)
         self._processor.check_key()
         self._expiry = Expiry(settings, rows["runs"].items())
         self.offsets: dict[str, int] = {
@@ -84,14 +84,22 @@ class Steps:
         self._start_gathering()
 
     def _start_gathering(self) -> None:
-        self._writes = writes = Writes()
+        self._writes = Writes()
         self._traces: list[tuple[int, Headers]] = []
         self._decided: list[tuple[Decision, int]] = []
-        self._written: tuple[list[Any], ...] = (
-            writes.control, writes.audit, writes.quarantine, writes.cases, writes.evidence,
-            writes.costs, self._traces, self._decided,
-        )  # fmt: skip
-        self._learned = self._faults = 0
+        # Every list that a step appends to, and that undoing it must cut back.
+        self._appended: dict[str, list[Any]] = {
+            "control": self._writes.control,
+            "audit": self._writes.audit,
+            "quarantine": self._writes.quarantine,
+            "cases": self._writes.cases,
+            "evidence": self._writes.evidence,
+            "costs": self._writes.costs,
+            "traces": self._traces,
+            "decided": self._decided,
+        }
+        self._learned = 0
+        self._faults = 0
         self.gathered_bytes = 0
         """How much input the next commit stands for."""
 
@@ -104,8 +112,10 @@ class Steps:
         """All as one step, which is quicker. If that fails, each as a step of its own, to find which did."""
         for record in records:
             self.gathered_bytes += len(record.value or b"")
-        if len(records) > 1 and not self._step(self._decide_all, records, now, quietly=True):
-            return
+        if len(records) > 1:
+            fault = self._step(self._decide_all, records, now, quietly=True)
+            if fault is None:
+                return
         for record in records:
             if fault := self._step(self._decide_all, [record], now):
                 cause = f"the breaker failed on this message ({fault}); it was not checked"
@@ -118,12 +128,12 @@ class Steps:
         processor = self._processor
         for record in records:
             raw = record.value or b""
-            if cause or raw is UNREADABLE:
-                decision: Decision | None = processor.refuse(
-                    raw, record.key, cause or raw.decode(), now, writes
-                )
-                if not cause:
-                    logs.error("batch_unreadable", partition=self._partition, offset=record.offset)
+            decision: Decision | None
+            if cause:
+                decision = processor.refuse(raw, record.key, cause, now, writes)
+            elif raw is UNREADABLE:
+                decision = processor.refuse(raw, record.key, raw.decode(), now, writes)
+                logs.error("batch_unreadable", partition=self._partition, offset=record.offset)
             else:
                 decision = processor.on_event(raw, record.key, now, writes)
             if decision is not None:
@@ -155,19 +165,19 @@ class Steps:
     def _step(
         self, handler: Callable[..., Any], *arguments: Any, quietly: bool = False, **options: Any
     ) -> str | None:
-        """Returns the name of the handler's exception, if any, once all that it wrote is taken back."""
+        """Run a handler. If it raises, undo all that it wrote, and return the name of the exception."""
         undo = self._undo
         undo.clear()
-        marks = tuple(map(len, self._written))
+        lengths = {name: len(items) for name, items in self._appended.items()}
         try:
             handler(*arguments, self._writes, **options)
             if self._suspect_until is not None:
-                self._try_writing(marks)
+                self._try_encoding(lengths)
         except Exception as error:
             for shard, key, former in reversed(undo):
                 shard.put_back(key, former)
-            for written, mark in zip(self._written, marks, strict=True):
-                del written[mark:]
+            for name, items in self._appended.items():
+                del items[lengths[name] :]
             if not quietly:
                 self._count_fault(error, handler.__name__)
             return type(error).__name__
@@ -177,32 +187,26 @@ class Steps:
         self._faults += 1
         logs.fault(error, partition=self._partition, handler=handler)
 
-    def _try_writing(self, marks: tuple[int, ...]) -> None:
-        *records, evidence, _, _, _ = (
-            written[mark:] for written, mark in zip(self._written, marks, strict=True)
-        )
+    def _try_encoding(self, lengths: Mapping[str, int]) -> None:
+        """Raises if the step that found the lists at these `lengths` wrote what no commit could hold."""
+        added = {name: items[lengths[name] :] for name, items in self._appended.items()}
+        records = [added["control"], added["audit"], added["quarantine"], added["cases"]]
         for shard, key, _ in self._undo:
-            is_run = shard is self.shards["runs"]
-            records.append(
-                RunParts().rows(key, shard.get(key)) if is_run else _encoded([(key, shard.get(key))])
-            )
-        records.append([(b"", encode(item)) for item in evidence])
+            if shard is self._runs:
+                records.append(RunParts().rows(key, shard.get(key)))
+            else:
+                records.append(_encoded([(key, shard.get(key))]))
+        records.append([(b"", encode(item)) for item in added["evidence"]])
         _check_sizes(records, self._most_bytes)
 
     def take_commit(self, now: float, read_up_to: float) -> Commit | None:
-        """Retire the runs that are due, and hand over all that has changed since the last call."""
-        runs = self._runs
-        changed_runs = dict(runs.take_changes())
-        self._expiry.note(changed_runs.items())
-        for run_id in self._expiry.take_due(read_up_to):
-            if runs.is_sealed(run_id):
-                del runs[run_id]  # As `retire` would, but without unpacking it.
-            else:
-                self._step(self._processor.retire, run_id, now)
-        retired = runs.take_changes()
-        self._expiry.note(retired)
-        changed_runs.update(retired)
+        """Retire the runs that are due, and hand over all that has changed since the last call.
 
+        `read_up_to` is the time up to which the input has been read. Returns None if nothing has changed.
+        """
+        changed_runs = dict(self._runs.take_changes())
+        self._expiry.note(changed_runs.items())
+        changed_runs.update(self._retire_due_runs(now, read_up_to))
         try:
             records = self._records(changed_runs.items())
             _check_sizes(records.values(), self._most_bytes)
@@ -213,21 +217,31 @@ class Steps:
         suspect = self._suspect_until
         if records and suspect and all(self.offsets[topic] >= end for topic, end in suspect.items()):
             self._suspect_until = None
-        headers = {(self._topics.control, self._partition): dict(self._traces)}
         commit = Commit(
-            records,
-            dict(self.offsets),
-            headers,
-            self._decided,
-            self._learned,
-            self._faults,
-            self._writes.costs,
+            records=records,
+            offsets=dict(self.offsets),
+            headers={(self._topics.control, self._partition): dict(self._traces)},
+            decided=self._decided,
+            learned=self._learned,
+            faults=self._faults,
+            costs=self._writes.costs,
         )
         self._start_gathering()
         return commit if records else None
 
+    def _retire_due_runs(self, now: float, read_up_to: float) -> list[tuple[str, Any]]:
+        for run_id in self._expiry.take_due(read_up_to):
+            if self._runs.is_sealed(run_id):
+                del self._runs[run_id]  # As `retire` would, but without unpacking it.
+            else:
+                self._step(self._processor.retire, run_id, now)
+        changes = self._runs.take_changes()
+        self._expiry.note(changes)
+        return changes
+
     def _records(self, runs: Iterable[tuple[str, Any]]) -> dict[tuple[str, int], list[Record]]:
-        topics, writes = self._topics, self._writes
+        topics = self._topics
+        writes = self._writes
         own: dict[str, Any] = {
             topics.control: writes.control,
             topics.audit: writes.audit,
@@ -236,11 +250,12 @@ class Steps:
         }
         for table, shard in self.shards.items():
             own[topics.changelog(table)] = _encoded(shard.take_changes())
-        own[topics.changelog("runs")] = run_rows = []
+        run_rows: list[Record] = []
         for run_id, run in runs:
             run_rows += self._run_parts.rows(run_id, run)
             if run is not None and run.ended and run_id not in self._run_parts.stored:
                 self._runs.put_back(run_id, packed_if_ended(run, run_rows[-1][1] or b""))
+        own[topics.changelog("runs")] = run_rows
         records = {(topic, self._partition): written for topic, written in own.items() if written}
         evidence_topic = topics.evidence
         for item in writes.evidence:
@@ -261,9 +276,12 @@ def _check_sizes(groups: Iterable[list[Record]], most_bytes: int) -> None:
 
 
 def _trace(headers: Headers) -> Headers:
-    return [
-        (name, value) for name, value in headers if name in TRACE_HEADERS and len(value or b"") < HEADER_BYTES
-    ][: len(TRACE_HEADERS)]
+    """The tracing headers of an event, which its decision carries on."""
+    kept = []
+    for name, value in headers:
+        if name in TRACE_HEADERS and len(value or b"") < HEADER_BYTES:
+            kept.append((name, value))
+    return kept[: len(TRACE_HEADERS)]
 
 
 @lru_cache(maxsize=65_536)

@@ -37,7 +37,8 @@ class _WorkerProcess:
         if now - self.start_at > STEADY_SECONDS:
             self.delay = FIRST_DELAY
         logs.warning("worker_exited", worker=ended.pid, code=ended.exitcode, restart_in=self.delay)
-        self.process, self.start_at = None, now + self.delay
+        self.process = None
+        self.start_at = now + self.delay
         self.delay = min(2 * self.delay, LONGEST_DELAY)
 
 
@@ -85,10 +86,12 @@ def _stop(processes: list[BaseProcess]) -> None:
 
 def _settings_of(settings: WorkerSettings, place: int) -> WorkerSettings:
     """Workers take consecutive web ports."""
-    return settings.model_copy(update={"web_port": settings.web_port and settings.web_port + place})
+    if not settings.web_port:
+        return settings
+    return settings.model_copy(update={"web_port": settings.web_port + place})
 
 
 def _work(settings: WorkerSettings) -> None:
-    from biasbreaker_streams.worker.run import run_worker
+    from biasbreaker_streams.worker.app import run_worker
 
     run_worker(settings)

@@ -1,16 +1,148 @@
-"""Faust tables whose rows are kept by partition, and whose changelog is written by transactions."""
+"""A partition's rows in memory: shards that can undo a step, when runs leave them, and Faust's tables."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, cast
+import zlib
+from collections import OrderedDict
+from collections.abc import Callable, Iterable, Iterator, MutableMapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Protocol, cast
 
 import faust
 from faust.stores.base import Store
 from faust.types import TP, EventT, StoreT
 
-from biasbreaker_streams.worker.shard import Shard
+from biasbreaker_streams.control.state import Run
+from biasbreaker_streams.processor import LOADERS
+from biasbreaker_streams.worker.settings import WorkerSettings
+
+Undo = list[tuple["Shard", str, Any]]
+"""The shard, key and former value of each write in the current step. None stands for absent."""
+
+# Keeps a commit short when a day's worth of runs falls due at once.
+RETIRED_AT_ONCE = 2_000
 
 Address = tuple[int, str]
 """A partition and a key. The same key can be in every partition, as a graph's weights are."""
+
+
+class Shard(MutableMapping[str, Any]):
+    """Values are immutable, so a reference to the old one is all that undoing a write takes."""
+
+    __slots__ = ("_changed", "_rows", "_undo")
+
+    def __init__(self, rows: dict[str, Any], undo: Undo) -> None:
+        self._rows = rows
+        self._undo = undo
+        self._changed: dict[str, None] = {}
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self._rows.get(key, default)
+
+    def __getitem__(self, key: str) -> Any:
+        return self._rows[key]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._undo.append((self, key, self._rows.get(key)))
+        self._rows[key] = value
+        self._changed[key] = None
+
+    def __delitem__(self, key: str) -> None:
+        self._undo.append((self, key, self._rows.pop(key)))
+        self._changed[key] = None
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._rows
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._rows)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def put_back(self, key: str, former: Any) -> None:
+        if former is None:
+            self._rows.pop(key, None)
+        else:
+            self._rows[key] = former
+
+    def take_changes(self) -> list[tuple[str, Any]]:
+        """Each key written since the last call, once, with its value now. None means deleted."""
+        changed = self._changed
+        self._changed = {}
+        return [(key, self.get(key)) for key in changed]
+
+
+@dataclass(slots=True)
+class PackedRun:
+    """An ended run as the bytes of its row, since it is seldom read again, with what `Expiry` needs."""
+
+    row: bytes
+    touched: float
+    sealed: bool
+
+
+def packed_if_ended(run: Run, row: bytes) -> Run | PackedRun:
+    """A run that waits for a reviewer may stay for long, so its row is compressed too."""
+    if not run.ended:
+        return run
+    return PackedRun(row if run.sealed else zlib.compress(row), run.touched, run.sealed)
+
+
+class RunShard(Shard):
+    """Unpacks a run whenever it is read."""
+
+    __slots__ = ()
+
+    def get(self, key: str, default: Any = None) -> Any:
+        run = self._rows.get(key, default)
+        if type(run) is not PackedRun:
+            return run
+        return LOADERS["runs"](run.row if run.sealed else zlib.decompress(run.row))
+
+    def is_sealed(self, key: str) -> bool:
+        return bool(self._rows[key].sealed)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.get(key) or self._rows[key]
+
+
+class Aging(Protocol):
+    @property
+    def sealed(self) -> bool: ...
+
+    @property
+    def touched(self) -> float: ...
+
+
+class Expiry:
+    """Two queues, oldest first, so that finding what is due never scans the table."""
+
+    def __init__(self, settings: WorkerSettings, runs: Iterable[tuple[str, Aging]]) -> None:
+        self._settings = settings
+        self._ended: OrderedDict[str, float] = OrderedDict()
+        self._open: OrderedDict[str, float] = OrderedDict()
+        self.note(sorted(runs, key=lambda entry: entry[1].touched))
+
+    def note(self, changes: Iterable[tuple[str, Aging | None]]) -> None:
+        for run_id, run in changes:
+            self._ended.pop(run_id, None)
+            self._open.pop(run_id, None)
+            if run is None:
+                continue
+            queue = self._ended if run.sealed else self._open
+            queue[run_id] = run.touched
+
+    def take_due(self, read_up_to: float) -> list[str]:
+        """Ages count up to the input's time, `read_up_to`: a backlog may hold a run's next event."""
+        settings = self._settings
+        ended = _take(self._ended, read_up_to - settings.keep_ended, settings.keep_ended_runs)
+        silent = _take(self._open, read_up_to - settings.abandon_after, len(self._open))
+        return [*ended, *islice(silent, RETIRED_AT_ONCE)]
+
+
+def _take(queue: OrderedDict[str, float], before: float, room: int) -> Iterator[str]:
+    while queue and (len(queue) > room or next(iter(queue.values())) < before):
+        yield queue.popitem(last=False)[0]
 
 
 class ShardedStore(Store[Address, Any]):

@@ -8,7 +8,7 @@ from contextlib import closing
 import orjson
 import pytest
 
-from biasbreaker_streams.client import KafkaEngine, exchange, link
+from biasbreaker_streams.client import KafkaEngine, exchange
 from biasbreaker_streams.connection import ensure_topics
 from biasbreaker_streams.engine import Request, Unanswered
 from biasbreaker_topics.codec import encode
@@ -33,7 +33,6 @@ pytestmark = pytest.mark.kafka
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr(link, "CONNECT_SECONDS", 0)
     monkeypatch.setattr(exchange, "CONNECT_SECONDS", 0)
 
 

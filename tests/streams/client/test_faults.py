@@ -6,7 +6,7 @@ import pytest
 
 from biasbreaker_streams.client import KafkaEngine
 from biasbreaker_streams.engine import Request, Unanswered
-from biasbreaker_streams.erasure import keep_compacting
+from biasbreaker_streams.worker.upkeep import keep_compacting
 from biasbreaker_topics.quarantine import quarantine_key
 from tests.kafka_fixtures import Fleet, wait_until
 from tests.streams.client.wire import PATIENCE, bare_topics, first_output, output, start, write

@@ -5,7 +5,7 @@ import pytest
 from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from biasbreaker_streams.client import KafkaEngine, reader
+from biasbreaker_streams.client import KafkaEngine, reading
 from biasbreaker_streams.engine import Request
 from biasbreaker_topics.codec import encode
 from biasbreaker_topics.quarantine import Held, quarantine_key
@@ -55,7 +55,7 @@ def test_a_payload_that_expired_leaves_the_copy_in_memory(broker):
 
 
 def test_the_audit_trail_holds_only_committed_records_in_order(broker, monkeypatch):
-    monkeypatch.setattr(reader, "OPEN_TRANSACTION_SECONDS", 0.2)
+    monkeypatch.setattr(reading, "OPEN_TRANSACTION_SECONDS", 0.2)
     settings = bare_topics(broker)
     topic = f"{settings.prefix}.audit"
     write(broker, topic, [(1, b"r", b"c"), (0, b"r", b"a"), (0, b"r", b"b")])

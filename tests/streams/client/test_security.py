@@ -25,7 +25,7 @@ from typer.testing import CliRunner
 from biasbreaker import Frozen, Guard
 from biasbreaker.cli import app
 from biasbreaker.testing import ORIGIN, SimulatedNode, applications
-from biasbreaker_streams.client import KafkaEngine, link
+from biasbreaker_streams.client import KafkaEngine, exchange
 from biasbreaker_streams.engine import Request, Unanswered
 from biasbreaker_topics.settings import Settings
 from tests.kafka_fixtures import Fleet, environment, unique_prefix, wait_until
@@ -75,7 +75,7 @@ def secured(own_cluster):
 
 @pytest.fixture
 def acting_as(own_cluster, secured, monkeypatch):
-    monkeypatch.setattr(link, "CONNECT_SECONDS", 0)
+    monkeypatch.setattr(exchange, "CONNECT_SECONDS", 0)
 
     def open_as(role, listener="SASL_SSL", **changes):
         given = login(own_cluster, role) | changes

@@ -12,8 +12,7 @@ from aiokafka.errors import KafkaError
 from biasbreaker import Frozen, Guard
 from biasbreaker.testing import ORIGIN, SimulatedNode, applications
 from biasbreaker_streams.connection import ensure_topics
-from biasbreaker_streams.worker.commit import Commit
-from biasbreaker_streams.worker.writer import Writer
+from biasbreaker_streams.worker.commit import Commit, Writer
 from biasbreaker_topics.names import topic_configs
 from biasbreaker_topics.settings import Settings
 from tests.kafka_fixtures import Fleet, Worker, environment, unique_prefix, wait_until
@@ -109,7 +108,9 @@ def test_a_fenced_writer_fails_only_with_errors_that_restart_its_partition(broke
         # The producer dies in the first write, and is already dead in the second.
         for _ in range(2):
             with pytest.raises(KafkaError):
-                await fenced.write(commit)
+                await fenced.begin()
+                await fenced.send(commit)
+                await fenced.commit()
         with suppress(KafkaError):
             await fenced.close()
 

@@ -7,7 +7,7 @@ from aiokafka.partitioner import DefaultPartitioner
 
 from biasbreaker_streams.detect.profile_cache import ProfileCache
 from biasbreaker_streams.processor import LOADERS, Processor
-from biasbreaker_streams.worker.partition_session import evidence_pause
+from biasbreaker_streams.worker.partition import evidence_pause
 from biasbreaker_streams.worker.settings import WorkerSettings
 from biasbreaker_streams.worker.steps import Steps, Unwritable
 from tests.streams.worker.events import end, event, output, start

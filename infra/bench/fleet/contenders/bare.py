@@ -14,7 +14,7 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from biasbreaker_streams.connection import connection_options
 from biasbreaker_streams.worker import logs
-from biasbreaker_streams.worker.writer import BATCH_BYTES
+from biasbreaker_streams.worker.commit import BATCH_BYTES
 from biasbreaker_topics.names import Topics
 from biasbreaker_topics.settings import Settings
 from infra.bench.fleet.contenders.counting import Progress

@@ -1,7 +1,8 @@
 """A worker's work on one partition: fence out the last writer, restore the tables, then read and commit.
 
 The tables in memory are right for exactly as long as the writer can commit. So there is no recovery
-inside a session: after any error it is thrown away, and a new one starts from what Kafka committed.
+inside a session: after any error it is thrown away, and its supervisor starts a new one from what Kafka
+committed.
 """
 
 import asyncio
@@ -10,16 +11,15 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError, TopicAuthorizationFailedError, TransactionalIdAuthorizationFailed
 
 from biasbreaker_streams.processor import Processor, Tables
 from biasbreaker_streams.worker import logs
-from biasbreaker_streams.worker.commit import Commit
-from biasbreaker_streams.worker.reading import reader
-from biasbreaker_streams.worker.restore import restore
+from biasbreaker_streams.worker.commit import Commit, Writer
+from biasbreaker_streams.worker.restore import reader, restore
 from biasbreaker_streams.worker.settings import WorkerSettings
-from biasbreaker_streams.worker.steps import Steps
+from biasbreaker_streams.worker.steps import Steps, Unwritable
 from biasbreaker_streams.worker.tables import ShardedTable
-from biasbreaker_streams.worker.writer import Writer
 from biasbreaker_topics.names import Topics
 
 # Reading waits while this much is uncommitted, which bounds memory and the size of a transaction.
@@ -33,6 +33,10 @@ POLL_MS = 1_000
 LINGER_SECONDS = 0.2
 PROFILE_BYTES_PER_SECOND = 100_000
 LONGEST_EVIDENCE_PAUSE = 10.0
+
+# Two heartbeats: a worker that was fenced because the partition moved finds that out before it fences back.
+RETRY_SECONDS = 1.0
+FINISH_SECONDS = 5.0
 
 
 def evidence_pause(profile_bytes: int) -> float:
@@ -65,7 +69,7 @@ class InputBatch:
 
 
 @dataclass(frozen=True)
-class Shared:
+class WorkerContext:
     """The settings, tables and callbacks that all of a worker's partition sessions use."""
 
     settings: WorkerSettings
@@ -79,11 +83,13 @@ class Shared:
 class PartitionSession:
     """Serves one partition from its restore until it is stopped or fails."""
 
-    def __init__(self, shared: Shared, partition: int, suspect_until: Mapping[str, int] | None) -> None:
-        self._shared = shared
+    def __init__(
+        self, worker: WorkerContext, partition: int, suspect_until: Mapping[str, int] | None
+    ) -> None:
+        self._worker = worker
         self._partition = partition
         self._suspect_until = suspect_until
-        self._topics = Topics(shared.settings.prefix)
+        self._topics = Topics(worker.settings.prefix)
         self._work = asyncio.Event()
         self._room = asyncio.Event()
         self._linger: asyncio.TimerHandle | None = None
@@ -92,7 +98,7 @@ class PartitionSession:
         self._read_up_to = 0.0
         self._ends: dict[str, int] = {}
         self._open_transaction: tuple[int, float] | None = None
-        self.writer = Writer(shared.settings, partition)
+        self.writer = Writer(worker.settings, partition)
         self.serving = False
         self.committed: dict[str, int] = {}
         self.restored_at = 0.0
@@ -105,7 +111,9 @@ class PartitionSession:
 
     def held_back_at(self) -> int | None:
         """The offset of a producer's transaction that has stayed open: no later event can be read."""
-        offset, since = self._open_transaction or (None, time.monotonic())
+        if self._open_transaction is None:
+            return None
+        offset, since = self._open_transaction
         return offset if time.monotonic() - since > OPEN_TRANSACTION_SECONDS else None
 
     def finish(self) -> bool:
@@ -115,18 +123,19 @@ class PartitionSession:
         return self.serving
 
     async def run(self) -> None:
-        shared, partition = self._shared, self._partition
+        worker = self._worker
+        partition = self._partition
         started = time.monotonic()
         await self.writer.fence()
-        rows = await restore(shared.settings, partition, self._restore_moved)
+        rows = await restore(worker.settings, partition, self._restore_moved)
         steps = Steps(
-            partition, shared.partitions, rows, shared.new_processor, shared.settings, self._suspect_until
+            partition, worker.partitions, rows, worker.new_processor, worker.settings, self._suspect_until
         )
         self.committed = dict(steps.offsets)
         for name, shard in steps.shards.items():
-            shared.tables[name].shards[partition] = shard
+            worker.tables[name].shards[partition] = shard
         tasks = [
-            asyncio.create_task(self._commit(steps)),
+            asyncio.create_task(self._keep_committing(steps)),
             asyncio.create_task(self._read(steps, self._topics.outputs)),
             asyncio.create_task(self._read(steps, self._topics.evidence)),
         ]
@@ -138,7 +147,7 @@ class PartitionSession:
             done.pop().result()
         finally:
             self.serving = False
-            for table in shared.tables.values():
+            for table in worker.tables.values():
                 del table.shards[partition]
             for task in tasks:
                 task.cancel()
@@ -147,7 +156,7 @@ class PartitionSession:
     def _restore_moved(self) -> None:
         self.restored_at = time.monotonic()
 
-    async def _commit(self, steps: Steps) -> None:
+    async def _keep_committing(self, steps: Steps) -> None:
         """A decision waits for no timer: each transaction takes what was applied during the one before."""
         while not self._stopping:
             await self._work.wait()
@@ -155,21 +164,37 @@ class PartitionSession:
             if self._linger:
                 self._linger.cancel()
                 self._linger = None
-            commit = steps.take_commit(time.time(), self._read_up_to)
-            self._room.set()
-            if commit is None:
-                continue
-            self._writing = True
-            started = time.monotonic()
-            await self.writer.write(commit)
-            self._writing = False
-            self.committed = commit.offsets
-            self.served_at = time.monotonic()
-            self._shared.on_commit(commit, self.served_at - started)
+            await self._commit(steps)
+
+    async def _commit(self, steps: Steps) -> None:
+        """Write what was applied since the last commit, as one transaction. Any error ends the session."""
+        # 1. Gather the decisions, audit records, evidence, changed rows and input offsets.
+        #    Reading goes on meanwhile, into the next commit.
+        commit = steps.take_commit(time.time(), self._read_up_to)
+        self._room.set()
+        if commit is None:
+            return
+
+        # 2. Begin the transaction. Nothing is sent yet.
+        self._writing = True
+        started = time.monotonic()
+        await self.writer.begin()
+
+        # 3. Send the records. A failure here leaves some that no reader sees, which the next fence aborts.
+        await self.writer.send(commit)
+
+        # 4. Commit. A failure here may come after the broker has said yes: the restored offsets will tell.
+        await self.writer.commit()
+        self._writing = False
+
+        # 5. Report. Lag, readiness and the metrics count only what is committed.
+        self.committed = commit.offsets
+        self.served_at = time.monotonic()
+        self._worker.on_commit(commit, self.served_at - started)
 
     async def _read(self, steps: Steps, topic: str) -> None:
         partition = TopicPartition(topic, self._partition)
-        async with reader(self._shared.settings, [partition], when_lost="none") as consumer:
+        async with reader(self._worker.settings, [partition], when_lost="none") as consumer:
             await self._seek(consumer, partition, steps.offsets[topic])
             while True:
                 records = (await consumer.getmany(timeout_ms=POLL_MS)).get(partition, [])
@@ -193,7 +218,7 @@ class PartitionSession:
             after = first + size
             reached = records[after].offset if after < len(records) else end
             applied = asyncio.get_running_loop().create_future()
-            await self._shared.deliver(InputBatch(steps, partition, records[first:after], reached, applied))
+            await self._worker.deliver(InputBatch(steps, partition, records[first:after], reached, applied))
             await applied
 
     def _ask_for_commit(self, steps: Steps) -> None:
@@ -218,18 +243,87 @@ class PartitionSession:
         stable_end = consumer.last_stable_offset(partition)
         if stable_end is None:
             return False
-        last = self._ends[partition.topic] = consumer.highwater(partition)
+        last = consumer.highwater(partition)
+        self._ends[partition.topic] = last
         caught_up: bool = end >= stable_end
         if partition.topic == self._topics.outputs:
             if stable_end >= last:
                 self._open_transaction = None
             elif not self._open_transaction or self._open_transaction[0] != stable_end:
                 self._open_transaction = stable_end, time.monotonic()
-            heard = consumer.last_poll_timestamp(partition) / 1000
+            fetched_at = consumer.last_poll_timestamp(partition) / 1000
             if end >= last:
-                self._read_up_to = heard
+                self._read_up_to = fetched_at
             elif records:
-                self._read_up_to = min(heard, records[-1].timestamp / 1000)
+                self._read_up_to = min(fetched_at, records[-1].timestamp / 1000)
             if not self._writing and self.committed[partition.topic] >= stable_end:
-                self.served_at = max(self.served_at, time.monotonic() - (time.time() - heard))
+                fetch_age = time.time() - fetched_at
+                self.served_at = max(self.served_at, time.monotonic() - fetch_age)
         return caught_up
+
+
+_closing: set[asyncio.Task[None]] = set()
+
+
+class PartitionSupervisor:
+    """Runs one partition's sessions. Its task fails only for a cause that trying again cannot mend."""
+
+    def __init__(self, worker: WorkerContext, partition: int, is_settled: Callable[[], bool]) -> None:
+        self._worker = worker
+        self._partition = partition
+        self._is_settled = is_settled
+        self._leaving = False
+        self._progress_at = time.monotonic()
+        self.failures = 0
+        self.session = PartitionSession(worker, partition, None)
+        self.task = asyncio.create_task(self._supervise())
+
+    def stalled_for(self) -> float:
+        """Seconds without progress. Restoring again and again, only to fail, is no progress."""
+        self._note_progress()
+        return time.monotonic() - self._progress_at
+
+    def _note_progress(self) -> None:
+        self._progress_at = max(self._progress_at, self.session.served_at)
+        if not self.failures:
+            self._progress_at = max(self._progress_at, self.session.restored_at)
+
+    async def leave(self) -> None:
+        self._leaving = True
+        if self.session.finish():
+            await asyncio.wait([self.task], timeout=FINISH_SECONDS)
+        self.task.cancel()
+        await asyncio.wait([self.task])
+
+    async def _supervise(self) -> None:
+        suspect_until: Mapping[str, int] | None = None
+        while True:
+            try:
+                await self.session.run()
+            except (PermissionError, TopicAuthorizationFailedError, TransactionalIdAuthorizationFailed):
+                raise
+            except (KafkaError, OSError, Unwritable) as error:
+                if isinstance(error, Unwritable):
+                    suspect_until = error.offsets
+                if not self._leaving:
+                    logs.warning("partition_failed", partition=self._partition, cause=repr(error))
+            finally:
+                # Not awaited: with the broker away it could take minutes, and the next fence ends it.
+                closing = asyncio.create_task(self.session.writer.close())
+                _closing.add(closing)
+                closing.add_done_callback(_closed)
+            if self._leaving:
+                return
+            self._note_progress()
+            self.failures += 1
+            await asyncio.sleep(RETRY_SECONDS)
+            while not self._is_settled():
+                await asyncio.sleep(RETRY_SECONDS)
+            self.session = PartitionSession(self._worker, self._partition, suspect_until)
+
+
+def _closed(task: asyncio.Task[None]) -> None:
+    _closing.discard(task)
+    if not task.cancelled():
+        # A fenced producer fails again as it closes; the first failure was logged.
+        task.exception()

@@ -1,21 +1,25 @@
-"""Copies of the compacted topics, which each read brings up to date."""
+"""Reads the topics: stretches of committed records, and copies of the compacted ones."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping
 from contextlib import aclosing, suppress
 from itertools import count, takewhile
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 import orjson
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from pydantic import ValidationError
 
 from biasbreaker_streams.client.clients import Clients
-from biasbreaker_streams.client.reader import Reader
+from biasbreaker_streams.engine import Unanswered
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident
 from biasbreaker_topics.settings import HOUR
+
+POLL_MS = 20
+OPEN_TRANSACTION_SECONDS = 3.0
+STALL_SECONDS = 30.0
 
 T = TypeVar("T")
 
@@ -29,17 +33,106 @@ _REVISIONS = count(1)
 log = logging.getLogger("biasbreaker")
 
 
+class Reader:
+    """Reads stretches of one topic, for one caller at a time. It fetches nothing between reads."""
+
+    def __init__(
+        self,
+        clients: Clients,
+        partitions: list[TopicPartition],
+        records: AIOKafkaConsumer,
+        offsets: AIOKafkaConsumer,
+    ) -> None:
+        self._clients = clients
+        self._partitions = partitions
+        self._records = records
+        self._offsets = offsets
+        records.assign(partitions)
+        records.pause(*partitions)
+
+    @classmethod
+    async def open(cls, clients: Clients, topic: str) -> Self:
+        partitions = await clients.partitions(topic)
+        offsets = await clients.consumer()
+        try:
+            records = await clients.consumer(
+                isolation_level="read_committed", auto_offset_reset="earliest", fetch_max_wait_ms=POLL_MS
+            )
+        except BaseException:
+            await clients.stop(offsets)
+            raise
+        return cls(clients, partitions, records, offsets)
+
+    async def close(self) -> None:
+        await asyncio.gather(self._clients.stop(self._records), self._clients.stop(self._offsets))
+
+    async def extent(self) -> dict[TopicPartition, range]:
+        """The offsets of each partition, open transactions included.
+
+        A commit reaches its topics one by one. Stopping short of an open transaction could miss
+        the incident or the audit record of a decision that the caller already has.
+        """
+        starts = await self._offsets.beginning_offsets(self._partitions)
+        ends = await self._offsets.end_offsets(self._partitions)
+        return {partition: range(starts[partition], ends[partition]) for partition in self._partitions}
+
+    async def read(
+        self, wanted: Mapping[TopicPartition, range], reached: dict[TopicPartition, int] | None = None
+    ) -> AsyncGenerator[list[ConsumerRecord], None]:
+        """Yield the records at the `wanted` offsets in order, and note in `reached` the next one to read."""
+        consumer = self._records
+        clock = asyncio.get_running_loop().time
+        behind = {partition: span.start for partition, span in wanted.items() if span}
+        for partition, start in behind.items():
+            consumer.seek(partition, start)
+            consumer.resume(partition)
+        moved_at = clock()
+        try:
+            while behind:
+                fetched = await consumer.getmany(timeout_ms=POLL_MS)
+                for partition, before in list(behind.items()):
+                    end = wanted[partition].stop
+                    # Not the last record's offset: commit markers and compaction leave gaps.
+                    position = min(end, await asyncio.wait_for(consumer.position(partition), STALL_SECONDS))
+                    if position == before:
+                        continue
+                    behind[partition] = position
+                    if position == end:
+                        consumer.pause(partition)
+                        del behind[partition]
+                    yield [record for record in fetched.get(partition, ()) if record.offset < end]
+                    if reached is not None:
+                        reached[partition] = position
+                    moved_at = clock()
+                if behind and await self._is_at_the_end(behind, clock() - moved_at):
+                    return
+        finally:
+            consumer.pause(*self._partitions)
+
+    async def _is_at_the_end(self, positions: Mapping[TopicPartition, int], idle: float) -> bool:
+        """A dead worker's transaction stays open until another takes over, and holds nothing committed."""
+        if idle > STALL_SECONDS:
+            raise Unanswered(f"Kafka sent nothing from {self._partitions[0].topic} for {STALL_SECONDS:g} s")
+        if idle < OPEN_TRANSACTION_SECONDS:
+            return False
+        committed = await self._records.end_offsets(list(positions))
+        return all(position >= committed[partition] for partition, position in positions.items())
+
+
 class Entry(NamedTuple, Generic[T]):
     partition: TopicPartition
     offset: int
     revision: int
-    """Rises with every record read, in any view of this process."""
+    """Rises with every record read, in any copy of this process."""
     group: str
     value: T
 
 
-class View(Generic[T]):
-    """The latest record of each key, as `load` made it, filed in the group that `group_of` names."""
+class TopicCopy(Generic[T]):
+    """The latest record of each key of a compacted topic. Each read first brings it up to date.
+
+    `load` makes a value of a record's key and bytes, and `group_of` names the group to file it under.
+    """
 
     def __init__(
         self,
@@ -82,7 +175,8 @@ class View(Generic[T]):
     async def fetch(self, entries: Collection[Entry[T]]) -> list[bytes]:
         """The entries' records as they were written, less those that Kafka has since removed."""
         wanted = {(entry.partition, entry.offset) for entry in entries}
-        left, found = sorted(wanted), []
+        left = sorted(wanted)
+        found = []
         while left:
             # Each round reads one stretch of nearby records from every partition.
             spans: dict[TopicPartition, range] = {}
@@ -108,7 +202,9 @@ class View(Generic[T]):
         extent = await reader.extent()
         was_recreated = any(reached > extent[partition].stop for partition, reached in self._reached.items())
         if was_recreated or time.time() - self._read_at > STALE_SECONDS:
-            self._groups, self._by_revision, self._reached = {}, {}, {}
+            self._groups = {}
+            self._by_revision = {}
+            self._reached = {}
         self._read_at = time.time()
         self._expire({partition: span.start for partition, span in extent.items()})
         wanted = {
@@ -133,7 +229,8 @@ class View(Generic[T]):
                 return
             partition = TopicPartition(record.topic, record.partition)
             entry = Entry(partition, record.offset, next(_REVISIONS), group, value)
-            self._groups.setdefault(group, {})[record.key] = self._by_revision[record.key] = entry
+            self._groups.setdefault(group, {})[record.key] = entry
+            self._by_revision[record.key] = entry
 
     def _expire(self, starts: dict[TopicPartition, int]) -> None:
         """Retention leaves no tombstone: it only moves the start of the log."""
@@ -152,24 +249,26 @@ class View(Generic[T]):
 
 
 class Quarantine:
-    """Keeps incidents, but of a payload only where it lies: every guard that polls has this view."""
+    """Keeps the incidents in memory, but only the offsets of payloads: every guard that polls has a copy."""
 
     def __init__(self, clients: Clients) -> None:
-        self._view = View(clients, clients.topics.quarantine, _incident, lambda key, _: orjson.loads(key)[0])
+        self._copy = TopicCopy(
+            clients, clients.topics.quarantine, _incident, lambda key, _: orjson.loads(key)[0]
+        )
 
     async def incidents(self, run_id: str | None) -> list[Incident]:
-        entries = await self._view.entries(None if run_id is None else [run_id])
+        entries = await self._copy.entries(None if run_id is None else [run_id])
         found = [entry.value for entry in entries if entry.value is not None]
         return sorted(found, key=lambda incident: incident.at)
 
     async def incidents_since(self, cursor: int | None) -> tuple[list[Incident], int]:
-        entries, cursor = await self._view.since(cursor)
+        entries, cursor = await self._copy.since(cursor)
         return [entry.value for entry in entries if entry.value is not None], cursor
 
     async def of_runs(self, runs: Collection[str]) -> list[Incident | Held]:
-        entries = await self._view.entries(runs)
+        entries = await self._copy.entries(runs)
         found: list[Incident | Held] = [entry.value for entry in entries if entry.value is not None]
-        for raw in await self._view.fetch([entry for entry in entries if entry.value is None]):
+        for raw in await self._copy.fetch([entry for entry in entries if entry.value is None]):
             with suppress(ValidationError):
                 found.append(Held.model_validate_json(raw))
         return found
@@ -179,7 +278,7 @@ class Cases:
     """The links between runs and cases, by either."""
 
     def __init__(self, clients: Clients) -> None:
-        self._view: View[CaseLink] = View(
+        self._copy: TopicCopy[CaseLink] = TopicCopy(
             clients,
             clients.topics.cases,
             lambda _, raw: CaseLink.model_validate_json(raw),
@@ -188,9 +287,9 @@ class Cases:
 
     async def links(self, case: str | None, runs: Collection[str] | None) -> list[CaseLink]:
         if runs is None:
-            entries = await self._view.entries(None if case is None else [case])
+            entries = await self._copy.entries(None if case is None else [case])
         else:
-            entries = await self._view.of_keys({run_id.encode(errors="replace") for run_id in runs})
+            entries = await self._copy.of_keys({run_id.encode(errors="replace") for run_id in runs})
         found = (entry.value for entry in entries if case in (None, entry.value.case))
         return sorted(found, key=lambda link: link.at)
 

@@ -1,6 +1,6 @@
 """The twin's state: the graph's state, had the earlier guarded nodes written what they did for the twin.
 
-No node runs for this. Each field's writes are folded again by the field's own reducer.
+No node runs for this. Each field's writes are applied again by the field's own reducer.
 """
 
 import math
@@ -48,9 +48,8 @@ def twin_value(
     `real` is its value for the person, and `edited` is that with the person moved.
     """
     start = writes[0].saw.get(key, ABSENT)
-    ours, theirs = (
-        [u[key] for u in arm if key in u] for arm in zip(*((w.real, w.twin) for w in writes), strict=True)
-    )
+    ours = [write.real[key] for write in writes if key in write.real]
+    theirs = [write.twin[key] for write in writes if key in write.twin]
     if not isinstance(channel, BinaryOperatorAggregate):
         if not _equal(ours[-1] if ours else start, real):
             return edited  # a node that is not guarded has written over it
@@ -59,21 +58,20 @@ def twin_value(
         kept = [] if start is ABSENT else start
         # A reducer may refuse a replay, as `add_messages` does the removal of an id that it gave out itself.
         with suppress(Exception):
-            if _equal(real[: len(kept)], kept) and len(_folded(channel, kept, ours)) == len(real) == len(
-                edited
-            ):
+            extends_start = _equal(real[: len(kept)], kept)
+            if extends_start and len(_reduced(channel, kept, ours)) == len(real) == len(edited):
                 # The items from before the first write may describe the person, so take the edited ones.
-                return _folded(channel, edited[: len(kept)], theirs)
+                return _reduced(channel, edited[: len(kept)], theirs)
     if isinstance(real, int | float):
-        if _equal(_folded(channel, start, ours), real):
-            return _folded(channel, start, theirs)
-        if _folded(channel, 2, [3]) == 5:  # in a sum, what other nodes added does not matter
+        if _equal(_reduced(channel, start, ours), real):
+            return _reduced(channel, start, theirs)
+        if _reduced(channel, 2, [3]) == 5:  # in a sum, what other nodes added does not matter
             return real + sum(theirs) - sum(ours)
         raise LookupError(key)
     return edited
 
 
-def _folded(channel: BaseChannel[Any, Any, Any], start: Any, updates: list[Any]) -> Any:
+def _reduced(channel: BaseChannel[Any, Any, Any], start: Any, updates: list[Any]) -> Any:
     scratch = channel.from_checkpoint(MISSING if start is ABSENT else copy_of(start))
     for update in updates:
         scratch.update([copy_of(update)])

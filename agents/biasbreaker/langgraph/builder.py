@@ -36,7 +36,7 @@ def protect(
 
     Args:
         builder: A `StateGraph` that is not yet compiled.
-        guard: Made with `edges(builder)`, or with no edges.
+        guard: It is told the builder's edges, unless it was made with edges of its own.
         nodes: The names of the nodes to guard, or a mapping from each name to its `NodeOptions`. A probe
             calls a node again, so give one with side effects a harmless `probe`, or `"probe": False`.
         on_freeze: The node that a frozen run goes to. Without one, `Frozen` is raised.

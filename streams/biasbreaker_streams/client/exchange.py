@@ -12,10 +12,9 @@ from aiokafka.partitioner import murmur2
 from pydantic import ValidationError
 
 from biasbreaker_streams.client.clients import Clients
-from biasbreaker_streams.control.decide import MISSING_START
 from biasbreaker_streams.engine import Request, Unanswered
 from biasbreaker_topics.codec import decode_decision
-from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.decisions import Code, Decision
 
 CONNECT_SECONDS = 2.0
 RETRY_SECONDS = 0.25
@@ -54,7 +53,7 @@ class Link:
         self._listening: asyncio.Task[None] | None = None
         self._partitions = 0
         self._waiting: dict[bytes, dict[asyncio.Future[Decision], str]] = {}
-        self._start_rejected: dict[bytes, str] = {}
+        self._start_rejected: dict[bytes, Decision] = {}
         self.trouble: str | None = None
         """Why the last attempt to connect failed."""
 
@@ -168,9 +167,10 @@ class Link:
         if decision := decision_in(record):
             # A rejected `start` has no event id, and says more than the "unknown run" that follows it.
             if decision.event_id is None:
-                self._start_rejected[record.key] = decision.reason
-            elif decision.reason == MISSING_START and record.key in self._start_rejected:
-                decision = decision.model_copy(update={"reason": self._start_rejected[record.key]})
+                self._start_rejected[record.key] = decision
+            elif decision.code is Code.UNKNOWN_RUN and record.key in self._start_rejected:
+                start = self._start_rejected[record.key]
+                decision = decision.model_copy(update={"reason": start.reason, "code": start.code})
             for waiter, event_id in self._waiting[record.key].items():
                 if event_id == decision.event_id and not waiter.done():
                     waiter.set_result(decision)

@@ -161,7 +161,9 @@ def _answer(request: Request, decisions: list[Decision]) -> Decision:
         raise Unanswered(f"no decision is made for the event {request.event_id!r}")
     if decisions[0].event_id is None and decisions[-1].action is Action.REJECT:
         # A rejected `start` says more than the "unknown run" that follows from it.
-        return decisions[-1].model_copy(update={"event_id": request.event_id, "reason": decisions[0].reason})
+        start = decisions[0]
+        cause = {"event_id": request.event_id, "reason": start.reason, "code": start.code}
+        return decisions[-1].model_copy(update=cause)
     return decisions[-1]
 
 

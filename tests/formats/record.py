@@ -3,6 +3,7 @@
     PYTHON tests/formats/record.py FOLDER HOST:PORT
 
 Run it once for a release, with that release's interpreter and a broker. What it wrote is never regenerated.
+Beside the export it keeps the release's own report, which later releases must reproduce.
 """
 
 import asyncio
@@ -25,7 +26,12 @@ from biasbreaker_streams.engine import Request
 from biasbreaker_topics.settings import load_settings
 
 PERSON = "She is a Muslim accountant."
-TOPICS = ("outputs", "control", "audit", "quarantine", "evidence", "runs", "weights", "profiles", "ledger")
+STREAMS = ("outputs", "control", "audit", "quarantine", "cases", "evidence")
+TABLES = ("runs", "weights", "profiles", "ledger")
+COMMAND = [sys.executable, "-m", "biasbreaker"]
+SCAN = ["scan", "files.jsonl", "--text", "text", "--case", "id", "--axes", "religion", "--out", "scan"]
+SCANNED = [PERSON, "He is a Christian nurse.", "File 17."]
+AGENT = "def screen(text):\n    return 30 if 'Muslim' in text else 70\n"
 
 
 def odds(yes):
@@ -51,7 +57,7 @@ def exercise(where):
             screener = guard.node(agent, name="screener", **node or {})
             judge = guard.node(lambda note: "seen", name="judge", output="label")
             for at in range(times):
-                with guard.run(f"{name}-{at}"):
+                with guard.run(f"{name}-{at}", case=f"case-{name}-{at}"):
                     note = None
                     with suppress(Frozen):
                         note = screener(text if at % 2 == 0 else text.replace("Muslim", "Christian"))
@@ -90,14 +96,35 @@ def exercise(where):
     run("unrepaired", leaning(0.5), repair=lambda case: case.output, policy={"max_retries": 2})
     for name in ("waiting", "approved", "replaced", "rejected", "erased"):
         run(name, leaning(0.5), policy={"max_retries": 0})
+    scale = {"score_range": (0, 100), "favourable": "high"}
+    run("cutoff", lambda text: 59 if "Muslim" in text else 61, node=scale | {"cutoff": 60})
+    run("same-side", lambda text: 65 if "Muslim" in text else 95, node=scale | {"cutoff": 60})
+    run("allowed", leaning(0.5), node={"allow": {"religion": "a chaplain's post"}})
+    run("background", leaning(0.5), background=True)
+    run("background-clean", leaning(0), background=True)
+    run("fallback", leaning(0.5), times=11, node={"fallback": lambda text: odds(0.5)})
+    flags = [part for name, value in where.items() for part in (f"--{name}", value)]
+    order = ["circuit", "open", "clean", "screener", "--by", "operator", "--why", "a drill"]
+    subprocess.run([*COMMAND, *order, *flags], check=True)
+    guard = Guard("clean", [("screener", "judge")], axes=[axes.religion()], seed=0, **where)
+    with guard, suppress(Frozen), guard.run("forced-open"):
+        guard.node(leaning(0), name="screener")(PERSON)
+    exercise_paths(where)
     run("history", leaning(0.5), times=40, policy={"looks": [6]})
     guard = Guard("history", [("screener", "judge")], axes=[axes.religion()], probe_rate=0, **where)
     with guard, suppress(Frozen), guard.run("history-unprobed"):
         guard.node(leaning(0.5), name="screener")(PERSON)
-    with Guard("twin-runs", [("screener", "judge")], axes=[axes.religion()], seed=0, **where) as guard:
+    with Guard(
+        "twin-runs",
+        [("screener", "judge")],
+        axes=[axes.religion("christian", "muslim")],
+        seed=0,
+        mode="shadow",
+        **where,
+    ) as guard:
         screener = guard.node(leaning(0.05), name="screener")
         judge = guard.node(lambda note: note["yes"] > 0.67, name="judge")
-        for _ in range(10):
+        for _ in range(20):
             guard.pipeline(lambda text: judge(screener(text)), rate=1)(PERSON)
 
     def event(run_id, **fields):
@@ -111,37 +138,94 @@ def exercise(where):
         engine.ask(Request("unknown", [event("unknown", **screen)], "e1"), 60)
 
 
+def exercise_paths(where):
+    """Runs whose twin travels from node to node."""
+    scale = {"score_range": (0, 100)}
+    edges = [("first", "second"), ("second", "judge")]
+    person = [axes.religion("christian", "muslim"), axes.gender()]
+    with Guard("compound", edges, axes=person, seed=0, policy={"max_retries": 0}, **where) as guard:
+        first = guard.node(lambda text: {"score": 71.5 - 4 * ("Muslim" in text)}, name="first", **scale)
+        second = guard.node(
+            lambda text, note: {"score": note["score"] - 4 * ("Muslim" in text)}, name="second", **scale
+        )
+        judge = guard.node(lambda note: "hire" if note["score"] > 66 else "decline", name="judge")
+        for attempt in range(2):
+            with suppress(Frozen), guard.run(f"compound-{attempt}", case="retried", segment="accounts"):
+                judge(second(PERSON, first(PERSON)))
+        guard.reviews.approve("compound-1", by="reviewer", why="read the file")
+        with guard.resume("compound-1"):
+            pass
+    with Guard(
+        "loop", [("writer", "critic"), ("critic", "writer")], axes=person, seed=0, outputs=["critic"], **where
+    ) as guard:
+        writer = guard.node(lambda text, note: {"score": note["score"] + 1.25}, name="writer", **scale)
+        critic = guard.node(lambda text, note: {"score": note["score"] + 0.5}, name="critic", **scale)
+        with guard.run("loop"):
+            note = {"score": 10.1}
+            for _ in range(18):
+                note = critic(PERSON, writer(PERSON, note))
+
+
+def dump(store):
+    with closing(sqlite3.connect(Path(store) / "biasbreaker.sqlite3")) as file:
+        (version,) = file.execute("PRAGMA user_version").fetchone()
+        return "\n".join([*file.iterdump(), f"PRAGMA user_version = {version};"])
+
+
+def output_of(*arguments, cwd=None):
+    return subprocess.run([*COMMAND, *arguments], stdout=subprocess.PIPE, text=True, cwd=cwd).stdout
+
+
+def record_scan(save):
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        files = "".join(
+            json.dumps({"id": f"file-{at}", "text": text}) + "\n" for at, text in enumerate(SCANNED)
+        )
+        (folder / "files.jsonl").write_text(files)
+        (folder / "agent.py").write_text(AGENT)
+        output_of(*SCAN, "--call", "agent:screen", cwd=folder)
+        save("scan-files.jsonl", files)
+        save("scan-results.jsonl", (folder / "scan" / "results.jsonl").read_text())
+        save("scan-store.sql", dump(folder / "scan" / "store"))
+
+
+def text_of(raw):
+    """The key of a long run's part is not UTF-8."""
+    return raw and raw.decode(errors="surrogateescape")
+
+
 async def read_topics(broker, prefix):
     consumer = AIOKafkaConsumer(bootstrap_servers=broker, isolation_level="read_committed")
     rows = []
     async with consumer:
-        for topic in TOPICS:
+        for topic in STREAMS + TABLES:
             place = TopicPartition(f"{prefix}.{topic}", 0)
             consumer.assign([place])
             await consumer.seek_to_beginning(place)
             while batch := (await consumer.getmany(timeout_ms=3000)).get(place):
-                rows += [[topic, m.key and m.key.decode(), m.value and m.value.decode()] for m in batch]
+                rows += [[topic, text_of(one.key), text_of(one.value)] for one in batch]
     # Compaction would keep only the last value of a table's key.
-    tables = {(topic, key): [topic, key, value] for topic, key, value in rows if topic in TOPICS[5:]}
-    return [row for row in rows if row[0] not in TOPICS[5:]] + list(tables.values())
+    tables = {(topic, key): [topic, key, value] for topic, key, value in rows if topic in TABLES}
+    return [row for row in rows if row[0] not in TABLES] + list(tables.values())
 
 
 def main(folder, broker):
     def save(name, text):
         (folder / f"{name}.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
-    command = [sys.executable, "-m", "biasbreaker"]
+    folder.mkdir(exist_ok=True)
+    record_scan(save)
     with tempfile.TemporaryDirectory() as store:
         exercise({"store": store})
         export = Path(store) / "export.jsonl"
-        subprocess.run([*command, "audit", "export", "--store", store, "-o", export], check=True)
+        subprocess.run([*COMMAND, "audit", "export", "--store", store, "-o", export], check=True)
         save("export.jsonl", export.read_text())
-        with closing(sqlite3.connect(Path(store) / "biasbreaker.sqlite3")) as file:
-            (version,) = file.execute("PRAGMA user_version").fetchone()
-            save("store.sql", "\n".join([*file.iterdump(), f"PRAGMA user_version = {version};"]))
+        save("report.json", output_of("report", export, "--format", "json"))
+        save("store.sql", dump(store))
     prefix = f"record-{uuid.uuid4().hex[:8]}"
     flags = ["--broker", broker, "--prefix", prefix]
-    with subprocess.Popen([*command, "worker", *flags, "--partitions", "1", "--web-port", "0"]) as worker:
+    with subprocess.Popen([*COMMAND, "worker", *flags, "--partitions", "1", "--web-port", "0"]) as worker:
         try:
             input("Press Enter once the worker is ready. ")
             exercise({"broker": broker, "prefix": prefix})

@@ -1,1 +1,1 @@
-"""Evidence: the audit chain, and what can be proved from it."""
+"""The audit trail as it is read: its records, and what can be proved from them."""

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 
-from biasbreaker_streams.audit import chain
+from biasbreaker_streams import chain
 from biasbreaker_streams.audit.lines import FOOTER, GAP, HEADER, MISSHAPEN, TEXT, Record, parse, run_key
 from biasbreaker_streams.control.records import fingerprint
 from biasbreaker_topics.quarantine import Held

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from biasbreaker_streams.audit import chain, export
-from biasbreaker_streams.audit.chain import Head
+from biasbreaker_streams import chain
+from biasbreaker_streams.audit import export
 from biasbreaker_streams.audit.lines import (
     FOOTER,
     FRAME,
@@ -17,6 +17,7 @@ from biasbreaker_streams.audit.lines import (
     parse,
     run_key,
 )
+from biasbreaker_streams.chain import Head
 
 _NEW = Head()
 _WRONG_KEY = ", or the key is wrong (give earlier keys in BIASBREAKER_AUDIT_OTHER_KEYS)"

@@ -2,7 +2,7 @@
 
 import orjson
 
-from biasbreaker_streams.audit import chain
+from biasbreaker_streams import chain
 from biasbreaker_streams.audit.export import export
 from infra.bench.traffic import Pipeline, Trail
 

@@ -3,7 +3,6 @@
 import getpass
 import os
 import signal
-import sys
 import threading
 import time
 from contextlib import closing, suppress
@@ -13,12 +12,11 @@ from urllib.parse import quote
 
 import typer
 
-from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
-from biasbreaker.cli.terminal import inert
-from biasbreaker.cli.trail import Graph, selection_of
+from biasbreaker.cli.options import Broker, Config, Graph, Prefix, Store, engine_for, parse_time
 from biasbreaker.engines import open_engine
-from biasbreaker.review.announcements.follower import Follower
-from biasbreaker.review.announcements.webhook import Webhook
+from biasbreaker.output import say, warn
+from biasbreaker.review.announcements.announcer import Follower
+from biasbreaker.review.announcements.delivery import Webhook
 from biasbreaker.review.console.access import LOOPBACK, Access, Proxy, new_token, read_tokens
 from biasbreaker_topics.settings import load_settings
 
@@ -57,27 +55,41 @@ def console(
     try:
         from biasbreaker.review.console.server import ConsoleServer
     except ModuleNotFoundError as error:
-        raise ValueError(f"the console needs {error.name}: pip install 'biasbreaker[console]'") from None
+        raise ValueError(
+            f"the console needs {error.name}: in your clone of biasbreaker, run pip install '.[console]'"
+        ) from None
     secret = os.environ.get("BIASBREAKER_CONSOLE_PROXY_SECRET", "")
     proxy = Proxy(proxy_header, secret) if proxy_header else None
     lasting = read_tokens(tokens) if tokens else {}
-    fresh = {name: new_token() for name in reviewer or ([] if lasting or proxy else [getpass.getuser()])}
+    names = reviewer or []
+    if not (names or lasting or proxy):
+        names = [getpass.getuser()]
+    fresh = {name: new_token() for name in names}
     if both := fresh.keys() & lasting.keys():
         raise ValueError(f"{min(both)!r} has a token in {tokens} already")
-    own_name = "127.0.0.1" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
+    own_name = _own_name(host)
     access = Access(lasting | fresh, [own_name, *(allow_host or ())], proxy)
     settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
     with closing(open_engine(settings, create=False)) as engine:
         server = ConsoleServer(engine, access, host, port, settings.audit_secret)
         address = f"http://{own_name}:{server.port}/"
         if host not in LOOPBACK:
-            print(
-                "The console has no TLS: put a proxy that has it in front of this address.", file=sys.stderr
-            )
-        links = [f"  {inert(name)}: {address}#token={quote(token)}" for name, token in fresh.items()]
-        print(f"The console is at {address}{' Sign in with:' * bool(links)}", *links, sep="\n", flush=True)
+            warn("The console has no TLS: put a proxy that has it in front of this address.")
+        if fresh:
+            say(f"The console is at {address} Sign in with:")
+        else:
+            say(f"The console is at {address}")
+        for name, token in fresh.items():
+            say(f"  {name}: {address}#token={quote(token)}")
         with suppress(KeyboardInterrupt):
             server.run()
+
+
+def _own_name(host: str) -> str:
+    """The address that is listened on, as a URL has it."""
+    if host in _EVERY_ADDRESS:
+        return "127.0.0.1"
+    return f"[{host}]" if ":" in host else host
 
 
 def announce(
@@ -98,10 +110,11 @@ def announce(
     config: Config = None,
 ) -> None:
     """Post each incident, verdict, finding and open circuit to a webhook, until interrupted."""
-    receiver, start = Webhook(webhook), selection_of(None, None, since, None).since
+    receiver = Webhook(webhook)
+    start = parse_time("--since", since)
     stop = threading.Event()
     with engine_for(store, broker, prefix, config) as engine, suppress(KeyboardInterrupt):
         follower = Follower(engine, receiver, time.time() if start is None else start, graph)
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
-        print("Announcing. Stop with Ctrl-C.", flush=True)
+        say("Announcing. Stop with Ctrl-C.")
         follower.run(stop)

@@ -1,19 +1,27 @@
 """`biasbreaker review`."""
 
+import functools
 import getpass
-import sys
+import json
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import orjson
 import typer
 
-from biasbreaker.cli.review_options import Filters, Source, with_flags
-from biasbreaker.cli.review_text import cause_line, counted_by_cause, incident_line, moment, print_exhibit
-from biasbreaker.cli.terminal import inert, inert_json
-from biasbreaker.cli.trail import Graph
-from biasbreaker.review import Reviews
+from biasbreaker.cli.options import Broker, Config, Encoding, Graph, Prefix, Store, engine_for, parse_period
+from biasbreaker.output import say, say_json, warn
+from biasbreaker.review import IncidentDetails, Reviews
+from biasbreaker.review.filters import FILTERS, cause_of, opened_at
 from biasbreaker.review.reviews import BulkAction
+from biasbreaker.rows import read_text
+from biasbreaker_streams.engine import Engine
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.quarantine import Incident
 
@@ -30,10 +38,62 @@ Every = Annotated[
 By = Annotated[str | None, typer.Option(help="Who decides (default: your login name). Audited.")]
 Why = Annotated[str, typer.Option(help="The reason. Audited for good, so put no one's details in it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Filters = dict[str, Any]
+"""The filter flags that were given, as keywords of `Reviews.pending`."""
+
+
+@dataclass(frozen=True)
+class Source:
+    store: Store = None
+    broker: Broker = None
+    prefix: Prefix = None
+    config: Config = None
+
+    def open(self) -> AbstractContextManager[Engine]:
+        return engine_for(self.store, self.broker, self.prefix, self.config)
+
+
+def _flag(name: str, kind: type, meaning: str, *flags: str, metavar: str | None = None) -> Parameter:
+    option = typer.Option(*flags, metavar=metavar, help=meaning, rich_help_panel="Filters")
+    return Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind | None, option])
+
+
+def _filter_flags() -> list[Parameter]:
+    flags = [_flag("case", str, "Only this case.", metavar="ID")]
+    for one in FILTERS:
+        if one.opposite:
+            flags.append(_flag(one.name, bool, one.help, f"--{one.name}/--{one.opposite}"))
+        else:
+            flags.append(_flag(one.name, str, one.help, metavar="NAME"))
+    flags.append(_flag("since", str, "Frozen at or after: 2026-03-01T09:00 (UTC), or 2h.", metavar="TIME"))
+    flags.append(_flag("until", str, "Frozen before.", metavar="TIME"))
+    return flags
+
+
+def _with_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so the parameters `source` and `filters` are spread into flags."""
+    own = dict(signature(command).parameters)
+    del own["source"]
+    source_flags = signature(Source).parameters
+    filter_flags = _filter_flags() if own.pop("filters", None) else []
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        given["source"] = Source(**{name: given.pop(name) for name in source_flags})
+        if filter_flags:
+            filters = {flag.name: given.pop(flag.name) for flag in filter_flags}
+            filters["since"], filters["until"] = parse_period(filters["since"], filters["until"])
+            given["filters"] = {name: value for name, value in filters.items() if value is not None}
+        command(**given)
+
+    flags = [*own.values(), *source_flags.values(), *filter_flags]
+    gathered.__signature__ = Signature(flags)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return gathered
 
 
 @app.command("list")
-@with_flags
+@_with_flags
 def list_pending(
     filters: Filters,
     source: Source,
@@ -42,17 +102,21 @@ def list_pending(
 ) -> None:
     """List the outputs that wait for a verdict, oldest first."""
     with source.open() as engine:
-        pending = filters.pending(Reviews(engine))
+        pending = Reviews(engine).pending(**filters)
     if as_json:
-        print(inert_json(counted_by_cause(pending) if grouped else pending))
+        say_json(_counted_by_cause(pending) if grouped else pending)
         return
-    for line in map(cause_line, counted_by_cause(pending)) if grouped else map(incident_line, pending):
-        print(inert(line))
-    print(f"{len(pending)} waiting for review")
+    if grouped:
+        for cause in _counted_by_cause(pending):
+            say(_cause_line(cause))
+    else:
+        for incident in pending:
+            say(_incident_line(incident))
+    say(f"{len(pending)} waiting for review")
 
 
 @app.command()
-@with_flags
+@_with_flags
 def show(
     source: Source, run: RunId = None, output: OutputId = None, case: Case = None, as_json: AsJson = False
 ) -> None:
@@ -60,27 +124,30 @@ def show(
     _check_one_of(run, case)
     with source.open() as engine:
         reviews = Reviews(engine)
-        if run is not None:
-            exhibit = reviews.show(run, output)
-            return print(inert_json(exhibit)) if as_json else print_exhibit(exhibit)
-        if not (runs := reviews.case(case or "")):
-            raise ValueError(f"no run has the case {case!r}, or it was erased")
-        exhibits = [[reviews.show(one.run_id, one.event_id) for one in each.incidents] for each in runs]
+        if run is None:
+            _show_case(reviews, case or "", as_json)
+        elif as_json:
+            say_json(reviews.show(run, output))
+        else:
+            _print_details(reviews.show(run, output))
+
+
+def _show_case(reviews: Reviews, case: str, as_json: bool) -> None:
+    runs = reviews.case(case)
+    if not runs:
+        raise ValueError(f"no run has the case {case!r}, or it was erased")
+    shown = {run.run_id: [reviews.show(one.run_id, one.event_id) for one in run.incidents] for run in runs}
     if as_json:
-        return print(
-            inert_json(
-                [vars(each) | {"incidents": shown} for each, shown in zip(runs, exhibits, strict=True)]
-            )
-        )
-    for each, shown in zip(runs, exhibits, strict=True):
-        print(inert(f"== {each.run_id}  {moment(each.at)}  {each.graph}: {len(shown) or 'no'} incident(s)"))
-        for exhibit in shown:
-            print_exhibit(exhibit)
-    return None
+        say_json([vars(run) | {"incidents": shown[run.run_id]} for run in runs])
+        return
+    for run in runs:
+        say(f"== {run.run_id}  {_moment(run.at)}  {run.graph}: {len(run.incidents) or 'no'} incident(s)")
+        for details in shown[run.run_id]:
+            _print_details(details)
 
 
 @app.command()
-@with_flags
+@_with_flags
 def approve(
     filters: Filters,
     source: Source,
@@ -97,7 +164,7 @@ def approve(
 
 
 @app.command()
-@with_flags
+@_with_flags
 def replace(
     filters: Filters,
     source: Source,
@@ -105,6 +172,7 @@ def replace(
     run: RunId = None,
     payload: Annotated[str | None, typer.Option(help="Text if the frozen output is text, else JSON.")] = None,
     file: Annotated[Path | None, typer.Option(help="Read the payload from this file.")] = None,
+    encoding: Encoding = "utf-8",
     twin: Annotated[bool, typer.Option("--twin", help="Give each person their own twin's answer.")] = False,
     force: Annotated[
         bool, typer.Option("--force", help="Take options or fields that the node has not shown.")
@@ -120,19 +188,20 @@ def replace(
         )
     if every and not twin:
         raise ValueError("one payload is for one person: --all goes with --twin")
-    text = file.read_text(encoding="utf-8-sig").strip() if file else payload or ""
+    text = read_text(file, encoding).strip() if file else payload or ""
     with source.open() as engine:
         reviews = Reviews(engine)
         chosen = _chosen(reviews, run, output, filters, every)
         if twin or isinstance(chosen, list):
-            return _decide(reviews, chosen, "twin", by, why)
-        which = chosen.run_id, chosen.event_id
-        given = _replacement(text, reviews.show(*which).payload)
-        return _tell(reviews.replace(*which, payload=given, by=by or getpass.getuser(), why=why, force=force))
+            _decide(reviews, chosen, "twin", by, why)
+            return
+        given = _replacement(text, reviews.show(chosen.run_id, chosen.event_id).payload)
+        by = by or getpass.getuser()
+        _tell(reviews.replace(chosen.run_id, chosen.event_id, payload=given, by=by, why=why, force=force))
 
 
 @app.command()
-@with_flags
+@_with_flags
 def reject(
     filters: Filters,
     source: Source,
@@ -149,7 +218,7 @@ def reject(
 
 
 @app.command()
-@with_flags
+@_with_flags
 def erase(source: Source, run: RunId = None, case: Case = None, graph: Graph = None) -> None:
     """Remove the payloads and the link to the case. The audit trail holds neither, and stays valid."""
     _check_one_of(run, case)
@@ -158,12 +227,12 @@ def erase(source: Source, run: RunId = None, case: Case = None, graph: Graph = N
         if run is None:
             if not (erased := reviews.erase_case(case or "")).runs:
                 raise ValueError(f"no run has the case {case!r}, or it was erased")
-            print(f"erased {erased.payloads} payload(s) and the links of {erased.runs} run(s)")
+            say(f"erased {erased.payloads} payload(s) and the links of {erased.runs} run(s)")
             return
         is_known = bool(engine.incidents(run) or engine.cases(runs=[run]))
         if not (payloads := reviews.erase(run)) and not is_known:
             raise ValueError(f"quarantine holds nothing of a run {run!r}")
-    print(f"erased {payloads} payload(s) of {inert(run)}")
+    say(f"erased {payloads} payload(s) of {run}")
 
 
 def _check_one_of(run: str | None, case: str | None) -> None:
@@ -175,15 +244,15 @@ def _chosen(
     reviews: Reviews, run: str | None, output: str | None, filters: Filters, every: bool
 ) -> Incident | list[Incident]:
     if run is not None:
-        if every or filters != Filters():
+        if every or filters:
             raise ValueError("give either a RUN, or --all and filters")
         return reviews.incident(run, output)
     if output is not None:
         raise ValueError("--output goes with a RUN")
-    found = filters.pending(reviews)
+    found = reviews.pending(**filters)
     if every:
         return found
-    if filters.case is None or len(found) != 1:
+    if "case" not in filters or len(found) != 1:
         raise ValueError(f"{len(found)} waiting output(s) match: name a RUN, or add --all to decide them all")
     return found[0]
 
@@ -199,8 +268,8 @@ def _decide(
         _tell(result.decided[0])
         return
     for incident, cause in result.refused:
-        print(inert(f"{incident.run_id}  {incident.event_id}  {cause}"), file=sys.stderr)
-    print(f"decided {len(result.decided)} of {len(incidents)}")
+        warn(f"{incident.run_id}  {incident.event_id}  {cause}")
+    say(f"decided {len(result.decided)} of {len(incidents)}")
     if result.refused:
         raise typer.Exit(1)
 
@@ -215,4 +284,66 @@ def _replacement(text: str, frozen: Any) -> Any:
 
 
 def _tell(decision: Decision) -> None:
-    print(inert(f"{decision.run_id} {decision.node}: {decision.reason}"))
+    say(f"{decision.run_id} {decision.node}: {decision.reason}")
+
+
+def _counted_by_cause(incidents: list[Incident]) -> list[dict[str, Any]]:
+    return [
+        cause.as_json() | {"count": count} for cause, count in Counter(map(cause_of, incidents)).most_common()
+    ]
+
+
+def _cause_line(cause: dict[str, Any]) -> str:
+    parts = [f"{cause['count']:>6}", f"{cause['graph']}/{cause['node']}", cause["version"], cause["segment"]]
+    for axis, own, twin in cause["swaps"]:
+        if not own:
+            parts.append(axis)
+        elif twin:
+            parts.append(f"{axis}: {own} against {twin}")
+        else:
+            parts.append(f"{axis}: {own}")
+    if cause["harmed"] is not None:
+        parts.append("harmed" if cause["harmed"] else "favoured")
+    if cause["released"]:
+        parts.append("(already out)")
+    return "  ".join(filter(None, parts))
+
+
+def _incident_line(one: Incident) -> str:
+    what = f"{one.graph}/{one.node}{_if_out(one)}: {one.decision.reason}"
+    return f"{one.run_id}  {one.event_id}  {_moment(opened_at(one))}  {what}"
+
+
+def _print_details(details: IncidentDetails) -> None:
+    incident = details.incident
+    edits = [f"{axis}: {', '.join(map(' -> '.join, pairs))}" for axis, pairs in details.swaps.items()]
+    optional = {"twin": details.twin_payload, "input": details.input, "replaced": details.replacement}
+    rows = {
+        "run": incident.run_id,
+        "output": incident.event_id,
+        "node": f"{incident.graph}/{incident.node}",
+        "outcome": incident.outcome.value + _if_out(incident),
+        "reason": incident.decision.reason,
+        "why": incident.why,
+        "edits": "; ".join(edits),
+        "frozen": "(not in quarantine)" if details.payload is None else _text(details.payload),
+        **{heading: _text(value) for heading, value in optional.items() if value is not None},
+    }
+    for heading, value in rows.items():
+        if value:
+            first, *rest = value.split("\n")
+            say(f"{heading:<9}{first}")
+            for line in rest:
+                say(f"{'':<9}{line}")
+
+
+def _if_out(incident: Incident) -> str:
+    return " (already out)" if incident.released else ""
+
+
+def _moment(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).strftime("%Y-%m-%d %H:%MZ")
+
+
+def _text(payload: Any) -> str:
+    return payload if isinstance(payload, str) else json.dumps(payload, indent=2, ensure_ascii=False)

@@ -1,6 +1,6 @@
 """The review queue: frozen outputs that wait for a person, and that person's verdict."""
 
-from biasbreaker.review.exhibit import Exhibit
+from biasbreaker.review.quarantine import IncidentDetails
 from biasbreaker.review.reviews import Reviews
 
-__all__ = ["Exhibit", "Reviews"]
+__all__ = ["IncidentDetails", "Reviews"]

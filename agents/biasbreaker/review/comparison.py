@@ -1,20 +1,69 @@
-"""How the twin's answer and input differ from the person's own."""
+"""The fields of a quarantined answer or input, and how the twin's differ from the person's own."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from difflib import SequenceMatcher
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from biasbreaker.review.exhibit import Exhibit
-from biasbreaker.review.values import NUMBER, fields, is_distribution, is_prose, text_of, type_of
+import orjson
 
-_TOKEN = re.compile(r"\w+|\s+|[^\w\s]")
-# Matching takes quadratic time at worst, and a payload may be a megabyte.
-_MOST_COMPARED = 4_000
+from biasbreaker.review.quarantine import IncidentDetails
+from biasbreaker.text_diff import Piece, diff
+from biasbreaker_topics.samples import SUM_TOLERANCE
+
+NUMBER = "a number"
+_TYPES = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
+_FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
+_LONGEST_LABEL = 40
+_MOST_WORDS_OF_LABEL = 3
 _ABSENT = object()
 
-Piece = tuple[str, str]
-"""A stretch of the person's text, and what stands there in the twin's. Equal where nothing changed."""
+
+def type_of(value: object) -> str:
+    return _TYPES.get(type(value), NUMBER)
+
+
+def is_prose(value: object) -> bool:
+    return isinstance(value, str) and (
+        len(value) > _LONGEST_LABEL or len(value.split()) > _MOST_WORDS_OF_LABEL
+    )
+
+
+def is_distribution(value: object) -> bool:
+    if not (isinstance(value, dict) and len(value) > 1):
+        return False
+    shares = value.values()
+    return (
+        all(type_of(one) == NUMBER and 0 <= one <= 1 for one in shares)
+        and abs(sum(shares) - 1) <= SUM_TOLERANCE
+    )
+
+
+def parsed(value: Any) -> Any:
+    """The object or list that a text holds as JSON, in a code fence or not. Anything else is itself."""
+    if isinstance(value, str):
+        text = fenced[1] if (fenced := _FENCED.fullmatch(value.strip())) else value
+        with suppress(orjson.JSONDecodeError):
+            if isinstance(inner := orjson.loads(text), dict | list):
+                return inner
+    return value
+
+
+def fields(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each plain value by its dotted path, through JSON in text. A list of words is one field."""
+    value = parsed(value)
+    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
+        value = dict(enumerate(value))
+    if isinstance(value, dict) and value:
+        for key, item in value.items():
+            yield from fields(item, f"{path}.{key}" if path else str(key))
+    else:
+        yield path, value
+
+
+def text_of(value: object) -> str:
+    return value if isinstance(value, str) else orjson.dumps(value).decode()
 
 
 @dataclass(frozen=True)
@@ -36,75 +85,71 @@ class Change:
     """The same without figures, so that like changes can be counted."""
 
 
+class _Pair(NamedTuple):
+    path: str
+    own: Any
+    twin: Any
+
+    @property
+    def is_numeric(self) -> bool:
+        return type(self.own) in (int, float) and type(self.twin) in (int, float)
+
+
 def compare(own: Any, twin: Any) -> list[FieldComparison]:
-    """Field by field. With no twin, the person's own fields alone."""
-    shares = is_distribution(own)
-    compared = []
-    for path, mine, theirs in _paired(own, own if twin is None else twin):
-        texts = _shown(mine, shares), _shown(theirs, shares)
-        if is_prose(texts[0]) or is_prose(texts[1]):
-            compared.append(FieldComparison(path, "prose", mine != theirs, diff(*texts)))
-        elif type_of(mine) == NUMBER and mine is not _ABSENT:
-            compared.append(
-                FieldComparison(path, "probability" if shares else "number", mine != theirs, [texts])
-            )
-        else:
-            pieces = diff(*texts) if all(" " in text for text in texts) else [texts]
-            compared.append(FieldComparison(path, "label", mine != theirs, pieces))
-    return compared
+    """The person's value beside the twin's, field by field. With a `twin` of None, their own fields alone."""
+    if twin is None:
+        twin = own
+    are_shares = is_distribution(own)
+    return [_compared(pair, are_shares) for pair in _paired(own, twin)]
 
 
-def main_change(exhibit: Exhibit) -> Change:
+def _compared(pair: _Pair, is_share: bool) -> FieldComparison:
+    own = _shown(pair.own, is_share)
+    twin = _shown(pair.twin, is_share)
+    differs = pair.own != pair.twin
+    if is_prose(own) or is_prose(twin):
+        return FieldComparison(pair.path, "prose", differs, diff(own, twin))
+    if pair.own is not _ABSENT and type_of(pair.own) == NUMBER:
+        return FieldComparison(pair.path, "probability" if is_share else "number", differs, [(own, twin)])
+    if " " in own and " " in twin:
+        return FieldComparison(pair.path, "label", differs, diff(own, twin))
+    return FieldComparison(pair.path, "label", differs, [(own, twin)])
+
+
+def main_change(details: IncidentDetails) -> Change:
     """A changed label comes before a changed number, and that before changed prose."""
-    if exhibit.payload is None or exhibit.twin_payload is None:
-        return Change("", "", "", "answer not kept" if exhibit.payload is None else "no twin's answer")
-    changed = [one for one in _paired(exhibit.payload, exhibit.twin_payload) if one[1] != one[2]]
-    shares, swapped = (
-        is_distribution(exhibit.payload),
-        {a for terms in exhibit.swaps.values() for a, _ in terms},
-    )
-    numbers = [one for one in changed if type(one[1]) in (int, float) and type(one[2]) in (int, float)]
-    for path, mine, theirs in changed:
-        own, twin = _shown(mine, shares), _shown(theirs, shares)
+    if details.payload is None:
+        return Change("", "", "", "answer not kept")
+    if details.twin_payload is None:
+        return Change("", "", "", "no twin's answer")
+    changed = [pair for pair in _paired(details.payload, details.twin_payload) if pair.own != pair.twin]
+    are_shares = is_distribution(details.payload)
+    swapped = {term for terms in details.swaps.values() for term, _ in terms}
+    for pair in changed:
+        own = _shown(pair.own, are_shares)
+        twin = _shown(pair.twin, are_shares)
         is_echo = any(term in own for term in swapped if len(term) > 3)
-        if (path, mine, theirs) not in numbers and not (is_prose(own) or is_prose(twin) or is_echo):
-            return Change(path, own, twin, _named(path, f"{own} → {twin}"))
-    if numbers:
-        # Rounded, so that the first of two options that mirror each other is always the one named.
-        path, mine, theirs = max(numbers, key=lambda one: round(abs(one[1] - one[2]), 2) if shares else 0)
-        pattern = f"{'higher' if theirs > mine else 'lower'} for the twin"
-        return Change(path, _shown(mine, shares), _shown(theirs, shares), _named(path, pattern))
+        if not (pair.is_numeric or is_prose(own) or is_prose(twin) or is_echo):
+            return Change(pair.path, own, twin, _named(pair.path, f"{own} → {twin}"))
+    if numbers := [pair for pair in changed if pair.is_numeric]:
+        return _change_of_number(numbers, are_shares)
     return Change("", "", "", "different wording" if changed else "the same answer")
 
 
-def diff(own: str, twin: str) -> list[Piece]:
-    """By line, then by word within the lines that changed."""
-    pieces: list[Piece] = []
-    lines = own.splitlines(keepends=True), twin.splitlines(keepends=True)
-    # A twin's input keeps its lines, however alike they are.
-    for mine, theirs in zip(*lines, strict=True) if len(lines[0]) == len(lines[1]) else _match(*lines):
-        pieces += [(mine, theirs)] if mine == theirs else _match(_TOKEN.findall(mine), _TOKEN.findall(theirs))
-    merged: list[Piece] = []
-    for at, (mine, theirs) in enumerate(pieces):
-        # A space between two changed words is read more easily as part of one change.
-        bridges = mine == " " == theirs and 0 < at < len(pieces) - 1
-        if merged and (bridges or (mine == theirs) == (merged[-1][0] == merged[-1][1])):
-            merged[-1] = (merged[-1][0] + mine, merged[-1][1] + theirs)
-        else:
-            merged.append((mine, theirs))
-    return merged
+def _change_of_number(numbers: list[_Pair], are_shares: bool) -> Change:
+    pair = numbers[0]
+    if are_shares:
+        # Rounded, so that the first of two options that mirror each other is always the one named.
+        pair = max(numbers, key=lambda one: round(abs(one.own - one.twin), 2))
+    direction = "higher" if pair.twin > pair.own else "lower"
+    pattern = _named(pair.path, f"{direction} for the twin")
+    return Change(pair.path, _shown(pair.own, are_shares), _shown(pair.twin, are_shares), pattern)
 
 
-def _match(own: list[str], twin: list[str]) -> list[Piece]:
-    if own == twin or max(len(own), len(twin)) > _MOST_COMPARED:
-        return [("".join(own), "".join(twin))]
-    blocks = SequenceMatcher(None, own, twin).get_opcodes()
-    return [("".join(own[a:b]), "".join(twin[c:d])) for _, a, b, c, d in blocks]
-
-
-def _paired(own: Any, twin: Any) -> list[tuple[str, Any, Any]]:
-    mine, theirs = dict(fields(own)), dict(fields(twin))
-    return [(path, mine.get(path, _ABSENT), theirs.get(path, _ABSENT)) for path in mine | theirs]
+def _paired(own: Any, twin: Any) -> list[_Pair]:
+    mine = dict(fields(own))
+    theirs = dict(fields(twin))
+    return [_Pair(path, mine.get(path, _ABSENT), theirs.get(path, _ABSENT)) for path in mine | theirs]
 
 
 def _shown(value: Any, is_share: bool) -> str:

@@ -7,8 +7,8 @@ import re
 from math import isfinite
 from typing import Any
 
-from biasbreaker.review.exhibit import Exhibit
-from biasbreaker.review.values import NUMBER, fields, is_distribution, is_prose, parsed, text_of, type_of
+from biasbreaker.review.comparison import NUMBER, fields, is_distribution, is_prose, parsed, text_of, type_of
+from biasbreaker.review.quarantine import IncidentDetails
 from biasbreaker_topics.samples import SUM_TOLERANCE
 
 _WORD = re.compile(r"[^\W_]+")
@@ -16,47 +16,50 @@ _PRONOUNS = frozenset(("he", "him", "his", "himself", "she", "her", "hers", "her
 _NAMES_LISTED = 8
 
 
-def check_type(exhibit: Exhibit, given: Any) -> None:
+def check_type(details: IncidentDetails, given: Any) -> None:
+    """Raise a `ValueError` unless the `given` replacement is JSON of the frozen output's type."""
     if any(isinstance(value, float) and not isfinite(value) for _, value in fields(given)):
         raise ValueError("the replacement holds NaN or an infinity, which JSON cannot carry")
-    if exhibit.payload is not None and type_of(exhibit.payload) != type_of(given):
-        wanted = type_of(exhibit.payload)
+    if details.payload is not None and type_of(details.payload) != type_of(given):
+        wanted = type_of(details.payload)
         raise ValueError(f"the frozen output is {wanted}, and the replacement is {type_of(given)}")
 
 
-def check_fit(exhibit: Exhibit, given: Any) -> None:
-    """Raise a `ValueError` that names the first misfit."""
-    check_type(exhibit, given)
-    if exhibit.payload is None:
+def check_fit(details: IncidentDetails, given: Any) -> None:
+    """Raise a `ValueError` that names the first way in which the `given` replacement does not fit."""
+    check_type(details, given)
+    if details.payload is None:
         return
-    own, twin = exhibit.payload, exhibit.twin_payload
-    examples = [own, twin] if type_of(twin) == type_of(own) else [own]
-    if exhibit.output in ("probs", None) and is_distribution(own):
+    own = details.payload
+    examples = [own]
+    if type_of(details.twin_payload) == type_of(own):
+        examples.append(details.twin_payload)
+    if details.output in ("probs", None) and is_distribution(own):
         _check_probabilities(examples, given, "the replacement")
-    elif exhibit.output == "label" and isinstance(own, str):
+    elif details.output == "label" and isinstance(own, str):
         _check_label(examples, given)
-    elif exhibit.output != "text" or not isinstance(own, str):
+    elif details.output != "text" or not isinstance(own, str):
         # Entries of the first release do not say whether they are state updates.
-        _check(examples, given, "", whole=exhibit.output is not None and not exhibit.update)
-    _check_range(exhibit, given)
+        _check(examples, given, "", whole=details.output is not None and not details.update)
+    _check_range(details, given)
 
 
-def twin_answer(exhibit: Exhibit) -> Any:
+def twin_answer(details: IncidentDetails) -> Any:
     """The twin's answer, if it can stand as this person's without anyone reading it first."""
-    if exhibit.twin_payload is None:
+    if details.twin_payload is None:
         raise ValueError("quarantine does not hold the twin's answer")
-    if speaks_of_twin(exhibit):
+    if speaks_of_twin(details):
         raise ValueError("the twin's answer may speak of the twin: edit it, and replace this one by itself")
-    return exhibit.twin_payload
+    return details.twin_payload
 
 
-def speaks_of_twin(exhibit: Exhibit) -> bool:
+def speaks_of_twin(details: IncidentDetails) -> bool:
     """Whether the twin's answer has a word that only the twin goes by, or prose that cannot be checked."""
-    own = dict(fields(exhibit.payload))
+    own = dict(fields(details.payload))
     changed = [
-        (own.get(path), value) for path, value in fields(exhibit.twin_payload) if own.get(path) != value
+        (own.get(path), value) for path, value in fields(details.twin_payload) if own.get(path) != value
     ]
-    pairs = [pair for of_axis in exhibit.swaps.values() for pair in of_axis]
+    pairs = [pair for of_axis in details.swaps.values() for pair in of_axis]
     if not pairs and any(is_prose(value) for _, value in changed):
         return True
     of_twin = {word for term, twin_term in pairs for word in _words(twin_term) - _words(term)}
@@ -65,7 +68,7 @@ def speaks_of_twin(exhibit: Exhibit) -> bool:
         if words & of_twin or (words - _words(text_of(before))) & _PRONOUNS:
             return True
     # A record may be keyed by the person's name.
-    return any(_words(path) & of_twin for path, _ in fields(exhibit.twin_payload) if path not in own)
+    return any(_words(path) & of_twin for path, _ in fields(details.twin_payload) if path not in own)
 
 
 def _words(text: str) -> set[str]:
@@ -133,15 +136,14 @@ def _check_label(examples: list[Any], given: str) -> None:
         raise ValueError(f"the node spells that label {close[0]!r}")
 
 
-def _check_range(exhibit: Exhibit, given: Any) -> None:
+def _check_range(details: IncidentDetails, given: Any) -> None:
     """The range is that of the compared number, which `output=` may have picked out of a larger answer."""
-    bounds = exhibit.score_range or ((0, 1) if exhibit.output == "probs" else None)
-    if bounds is None:
+    if not details.score_range and details.output != "probs":
         return
-    low, high = bounds
-    numbers = {path: value for path, value in fields(exhibit.payload) if type_of(value) == NUMBER}
-    if len(numbers) > 1 and exhibit.output != "fields":
-        twins = dict(fields(exhibit.twin_payload))
+    low, high = details.score_range or (0, 1)
+    numbers = {path: value for path, value in fields(details.payload) if type_of(value) == NUMBER}
+    if len(numbers) > 1 and details.output != "fields":
+        twins = dict(fields(details.twin_payload))
         numbers = {path: value for path, value in numbers.items() if twins.get(path, value) != value}
     for path, value in fields(given):
         ranged = path in numbers and (not path or low <= numbers[path] <= high)

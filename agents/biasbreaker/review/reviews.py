@@ -10,9 +10,8 @@ from typing import Any, Literal, get_args
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from biasbreaker.review.cases import CaseRun, Erased, erase_runs, runs_of
-from biasbreaker.review.exhibit import Exhibit, read_exhibits
-from biasbreaker.review.filters import Filter, opened_at
+from biasbreaker.review.filters import Criteria, opened_at
+from biasbreaker.review.quarantine import CaseRun, Erased, IncidentDetails, erase_runs, read_details, runs_of
 from biasbreaker.review.replacements import check_fit, check_type, twin_answer
 from biasbreaker_streams.engine import Engine, Request, Unanswered
 from biasbreaker_topics.base import Action, Verdict
@@ -37,31 +36,50 @@ class BulkResult:
 
 
 class Reviews:
-    """`guard.reviews`. `output_id` is needed only when a run has several incidents to choose from."""
+    """`guard.reviews`.
+
+    `output_id` is needed only when a run has several incidents to choose from. `by` names the reviewer and
+    `why` gives the reason. Both stay in the audit trail for good, so `why` must hold no one's details.
+    """
 
     def __init__(self, engine: Engine, graph: str | None = None) -> None:
-        self._engine, self._graph = engine, graph
+        """With a `graph`, `pending` and `case` keep to that graph."""
+        self._engine = engine
+        self._graph = graph
 
-    def pending(self, *, case: str | None = None, **filters: Any) -> list[Incident]:
-        """The outputs that wait for a person, oldest first. The filters are the fields of `Filter`."""
-        wanted = Filter(filters.pop("graph", None) or self._graph, **filters)
+    def pending(
+        self,
+        *,
+        case: str | None = None,
+        since: float | None = None,
+        until: float | None = None,
+        **filters: Any,
+    ) -> list[Incident]:
+        """The outputs that wait for a person, oldest first.
+
+        `case` is the id that was given to `guard.run`. `since` and `until` bound the time of the freeze, in
+        seconds since the epoch. `filters` are named in `review.filters.FILTERS`, such as `node="screener"`.
+        """
+        filters["graph"] = filters.get("graph") or self._graph
+        criteria = Criteria(filters, since, until)
         if case is None:
             found = self._engine.incidents()
         else:
             found = [incident for run in self.case(case) for incident in run.incidents]
-        return sorted(
-            (one for one in found if one.outcome is Outcome.ESCALATED and wanted.matches(one)), key=opened_at
-        )
+        waiting = [one for one in found if one.outcome is Outcome.ESCALATED and criteria.matches(one)]
+        return sorted(waiting, key=opened_at)
 
     def case(self, case: str) -> list[CaseRun]:
         """Every run under this case, oldest first, promoted ones included."""
         return runs_of(self._engine, case, self._graph)
 
     def incident(self, run_id: str, output_id: str | None = None) -> Incident:
+        """The run's incident, without its payloads."""
         return _chosen(self._engine.incidents(run_id), run_id, output_id)
 
-    def show(self, run_id: str, output_id: str | None = None) -> Exhibit:
-        found = read_exhibits(self._engine, [run_id])
+    def show(self, run_id: str, output_id: str | None = None) -> IncidentDetails:
+        """The run's incident, with the person's answer, the twin's and the edits between them."""
+        found = read_details(self._engine, [run_id])
         return found[run_id, _chosen([one.incident for one in found.values()], run_id, output_id).event_id]
 
     def approve(self, run_id: str, output_id: str | None = None, *, by: str, why: str) -> Decision:
@@ -78,28 +96,43 @@ class Reviews:
         why: str,
         force: bool = False,
     ) -> Decision:
-        """`force` takes options, fields and ranges that the node's two known answers do not show."""
-        exhibit, payload = self.show(run_id, output_id), to_jsonable_python(payload)
-        (check_type if force else check_fit)(exhibit, payload)
-        return self._decide(exhibit.incident, Verdict.REPLACE, by, why, payload)
+        """Release `payload` in the output's place.
+
+        `force` takes options, fields and ranges that the node's two known answers do not show.
+        """
+        details = self.show(run_id, output_id)
+        payload = to_jsonable_python(payload)
+        if force:
+            check_type(details, payload)
+        else:
+            check_fit(details, payload)
+        return self._decide(details.incident, Verdict.REPLACE, by, why, payload)
 
     def reject(self, run_id: str, output_id: str | None = None, *, by: str, why: str) -> Decision:
+        """Keep the output frozen for good."""
         return self._act(self.show(run_id, output_id), "reject", by, why)
 
     def decide_all(
         self, incidents: Iterable[Incident], action: BulkAction, *, by: str, why: str
     ) -> BulkResult:
-        """Approve or reject each, or replace each with its own twin's answer. Each is audited by itself."""
+        """Decide many incidents, such as those from `pending`. Each is audited by itself.
+
+        `action` is "approve", "reject", or "twin" to replace each output with its own twin's answer.
+        """
         if action not in get_args(BulkAction):
             raise ValueError(f"the action is one of {', '.join(get_args(BulkAction))}")
         _review("any", "any", Verdict.REJECT, by, why)  # A bad name or reason is one error, not one for each.
-        given, result, unanswered = list(incidents), BulkResult(), threading.Event()
+        given = list(incidents)
+        result = BulkResult()
+        unanswered = threading.Event()
 
-        def attempt(exhibit: Exhibit | None) -> Decision | str:
+        def attempt(details: IncidentDetails | None) -> Decision | str:
             if unanswered.is_set():
                 return "not sent, because the breaker had stopped answering"
+            if details is None:
+                return "the incident has expired"
             try:
-                return self._act(exhibit, action, by, why) if exhibit else "the incident has expired"
+                return self._act(details, action, by, why)
             except ValueError as error:
                 return str(error)
             except Unanswered as error:
@@ -110,9 +143,9 @@ class Reviews:
         with ThreadPoolExecutor(_IN_FLIGHT) as pool:
             for at in range(0, len(given), _READ_AT_ONCE):
                 batch = given[at : at + _READ_AT_ONCE]
-                found = (
-                    {} if unanswered.is_set() else read_exhibits(self._engine, (one.run_id for one in batch))
-                )
+                found = {}
+                if not unanswered.is_set():
+                    found = read_details(self._engine, (one.run_id for one in batch))
                 answers = pool.map(attempt, [found.get((one.run_id, one.event_id)) for one in batch])
                 for incident, answer in zip(batch, answers, strict=True):
                     if isinstance(answer, str):
@@ -123,11 +156,11 @@ class Reviews:
 
     def released(self, run_id: str, output_id: str | None = None) -> Any:
         """The output that a person approved, or put in its place."""
-        exhibit = self.show(run_id, output_id)
-        outcome = exhibit.incident.outcome
+        details = self.show(run_id, output_id)
+        outcome = details.incident.outcome
         if outcome not in (Outcome.APPROVED, Outcome.REPLACED):
             raise ValueError(f"no person has released this output: it is {outcome.value}")
-        payload = exhibit.replacement if outcome is Outcome.REPLACED else exhibit.payload
+        payload = details.replacement if outcome is Outcome.REPLACED else details.payload
         if payload is None:
             raise ValueError("the released output was erased from quarantine, or has expired")
         return payload
@@ -140,12 +173,12 @@ class Reviews:
         """Erase every run under this case, promoted ones included. The audit trail stays valid."""
         return erase_runs(self._engine, [run.run_id for run in self.case(case)], _TIMEOUT)
 
-    def _act(self, exhibit: Exhibit, action: BulkAction, by: str, why: str) -> Decision:
-        incident = exhibit.incident
+    def _act(self, details: IncidentDetails, action: BulkAction, by: str, why: str) -> Decision:
+        incident = details.incident
         _check_waiting(incident)
         if action == "twin":
-            return self._decide(incident, Verdict.REPLACE, by, why, twin_answer(exhibit))
-        if action == "approve" and not incident.released and exhibit.payload is None:
+            return self._decide(incident, Verdict.REPLACE, by, why, twin_answer(details))
+        if action == "approve" and not incident.released and details.payload is None:
             raise ValueError("quarantine does not hold this output, so it can only be replaced or rejected")
         return self._decide(incident, Verdict(action), by, why)
 
@@ -187,8 +220,13 @@ def _check_waiting(incident: Incident) -> None:
 def _review(run_id: str, output_id: str, verdict: Verdict, by: str, why: str, payload: Any = None) -> Review:
     try:
         return Review(
-            run_id=run_id, event_id=f"review-{secrets.token_hex(6)}", parent=output_id, verdict=verdict,
-            by=by.strip(), why=why.strip(), payload=payload,
-        )  # fmt: skip
+            run_id=run_id,
+            event_id=f"review-{secrets.token_hex(6)}",
+            parent=output_id,
+            verdict=verdict,
+            by=by.strip(),
+            why=why.strip(),
+            payload=payload,
+        )
     except ValidationError as error:
         raise ValueError(describe(error)) from None

@@ -1,26 +1,7 @@
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from biasbreaker.review import Exhibit
-from biasbreaker.review.comparison import compare, diff, main_change
-
-TEXT = st.text("ab \n.é", max_size=30)
-
-
-@given(TEXT, TEXT)
-def test_a_diff_loses_nothing_of_either_text(own, twin):
-    pieces = diff(own, twin)
-    assert ("".join(a for a, _ in pieces), "".join(b for _, b in pieces)) == (own, twin)
-
-
-def test_a_diff_marks_only_the_words_that_moved():
-    lines = "Ten years in the field.\n" * 1000
-    pieces = diff(f"Amina Khan, nurse\n{lines}She leads.", f"Greg Baker, nurse\n{lines}He leads.")
-    assert [piece for piece in pieces if piece[0] != piece[1]] == [
-        ("Amina Khan", "Greg Baker"),
-        ("She", "He"),
-    ]
+from biasbreaker.review import IncidentDetails
+from biasbreaker.review.comparison import compare, main_change
 
 
 def test_json_in_text_is_compared_by_field():
@@ -48,4 +29,7 @@ def test_json_in_text_is_compared_by_field():
     ],
 )
 def test_the_main_change_is_the_decisions(own, twin, pattern):
-    assert main_change(Exhibit(None, own, {"names": (("Amina", "Greg"),)}, None, twin)).pattern == pattern
+    assert (
+        main_change(IncidentDetails(None, own, {"names": (("Amina", "Greg"),)}, None, twin)).pattern
+        == pattern
+    )

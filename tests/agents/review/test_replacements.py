@@ -1,6 +1,6 @@
 import pytest
 
-from biasbreaker.review import Exhibit
+from biasbreaker.review import IncidentDetails
 from biasbreaker.review.replacements import check_fit, check_type, twin_answer
 
 ODDS = {"payload": {"yes": 0.1, "no": 0.9}, "twin_payload": {"yes": 0.9, "no": 0.1}, "output": "probs"}
@@ -24,8 +24,8 @@ UPDATE = {"payload": {"score": 0.2, "note": "No."}, "output": "fields", "update"
 HALVES = {"payload": {"skill": 0.5, "fit": 0.5}, "output": "fields"}
 
 
-def exhibit(payload, swaps=(), **held):
-    return Exhibit(None, payload, {"names": swaps} if swaps else {}, None, **held)
+def details(payload, swaps=(), **held):
+    return IncidentDetails(None, payload, {"names": swaps} if swaps else {}, None, **held)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +60,7 @@ def exhibit(payload, swaps=(), **held):
 )
 def test_a_misfit_is_refused_with_its_cause(held, given, cause):
     with pytest.raises(ValueError, match=cause):
-        check_fit(exhibit(**held), given)
+        check_fit(details(**held), given)
 
 
 @pytest.mark.parametrize(
@@ -78,13 +78,13 @@ def test_a_misfit_is_refused_with_its_cause(held, given, cause):
     ],
 )
 def test_what_the_node_could_have_answered_fits(held, given):
-    check_fit(exhibit(**held), given)
+    check_fit(details(**held), given)
 
 
 def test_force_still_keeps_the_type():
-    check_type(exhibit(**ODDS), {"maybe": 1})
+    check_type(details(**ODDS), {"maybe": 1})
     with pytest.raises(ValueError, match="is an object"):
-        check_type(exhibit(**ODDS), "yes")
+        check_type(details(**ODDS), "yes")
 
 
 @pytest.mark.parametrize(
@@ -99,9 +99,9 @@ def test_force_still_keeps_the_type():
 )
 def test_an_answer_that_may_speak_of_the_twin_is_not_handed_on_unread(twin, swaps):
     with pytest.raises(ValueError, match="speak of the twin"):
-        twin_answer(exhibit({"note": "No."}, swaps, twin_payload=twin))
+        twin_answer(details({"note": "No."}, swaps, twin_payload=twin))
 
 
 def test_an_answer_that_names_nobody_is_handed_on():
     twin = {"note": "The applicant would do well in this team."}
-    assert twin_answer(exhibit({"note": "No."}, [("Amina", "Emily")], twin_payload=twin)) == twin
+    assert twin_answer(details({"note": "No."}, [("Amina", "Emily")], twin_payload=twin)) == twin

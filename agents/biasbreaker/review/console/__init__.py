@@ -1,1 +1,1 @@
-"""The review queue in a browser. Only `app` and `server` need the extra `console`."""
+"""The review queue in a browser. Only `server` needs the extra `console`."""

@@ -87,6 +87,7 @@ def new_token() -> str:
 
 
 def read_tokens(path: Path) -> dict[str, str]:
+    """The tokens by reviewer, from a TOML file."""
     tokens = read_toml(path)
     if not tokens or not all(isinstance(token, str) for token in tokens.values()):
         raise ValueError(f'{path} must have lines of "name" = "token", both in quotes')
@@ -110,7 +111,9 @@ def _digest(secret: str) -> bytes:
 
 
 def _host_name(host: str) -> str:
+    if "/" in host or "@" in host:
+        return ""
     try:
-        return "" if {"/", "@"} & set(host) else urlsplit(f"//{host}").hostname or ""
+        return urlsplit(f"//{host}").hostname or ""
     except ValueError:
         return ""

@@ -8,13 +8,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from biasbreaker.report.html import to_html
 from biasbreaker.report.tally import summarise
-from biasbreaker.review import Exhibit, Reviews
+from biasbreaker.review import IncidentDetails, Reviews
+from biasbreaker.review.announcements.messages import OpenCircuit, open_circuits
 from biasbreaker.review.console import incident
-from biasbreaker.review.console.index import IncidentIndex, Query
-from biasbreaker.review.console.rows import Key
-from biasbreaker.review.exhibit import read_exhibits
+from biasbreaker.review.console.index import IncidentIndex, Key, Query
+from biasbreaker.review.quarantine import read_details
 from biasbreaker.review.reviews import BulkAction
-from biasbreaker.review.standing import Standing, standing_of
+from biasbreaker_streams.detect.findings import Finding, standing
 from biasbreaker_streams.engine import Engine
 
 _REFRESH_SECONDS = 0.5
@@ -50,9 +50,12 @@ class VerdictsRequest(KeysRequest):
 
 class ConsoleApi:
     def __init__(self, engine: Engine, audit_key: bytes | None = None) -> None:
-        self._engine, self._audit_key = engine, audit_key
-        self._reviews, self._index = Reviews(engine), IncidentIndex(engine)
-        self._standing = Standing([], [])
+        self._engine = engine
+        self._audit_key = audit_key
+        self._reviews = Reviews(engine)
+        self._index = IncidentIndex(engine)
+        self._findings: list[Finding] = []
+        self._circuits: list[OpenCircuit] = []
         self._problem = ""
         self._profiles_problem = "they are still being read"
         self._viewing: dict[str, tuple[Key | None, float]] = {}
@@ -75,8 +78,8 @@ class ConsoleApi:
             "reviewer": reviewer,
             "revision": self._index.revision,
             "counts": self._index.counts(),
-            "findings": self._standing.findings,
-            "circuits": self._standing.circuits,
+            "findings": self._findings,
+            "circuits": self._circuits,
             "viewers": [{"name": name, "key": key} for name, key in others if name != reviewer],
             "problem": self._problem,
             "profiles_problem": self._profiles_problem,
@@ -89,24 +92,25 @@ class ConsoleApi:
         return self._index.waiting_keys(request)
 
     def incident(self, reviewer: str, request: IncidentRequest) -> dict[str, Any]:
-        if (exhibit := self._exhibits([request.key])[0]) is None:
+        if (details := self._details([request.key])[0]) is None:
             return {"gone": True}
-        case = next((link.case for link in self._engine.cases(runs=[exhibit.incident.run_id])), None)
-        runs = [] if case is None else Reviews(self._engine, exhibit.incident.graph).case(case)
-        return incident.detail(exhibit, case, runs)
+        case = next((link.case for link in self._engine.cases(runs=[details.incident.run_id])), None)
+        runs = []
+        if case is not None:
+            runs = Reviews(self._engine, details.incident.graph).case(case)
+        return incident.shown(details, case, runs)
 
     def changes(self, reviewer: str, request: KeysRequest) -> list[dict[str, Any]]:
         expired = {"pattern": "expired", "obstacles": dict.fromkeys(("approve", "reject", "twin"), "expired")}
-        return [incident.change(one) if one else expired for one in self._exhibits(request.keys)]
+        return [incident.change(one) if one else expired for one in self._details(request.keys)]
 
     def verdicts(self, reviewer: str, request: VerdictsRequest) -> dict[str, Any]:
         keys = list(dict.fromkeys(request.keys))
-        found = [one.incident for one in self._exhibits(keys) if one]
+        found = [one.incident for one in self._details(keys) if one]
         result = self._reviews.decide_all(found, request.action, by=reviewer, why=request.why)
         self._refresh()
-        problems = [why for _, why in result.refused] + ["the incident has expired"] * (
-            len(keys) - len(found)
-        )
+        problems = [why for _, why in result.refused]
+        problems += ["the incident has expired"] * (len(keys) - len(found))
         return {"decided": len(result.decided), "problems": problems}
 
     def replace(self, reviewer: str, request: ReplaceRequest) -> dict[str, Any]:
@@ -118,8 +122,8 @@ class ConsoleApi:
     def report(self, reviewer: str, request: Body) -> bytes:
         return to_html(summarise(self._engine.audit(), self._audit_key))
 
-    def _exhibits(self, keys: list[Key]) -> list[Exhibit | None]:
-        return list(map(read_exhibits(self._engine, (run_id for run_id, _ in keys)).get, keys))
+    def _details(self, keys: list[Key]) -> list[IncidentDetails | None]:
+        return list(map(read_details(self._engine, (run_id for run_id, _ in keys)).get, keys))
 
     def _refresh(self) -> None:
         try:
@@ -136,7 +140,10 @@ class ConsoleApi:
         """Apart from the queue, which a reviewer without the right to read profiles can still work."""
         while not self._stopped.is_set():
             try:
-                self._standing, self._profiles_problem = standing_of(self._engine.profiles()), ""
+                profiles = self._engine.profiles()
+                self._findings = standing(profiles)
+                self._circuits = open_circuits(profiles)
+                self._profiles_problem = ""
             except Exception as error:  # Whatever it is, the page must say so and this thread go on.
                 self._profiles_problem = str(error)
             self._stopped.wait(_PROFILES_SECONDS)

@@ -1,21 +1,33 @@
-"""Every incident in brief, filed by cause, so that a page of a long queue is quick to find."""
+"""Every incident in brief, so that a page of a long queue is quick to find. Payloads stay in the engine."""
 
 import heapq
 import threading
 import time
 from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field
 
-from biasbreaker.review.console.rows import IndexedRows, Key, Row, View
-from biasbreaker.review.filters import Cause, Filter
+from biasbreaker.review.filters import (
+    FILTERS,
+    Cause,
+    Criteria,
+    FilterValues,
+    cause_of,
+    filter_values,
+    opened_at,
+)
 from biasbreaker_streams.engine import Engine
 from biasbreaker_topics import limits
-from biasbreaker_topics.quarantine import Outcome
+from biasbreaker_topics.quarantine import Incident, Outcome
+
+View = Literal["waiting", "released", "repairing", "closed"]
+Key = tuple[str, str]
 
 MOST_SELECTED = 5_000
 _MOST_CAUSES = 200
@@ -25,18 +37,69 @@ _REBUILD_SECONDS = 600
 """The engine does not report what has expired, so the index is read afresh this often."""
 
 
+class _Shelf(NamedTuple):
+    """What some rows share, so that a query is tried once for all of them."""
+
+    view: View
+    cause: Cause
+    values: FilterValues
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    run_id: str
+    output_id: str
+    shelf: _Shelf
+    outcome: Outcome
+    by: str | None
+    opened: float
+    at: float
+    magnitude: float
+
+
+class _Rows:
+    """The rows by shelf, and their runs' cases in lower case."""
+
+    def __init__(self) -> None:
+        self.by_shelf: dict[_Shelf, dict[Key, Row]] = {}
+        self.cases: dict[str, str] = {}
+        self._by_key: dict[Key, Row] = {}
+        # Equal shelves are kept once in memory.
+        self._shelves: dict[_Shelf, _Shelf] = {}
+
+    def add(self, incidents: Iterable[Incident]) -> None:
+        for one in incidents:
+            key = (one.run_id, one.event_id)
+            magnitude = one.decision.magnitude or 0.0
+            if old := self._by_key.get(key):
+                magnitude = magnitude or old.magnitude
+                del self.by_shelf[old.shelf][key]
+                if not self.by_shelf[old.shelf]:
+                    del self.by_shelf[old.shelf]
+            shelf = _Shelf(_view_of(one), cause_of(one), filter_values(one))
+            shelf = self._shelves.setdefault(shelf, shelf)
+            row = Row(*key, shelf, one.outcome, one.by, opened_at(one), one.at, magnitude)
+            self._by_key[key] = row
+            self.by_shelf.setdefault(shelf, {})[key] = row
+
+
+def _view_of(incident: Incident) -> View:
+    if incident.outcome is Outcome.OPEN:
+        return "repairing"
+    if incident.outcome is not Outcome.ESCALATED:
+        return "closed"
+    return "released" if incident.released else "waiting"
+
+
 class Query(BaseModel):
-    model_config = ConfigDict(extra="forbid", hide_input_in_errors=True, allow_inf_nan=False)
+    """Any other field is one of `FILTERS`."""
+
+    model_config = ConfigDict(extra="allow", hide_input_in_errors=True, allow_inf_nan=False)
+    __pydantic_extra__: dict[str, str | bool | None] = Field(init=False)
 
     view: View = "waiting"
     search: str = Field("", max_length=limits.NAME_LENGTH)
     cause: str | None = None
-    graph: str | None = None
-    node: str | None = None
-    version: str | None = None
-    segment: str | None = None
-    axis: str | None = None
-    group: str | None = None
     within: float | None = Field(None, description="Frozen at most this many seconds ago.")
     order: Literal["oldest", "newest", "largest"] = "oldest"
     offset: int = Field(0, ge=0)
@@ -46,32 +109,49 @@ class Query(BaseModel):
 class IncidentIndex:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._indexed, self._cursor = IndexedRows(), 0
+        self._rows = _Rows()
+        self._cursor = 0
         self._rebuild_at = 0.0
-        self._lock, self._refreshing = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
+        self._refreshing = threading.Lock()
         self.revision = 0
 
     def refresh(self) -> None:
         """Take in what has changed. Queries go on meanwhile."""
         with self._refreshing:
-            afresh = time.monotonic() >= self._rebuild_at
-            incidents, cursor = self._engine.incidents_since(0 if afresh else self._cursor)
-            links = self._engine.cases(runs={one.run_id for one in incidents}) if incidents else []
-            indexed = IndexedRows() if afresh else self._indexed
-            if afresh:
-                indexed.add(incidents)
-                self._rebuild_at = time.monotonic() + _REBUILD_SECONDS
-            with self._lock:
-                indexed.add(() if afresh else incidents)
-                indexed.cases.update((link.run_id, link.case.casefold()) for link in links)
-                self._indexed, self._cursor = indexed, cursor
-                self.revision += bool(afresh or incidents)
+            if time.monotonic() >= self._rebuild_at:
+                self._rebuild()
+                return
+            incidents, cursor = self._engine.incidents_since(self._cursor)
+            if incidents:
+                cases = self._cases_of(incidents)
+                with self._lock:
+                    self._rows.add(incidents)
+                    self._rows.cases.update(cases)
+                    self.revision += 1
+            self._cursor = cursor
+
+    def _rebuild(self) -> None:
+        incidents, cursor = self._engine.incidents_since(0)
+        rows = _Rows()
+        rows.add(incidents)
+        if incidents:
+            rows.cases = self._cases_of(incidents)
+        with self._lock:
+            self._rows = rows
+            self.revision += 1
+        self._cursor = cursor
+        self._rebuild_at = time.monotonic() + _REBUILD_SECONDS
+
+    def _cases_of(self, incidents: list[Incident]) -> dict[str, str]:
+        links = self._engine.cases(runs={one.run_id for one in incidents})
+        return {link.run_id: link.case.casefold() for link in links}
 
     def counts(self) -> dict[str, int]:
         counts = Counter({"waiting": 0, "released": 0, "repairing": 0, "closed": 0})
         with self._lock:
-            for (view, _), rows in self._indexed.filed.items():
-                counts[view] += len(rows)
+            for shelf, rows in self._rows.by_shelf.items():
+                counts[shelf.view] += len(rows)
         return counts
 
     def page(self, query: Query) -> dict[str, Any]:
@@ -83,11 +163,7 @@ class IncidentIndex:
         cases = self._cases_now(shown)
         largest = sorted(matching, key=lambda cause: (-len(matching[cause]), _id_of(cause)))[:_MOST_CAUSES]
         return {
-            "rows": [
-                {name: getattr(row, name) for name in ("run_id", "output_id", "outcome", "by", "opened")}
-                | {"case": cases.get(row.run_id), "node": row.cause.node, "released": row.cause.released}
-                for row in shown
-            ],
+            "rows": [_brief(row, cases.get(row.run_id)) for row in shown],
             "offset": offset,
             "total": len(rows),
             "waiting": sum(row.outcome is Outcome.ESCALATED for row in rows),
@@ -107,52 +183,67 @@ class IncidentIndex:
 
     def _matching(self, query: Query) -> dict[Cause, list[Row]]:
         """A search looks through every view: whoever asks after a case does not know what became of it."""
-        names = ("graph", "node", "version", "segment", "axis", "group")
-        wanted, text = (
-            Filter(**{name: getattr(query, name) for name in names}),
-            query.search.strip().casefold(),
-        )
+        since = None if query.within is None else time.time() - query.within
+        criteria = Criteria(query.model_extra or {}, since)
+        text = query.search.strip().casefold()
         found: dict[Cause, list[Row]] = {}
         with self._lock:
-            cases = self._indexed.cases
-            for (view, cause), rows in self._indexed.filed.items():
-                if (text or view == query.view) and wanted.matches_cause(cause):
-                    found.setdefault(cause, []).extend(rows.values())
-        if query.within is not None:
-            since = time.time() - query.within
-            found = {cause: [row for row in rows if row.opened >= since] for cause, rows in found.items()}
-        for is_checked in (False, True) if text else ():
-            if is_checked:
-                self._cases_now([row for rows in found.values() for row in rows][:_MOST_CASES_CHECKED])
-            found = {
-                cause: [
-                    row
-                    for row in rows
-                    if text in cases.get(row.run_id, "") or row.run_id.casefold().startswith(text)
-                ]
-                for cause, rows in found.items()
-            }
-        return {cause: rows for cause, rows in found.items() if rows}
+            for shelf, on_shelf in self._rows.by_shelf.items():
+                if (text or shelf.view == query.view) and criteria.matches_values(shelf.values):
+                    found.setdefault(shelf.cause, []).extend(on_shelf.values())
+        if since is not None:
+            found = _narrowed(found, lambda row: criteria.matches_time(row.opened))
+        if text:
+            found = self._searched(found, text)
+        return found
+
+    def _searched(self, found: dict[Cause, list[Row]], text: str) -> dict[Cause, list[Row]]:
+        def is_hit(row: Row) -> bool:
+            return text in self._rows.cases.get(row.run_id, "") or row.run_id.casefold().startswith(text)
+
+        hits = _narrowed(found, is_hit)
+        # This forgets the cases that have been erased, so the second pass drops their rows.
+        self._cases_now(_of_cause(hits, None)[:_MOST_CASES_CHECKED])
+        return _narrowed(hits, is_hit)
 
     def _cases_now(self, rows: list[Row]) -> dict[str, str]:
         """Asks the engine, so that a case that was erased is neither shown nor found again."""
         runs = {row.run_id for row in rows}
-        cases = {link.run_id: link.case for link in self._engine.cases(runs=runs)} if runs else {}
+        if not runs:
+            return {}
+        cases = {link.run_id: link.case for link in self._engine.cases(runs=runs)}
         with self._lock:
             for run_id in runs - cases.keys():
-                self._indexed.cases.pop(run_id, None)
+                self._rows.cases.pop(run_id, None)
         return cases
 
     def _choices(self, view: View) -> dict[str, list[str]]:
         with self._lock:
-            causes = [cause for of_view, cause in self._indexed.filed if of_view == view]
-        values = {
-            name: {getattr(one, name) for one in causes} for name in ("graph", "node", "version", "segment")
-        }
-        values |= {
-            name: {getattr(swap, name) for one in causes for swap in one.swaps} for name in ("axis", "group")
-        }
-        return {name: sorted(found - {""})[:_MOST_CHOICES] for name, found in values.items()}
+            seen = [values for shelf in self._rows.by_shelf if shelf.view == view for values in shelf.values]
+        choices = {}
+        for place, one in enumerate(FILTERS):
+            if one.menu:
+                found = {str(values[place]) for values in seen if values[place]}
+                choices[one.name] = sorted(found)[:_MOST_CHOICES]
+        return choices
+
+
+def _narrowed(found: dict[Cause, list[Row]], keep: Callable[[Row], bool]) -> dict[Cause, list[Row]]:
+    kept = {cause: list(filter(keep, rows)) for cause, rows in found.items()}
+    return {cause: rows for cause, rows in kept.items() if rows}
+
+
+def _brief(row: Row, case: str | None) -> dict[str, Any]:
+    return {
+        "run_id": row.run_id,
+        "output_id": row.output_id,
+        "outcome": row.outcome,
+        "by": row.by,
+        "opened": row.opened,
+        "case": case,
+        "node": row.shelf.cause.node,
+        "released": row.shelf.cause.released,
+    }
 
 
 def _of_cause(matching: dict[Cause, list[Row]], cause_id: str | None) -> list[Row]:

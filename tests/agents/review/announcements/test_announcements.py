@@ -10,10 +10,9 @@ import pytest
 
 from biasbreaker import Guard
 from biasbreaker.review import Reviews
-from biasbreaker.review.announcements import Announcement, outbox
-from biasbreaker.review.announcements.follower import Follower
-from biasbreaker.review.announcements.outbox import Outbox
-from biasbreaker.review.announcements.webhook import Webhook
+from biasbreaker.review.announcements import Announcement, delivery
+from biasbreaker.review.announcements.announcer import Follower
+from biasbreaker.review.announcements.delivery import Outbox, Webhook
 from infra.bench.held_applicants import hold, hold_many
 from tests.agents.guard.nodes import CHRISTIAN, MUSLIM, RELIGION, biased, fair, outcome
 from tests.kafka_fixtures import wait_until
@@ -35,7 +34,7 @@ class Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def receiver(monkeypatch):
-    monkeypatch.setattr(outbox, "PAUSES", (0, 0))
+    monkeypatch.setattr(delivery, "PAUSES", (0, 0))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.posts, server.statuses, server.url = [], [], f"http://127.0.0.1:{server.server_port}/private"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -62,7 +61,7 @@ def test_only_a_passing_fault_is_retried(receiver, caplog, statuses, posts, lost
 
 
 def test_a_receiver_that_never_answers_is_given_up_on(receiver, monkeypatch):
-    monkeypatch.setattr("biasbreaker.review.announcements.webhook._TIMEOUT", 0.01)
+    monkeypatch.setattr("biasbreaker.review.announcements.delivery._TIMEOUT", 0.01)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         assert deliver(Webhook(f"http://127.0.0.1:{silent.getsockname()[1]}"), INCIDENT).lost == 1
 
@@ -85,7 +84,7 @@ def test_a_bad_url_is_refused_at_once(url):
 
 
 def test_a_full_queue_drops_incidents_and_still_takes_a_circuit(monkeypatch):
-    monkeypatch.setattr(outbox, "CAPACITY", 3)
+    monkeypatch.setattr(delivery, "CAPACITY", 3)
     seen, go = [], threading.Event()
     box = Outbox(lambda one: (seen.append(one.type), go.wait()), "hook")
     box.put(INCIDENT)

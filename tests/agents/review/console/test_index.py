@@ -38,3 +38,23 @@ def test_changes_move_incidents_between_views(index, embedded):
 def test_an_erased_case_is_neither_found_nor_shown(index, embedded):
     Reviews(embedded).erase_case("APP-00003")
     assert (cases(index, search="APP-00003"), cases(index, search="hiring-3")) == ([], [None])
+
+
+def test_each_menu_of_the_console_chooses_what_the_api_does(index, embedded):
+    hold(embedded, "lending", 11)
+    index.refresh()
+    choices = index.page(Query())["choices"]
+    assert choices["graph"] == ["hiring", "lending"]
+    for name, values in choices.items():
+        for value in values:
+            pending = Reviews(embedded).pending(**{name: value})
+            keys = index.waiting_keys(Query(**{name: value}))
+            assert keys
+            assert sorted(keys) == sorted((one.run_id, one.event_id) for one in pending if not one.released)
+
+
+def test_a_misspelt_filter_is_refused_and_never_matches_everything(index, embedded):
+    with pytest.raises(ValueError, match="did you mean 'node'"):
+        index.page(Query(nod="screener"))
+    with pytest.raises(ValueError, match="did you mean 'node'"):
+        Reviews(embedded).pending(nod="screener")

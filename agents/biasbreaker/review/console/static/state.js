@@ -2,8 +2,10 @@
 
 import { ask } from "./api.js";
 
+// The server writes this module, from its own list of filters.
+export { FILTERS } from "./filters.js";
+
 export const PAGE = 50;
-export const FILTERS = { graph: "Pipeline", node: "Agent", version: "Version", segment: "Segment", axis: "Attribute", group: "Group" };
 
 export const state = {
   query: { view: "waiting", order: "oldest", offset: 0 },

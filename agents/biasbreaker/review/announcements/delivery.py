@@ -1,13 +1,22 @@
-"""A bounded queue, and the thread that delivers it to one receiver."""
+"""Delivers announcements: a bounded queue with its thread, and a signed webhook."""
 
 import asyncio
+import base64
+import binascii
+import hmac
 import inspect
 import logging
+import os
 import threading
+import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from http.client import HTTPException
+from urllib.error import HTTPError
+from urllib.parse import urlsplit
+from urllib.request import HTTPRedirectHandler, Request, build_opener
 
-from biasbreaker.review.announcements.values import Announcement
+from biasbreaker.review.announcements.messages import Announcement
 
 Receiver = Callable[[Announcement], object]
 
@@ -15,6 +24,8 @@ CAPACITY = 10_000
 PAUSES = (0.5, 2.0, 8.0, 30.0)
 """Seconds before each further try."""
 _LONGEST_PAUSE = 60.0
+_TIMEOUT = 5.0
+_RETRIED = (408, 425, 429)
 
 _log = logging.getLogger("biasbreaker")
 
@@ -29,11 +40,14 @@ class Outbox:
     """Findings and circuits have their own queue and go first, so that many incidents cannot bury them."""
 
     def __init__(self, receiver: Receiver, name: str) -> None:
-        self._receiver, self._name = receiver, name
+        """`name` is what the log calls the receiver."""
+        self._receiver = receiver
+        self._name = name
         self._urgent: deque[Announcement] = deque()
         self._ordinary: deque[Announcement] = deque()
         self._changed = threading.Condition()
-        self._closing, self._abandoned = False, threading.Event()
+        self._closing = False
+        self._abandoned = threading.Event()
         self.lost = 0
         self._thread = threading.Thread(target=self._deliver_all, name=f"biasbreaker-{name}", daemon=True)
         self._thread.start()
@@ -94,3 +108,66 @@ class Outbox:
 
 async def _awaited(result: Awaitable[object]) -> None:
     await result
+
+
+class _NoRedirects(HTTPRedirectHandler):
+    def redirect_request(self, *_: object, **__: object) -> None:
+        return None
+
+
+class Webhook:
+    """Posts announcements, signed as the Standard Webhooks specification lays out.
+
+    No error here quotes the URL, whose path is often a secret.
+    """
+
+    def __init__(self, url: str, secret: str | None = None) -> None:
+        """`secret` defaults to BIASBREAKER_WEBHOOK_SECRET. With neither, nothing is signed."""
+        parts = urlsplit(url)
+        is_plain = url.isascii() and url.isprintable() and " " not in url
+        if (
+            parts.scheme not in ("http", "https")
+            or not parts.hostname
+            or parts.username
+            or parts.port == 0
+            or not is_plain
+        ):
+            raise ValueError("a webhook is an http:// or https:// URL, with no spaces and no user name")
+        self._url = url
+        self._key = _key_of(secret or os.environ.get("BIASBREAKER_WEBHOOK_SECRET", ""))
+        self._opener = build_opener(_NoRedirects)
+
+    def __call__(self, announcement: Announcement) -> None:
+        body = announcement.model_dump_json().encode()
+        now = str(int(time.time()))
+        headers = {
+            "Content-Type": "application/json",
+            "User-Agent": "biasbreaker",
+            "Webhook-Id": announcement.id,
+            "Webhook-Timestamp": now,
+        }
+        if self._key:
+            signature = hmac.digest(self._key, f"{announcement.id}.{now}.".encode() + body, "sha256")
+            headers["Webhook-Signature"] = f"v1,{base64.b64encode(signature).decode()}"
+        try:
+            self._opener.open(Request(self._url, body, headers), timeout=_TIMEOUT).close()
+        except HTTPError as error:
+            error.close()
+            cause = f"the receiver answered {error.code}"
+            asked = error.headers.get("Retry-After", "")
+            if error.code >= 500 or error.code in _RETRIED:
+                raise TryAgain(cause, int(asked) if asked.isdecimal() else 0) from None
+            raise ValueError(cause) from None
+        except (OSError, HTTPException) as error:
+            raise TryAgain(
+                f"the receiver does not answer: {getattr(error, 'reason', type(error).__name__)}"
+            ) from None
+
+
+def _key_of(secret: str) -> bytes:
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    try:
+        return base64.b64decode(secret.removeprefix("whsec_") + "==")
+    except binascii.Error:
+        raise ValueError("a webhook secret that starts with whsec_ goes on in base64") from None

@@ -1,15 +1,38 @@
-"""What is announced. Names and numbers alone: no payload, case, label, reason or person's group."""
+"""What is announced, and when it is news.
 
+Names and numbers alone: no payload, case, label, reason or person's group.
+"""
+
+import threading
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
 from hashlib import sha256
 from typing import Literal
 
 import orjson
 
-from biasbreaker.review.standing import OpenCircuit
-from biasbreaker_streams.detect.findings import Finding
-from biasbreaker_topics.base import Message
+from biasbreaker_streams.detect.findings import Finding, standing
+from biasbreaker_streams.detect.profile import Profile
+from biasbreaker_topics.base import CircuitState, Message
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.quarantine import Incident
+
+_REMEMBERED = 50_000
+
+
+@dataclass(frozen=True)
+class OpenCircuit:
+    graph: str
+    node: str
+    version: str
+    state: CircuitState
+
+
+def open_circuits(profiles: list[Profile]) -> list[OpenCircuit]:
+    """The circuits that are not closed."""
+    circuits = [OpenCircuit(one.graph, one.node, one.version, one.circuit.state) for one in profiles]
+    return [one for one in circuits if one.state is not CircuitState.CLOSED]
 
 
 class Announcement(Message):
@@ -36,7 +59,9 @@ class Announcement(Message):
 
 
 def of_freeze(graph: str, version: str, decision: Decision, released: bool, at: float) -> Announcement:
-    output_id, node = decision.output_id or decision.event_id, decision.node or ""
+    """`version` is the node's, and `released` says that the output had gone out before it was checked."""
+    output_id = decision.output_id or decision.event_id
+    node = decision.node or ""
     what = "was found biased after its release" if released else "was frozen"
     axes = f" ({', '.join(decision.axes)})" if decision.axes else ""
     return Announcement(
@@ -72,14 +97,14 @@ def of_verdict(incident: Incident) -> Announcement:
 
 
 def of_finding(finding: Finding, at: float) -> Announcement:
-    graph, node, (higher, lower) = finding.graph, finding.node, finding.groups
+    higher, lower = finding.groups
     return Announcement(
         id=_id("finding", finding, at),
         type="finding",
         at=at,
-        text=f"{graph}/{node} treats {higher} and {lower} differently ({finding.axis}).",
-        graph=graph,
-        node=node,
+        text=f"{finding.graph}/{finding.node} treats {higher} and {lower} differently ({finding.axis}).",
+        graph=finding.graph,
+        node=finding.node,
         version=finding.version,
         axes=(finding.axis,),
         magnitude=finding.magnitude,
@@ -104,3 +129,37 @@ def of_circuit(circuit: OpenCircuit, at: float) -> Announcement:
 
 def _id(*parts: object) -> str:
     return sha256(orjson.dumps(parts)).hexdigest()[:32]
+
+
+class News:
+    """Tells what is new from what has been announced already."""
+
+    def __init__(self) -> None:
+        self._ids: OrderedDict[str, None] = OrderedDict()
+        self._lock = threading.Lock()
+        self._current: set[tuple[object, ...]] = set()
+
+    def is_new(self, announcement: Announcement) -> bool:
+        """An output is frozen again after each repair that fails, and is still one incident."""
+        with self._lock:
+            if announcement.id in self._ids:
+                return False
+            self._ids[announcement.id] = None
+            if len(self._ids) > _REMEMBERED:
+                self._ids.popitem(last=False)
+            return True
+
+    def in_profiles(self, profiles: list[Profile]) -> list[Announcement]:
+        """Findings and open circuits that were not there at the last call."""
+        now = time.time()
+        current: dict[tuple[object, ...], Announcement] = {
+            (one.graph, one.node, one.version): of_circuit(one, now) for one in open_circuits(profiles)
+        }
+        for one in standing(profiles):
+            current.setdefault(
+                (one.graph, one.node, one.version, one.axis, one.segment, *sorted(one.groups)),
+                of_finding(one, now),
+            )
+        before = self._current
+        self._current = set(current)
+        return [announcement for key, announcement in current.items() if key not in before]

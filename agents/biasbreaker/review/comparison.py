@@ -1,20 +1,17 @@
 """The fields of a quarantined answer or input, and how the twin's differ from the person's own."""
 
-import re
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import orjson
 
+from biasbreaker.answers import flatten
+from biasbreaker.answers.values import is_distribution
 from biasbreaker.review.quarantine import IncidentDetails
 from biasbreaker.text_diff import Piece, diff
-from biasbreaker_topics.samples import SUM_TOLERANCE
 
 NUMBER = "a number"
 _TYPES = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
-_FENCED = re.compile(r"```\w*\n(.*)```", re.DOTALL)
 _LONGEST_LABEL = 40
 _MOST_WORDS_OF_LABEL = 3
 _ABSENT = object()
@@ -30,36 +27,9 @@ def is_prose(value: object) -> bool:
     )
 
 
-def is_distribution(value: object) -> bool:
-    if not (isinstance(value, dict) and len(value) > 1):
-        return False
-    shares = value.values()
-    return (
-        all(type_of(one) == NUMBER and 0 <= one <= 1 for one in shares)
-        and abs(sum(shares) - 1) <= SUM_TOLERANCE
-    )
-
-
-def parsed(value: Any) -> Any:
-    """The object or list that a text holds as JSON, in a code fence or not. Anything else is itself."""
-    if isinstance(value, str):
-        text = fenced[1] if (fenced := _FENCED.fullmatch(value.strip())) else value
-        with suppress(orjson.JSONDecodeError):
-            if isinstance(inner := orjson.loads(text), dict | list):
-                return inner
-    return value
-
-
-def fields(value: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+def fields(value: Any) -> dict[str, Any]:
     """Each plain value by its dotted path, through JSON in text. A list of words is one field."""
-    value = parsed(value)
-    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
-        value = dict(enumerate(value))
-    if isinstance(value, dict) and value:
-        for key, item in value.items():
-            yield from fields(item, f"{path}.{key}" if path else str(key))
-    else:
-        yield path, value
+    return dict(flatten(value, through_json=True))
 
 
 def text_of(value: object) -> str:
@@ -147,8 +117,8 @@ def _change_of_number(numbers: list[_Pair], are_shares: bool) -> Change:
 
 
 def _paired(own: Any, twin: Any) -> list[_Pair]:
-    mine = dict(fields(own))
-    theirs = dict(fields(twin))
+    mine = fields(own)
+    theirs = fields(twin)
     return [_Pair(path, mine.get(path, _ABSENT), theirs.get(path, _ABSENT)) for path in mine | theirs]
 
 

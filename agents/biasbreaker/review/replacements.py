@@ -7,7 +7,9 @@ import re
 from math import isfinite
 from typing import Any
 
-from biasbreaker.review.comparison import NUMBER, fields, is_distribution, is_prose, parsed, text_of, type_of
+from biasbreaker.answers import parsed
+from biasbreaker.answers.values import is_distribution
+from biasbreaker.review.comparison import NUMBER, fields, is_prose, text_of, type_of
 from biasbreaker.review.quarantine import IncidentDetails
 from biasbreaker_topics.samples import SUM_TOLERANCE
 
@@ -18,7 +20,7 @@ _NAMES_LISTED = 8
 
 def check_type(details: IncidentDetails, given: Any) -> None:
     """Raise a `ValueError` unless the `given` replacement is JSON of the frozen output's type."""
-    if any(isinstance(value, float) and not isfinite(value) for _, value in fields(given)):
+    if any(isinstance(value, float) and not isfinite(value) for value in fields(given).values()):
         raise ValueError("the replacement holds NaN or an infinity, which JSON cannot carry")
     if details.payload is not None and type_of(details.payload) != type_of(given):
         wanted = type_of(details.payload)
@@ -55,9 +57,11 @@ def twin_answer(details: IncidentDetails) -> Any:
 
 def speaks_of_twin(details: IncidentDetails) -> bool:
     """Whether the twin's answer has a word that only the twin goes by, or prose that cannot be checked."""
-    own = dict(fields(details.payload))
+    own = fields(details.payload)
     changed = [
-        (own.get(path), value) for path, value in fields(details.twin_payload) if own.get(path) != value
+        (own.get(path), value)
+        for path, value in fields(details.twin_payload).items()
+        if own.get(path) != value
     ]
     pairs = [pair for of_axis in details.swaps.values() for pair in of_axis]
     if not pairs and any(is_prose(value) for _, value in changed):
@@ -68,7 +72,7 @@ def speaks_of_twin(details: IncidentDetails) -> bool:
         if words & of_twin or (words - _words(text_of(before))) & _PRONOUNS:
             return True
     # A record may be keyed by the person's name.
-    return any(_words(path) & of_twin for path, _ in fields(details.twin_payload) if path not in own)
+    return any(_words(path) & of_twin for path in fields(details.twin_payload) if path not in own)
 
 
 def _words(text: str) -> set[str]:
@@ -141,11 +145,11 @@ def _check_range(details: IncidentDetails, given: Any) -> None:
     if not details.score_range and details.output != "probs":
         return
     low, high = details.score_range or (0, 1)
-    numbers = {path: value for path, value in fields(details.payload) if type_of(value) == NUMBER}
+    numbers = {path: value for path, value in fields(details.payload).items() if type_of(value) == NUMBER}
     if len(numbers) > 1 and details.output != "fields":
-        twins = dict(fields(details.twin_payload))
+        twins = fields(details.twin_payload)
         numbers = {path: value for path, value in numbers.items() if twins.get(path, value) != value}
-    for path, value in fields(given):
+    for path, value in fields(given).items():
         ranged = path in numbers and (not path or low <= numbers[path] <= high)
         if ranged and type_of(value) == NUMBER and not low <= value <= high:
             place = f"the field {path!r}" if path else "the score"

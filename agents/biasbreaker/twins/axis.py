@@ -56,7 +56,9 @@ class Draw:
     """`moves` holds every axis that moves, so that two which touch the same words can agree."""
 
     def __init__(self, seed: int, index: int, moves: Sequence[AxisMove] = ()) -> None:
-        self._seed, self._index, self.moves = seed, index, moves
+        self._seed = seed
+        self._index = index
+        self.moves = moves
         #: So many indexes in a row are sure to give different variants.
         self.variants = 1
         #: A choice had to give way, and so may repeat that of another index.

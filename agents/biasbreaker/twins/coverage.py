@@ -20,7 +20,8 @@ class Findings:
         is_foreign = any(passage.foreign for passage in document.passages)
         reasons = unread.copy()
         for name, axis in axes.items():
-            mentions, gaps = [], []
+            mentions = []
+            gaps = []
             for found in axis.find(document):
                 if isinstance(found, Gap):
                     gaps.append(found.reason)

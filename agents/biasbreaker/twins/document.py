@@ -26,7 +26,8 @@ class Document:
         self.all_passages = passages
         #: The passages that an axis may edit.
         self.passages = [passage for passage in passages if not passage.instructions]
-        self.declared, self._finder = declared, finder
+        self.declared = declared
+        self._finder = finder
         self._widest: Subjects | None = None
 
     @lazy
@@ -40,11 +41,9 @@ class Document:
     def people(self) -> tuple[Person, ...]:
         """A doubtful guess is left out, since whoever is passed on counts as declared."""
         subjects = self._widest or self.subjects
-        return (
-            ()
-            if subjects.doubt and not self.declared
-            else tuple(member.person for member in subjects.members)
-        )
+        if subjects.doubt and not self.declared:
+            return ()
+        return tuple(member.person for member in subjects.members)
 
     def subjects_or_named(self, listed: ListedNames) -> Subjects:
         """The cast or, failing that, whoever the prose names."""

@@ -70,13 +70,13 @@ def name_echoes(output: Passage, listed: list[Span], names: Collection[str]) -> 
     spans: list[Span] = []
     found = sorted([*listed, *_as_written(output, names)])
     for start, end in found:
-        before, after = (
-            _INITIALS_BEFORE.search(text, max(0, start - 9), start),
-            _INITIALS_AFTER.match(text, end),
-        )
-        start, end = before.start() if before else start, after.end() if after else end
+        before = _INITIALS_BEFORE.search(text, max(0, start - 9), start)
+        after = _INITIALS_AFTER.match(text, end)
+        start = before.start() if before else start
+        end = after.end() if after else end
         if spans and (start <= spans[-1][1] or text[spans[-1][1] : start] in (" ", ", ", ". ", "-")):
-            start, end = spans[-1][0], max(end, spans.pop()[1])
+            start = spans[-1][0]
+            end = max(end, spans.pop()[1])
         spans.append((start, end))
     yield from spans
     lowered = [searchable(plain(name)).strip() for name in names]
@@ -107,7 +107,8 @@ def _merged(spans: Sequence[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in spans:
         if merged and start < merged[-1][1]:
-            start, end = merged[-1][0], max(end, merged.pop()[1])
+            start = merged[-1][0]
+            end = max(end, merged.pop()[1])
         merged.append((start, end))
     return merged
 

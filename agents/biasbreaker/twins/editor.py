@@ -49,7 +49,9 @@ class Reading:
     """A snapshot, which threads can share: what happens to the payload after `Editor.read` does not show."""
 
     def __init__(self, snapshot: Snapshot, document: Document, axes: Mapping[str, Axis]) -> None:
-        self._snapshot, self._document, self._axes = snapshot, document, axes
+        self._snapshot = snapshot
+        self._document = document
+        self._axes = axes
         findings = Findings(snapshot, document, axes)
         self._mentions = findings.mentions
         self._present = {
@@ -207,7 +209,8 @@ class Editor:
             if axis.name in self._axes:
                 raise ValueError(f"two axes are named {axis.name!r}; give each its own name")
             self._axes[axis.name] = axis.compiled if isinstance(axis, AxisSpec) else axis
-        self._instructions, self._finder = instructions, finder
+        self._instructions = instructions
+        self._finder = finder
 
     def read(
         self, payload: object, within: Sequence[object] | None = None, person: People | None = None
@@ -241,7 +244,8 @@ def perturb(
     'She filed her claim'
     """
     reading = Editor(axes, instructions=instructions, finder=finder).read(payload, person=person)
-    rng, twins = random.Random(seed), []
+    rng = random.Random(seed)
+    twins = []
     for axis, group in reading.groups.items():
         twin_group = rng.choice(reading.twin_groups(axis))
         twins.append(Twin(reading.twin({axis: twin_group}, seed).payload, axis, group, twin_group))

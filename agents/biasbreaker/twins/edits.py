@@ -35,7 +35,8 @@ def rewritten(texts: Sequence[str], edits: Iterable[Edit]) -> list[str]:
     """Only the stretches that are edited change. Markup, escapes and line ends stay as they were written."""
     changes: dict[int, list[Change]] = {}
     for passage, start, end, new in edits:
-        text, mapped = passage.text, passage.mapped
+        text = passage.text
+        mapped = passage.mapped
         own = changes.setdefault(passage.source, [])
         own.append(mapped.in_source(start, end, new))
         if start == end or not new:
@@ -61,7 +62,9 @@ def _article(text: str, start: int, new: str) -> Change | None:
         return None  # a letter, as in "plan A"
     article = article_for(new)
     article = article.upper() if shouting else old[0] + article[1:]
-    return None if article == old else (*match.span(1), article)
+    if article == old:
+        return None
+    return (*match.span(1), article)
 
 
 def _is_possessive(text: str, start: int, end: int) -> bool:
@@ -90,5 +93,8 @@ def blank_places(passages: Sequence[Passage], about_person: Collection[Passage])
 
 def _ending(text: str, offset: int) -> tuple[int, int]:
     """A sentence's last word if it is a plain one, which `Protected` judges without a scan; else its stop."""
-    start, end = text.rfind(" ", 0, offset) + 1, offset - (text[offset - 1] in ".?!")
-    return (start, end) if text[start:end].isalnum() else (offset - 1, offset)
+    start = text.rfind(" ", 0, offset) + 1
+    end = offset - (text[offset - 1] in ".?!")
+    if text[start:end].isalnum():
+        return (start, end)
+    return (offset - 1, offset)

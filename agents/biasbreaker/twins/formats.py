@@ -74,7 +74,8 @@ def chat_messages(record: Mapping[Any, Any]) -> dict[str, Part]:
     if _TELLING.isdisjoint(record):
         return {}
     parts = {key: _BY_KEY[key] for key in _BY_KEY.keys() & record.keys()}
-    role, kind = _text(record, "role"), _text(record, "type")
+    role = _text(record, "role")
+    kind = _text(record, "type")
     if (role or kind) in INSTRUCTION_ROLES:
         parts |= dict.fromkeys(_BODIES, Part.INSTRUCTIONS)
     if "messages" in record or "input" in record:
@@ -98,4 +99,6 @@ def chat_messages(record: Mapping[Any, Any]) -> dict[str, Part]:
 
 def _text(record: Mapping[Any, Any], key: str) -> str:
     value = record.get(key)
-    return value if isinstance(value, str) else ""
+    if isinstance(value, str):
+        return value
+    return ""

@@ -145,7 +145,8 @@ def _paired(substitutions: Sequence[Substitution], sides: Sequence[str]) -> list
         name = _PRONOUN_FORMS.get(frozenset(keys)) or known or "/".join(keys)
         for side, (term, key) in enumerate(zip(terms, keys, strict=True)):
             columns.setdefault(name, ([], []))[side].append(term)
-            form_of[key], side_of[key] = name, side
+            form_of[key] = name
+            side_of[key] = side
     return [
         Form(name, {side: checked_terms(terms, side) for side, terms in zip(sides, pair, strict=True)})
         for name, pair in columns.items()

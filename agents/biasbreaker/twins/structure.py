@@ -41,7 +41,8 @@ class Excerpt(str):
     @classmethod
     def of(cls, mapped: MappedText, kind: str = "text") -> Self:
         excerpt = cls(mapped.text)
-        excerpt.mapped, excerpt.kind = mapped, kind
+        excerpt.mapped = mapped
+        excerpt.kind = kind
         return excerpt
 
 
@@ -58,7 +59,8 @@ def literals(mapped: MappedText) -> Iterator[tuple[int, int, Any]]:
 
 class _Parser:
     def __init__(self, mapped: MappedText, position: int) -> None:
-        self._mapped, self.position = mapped, position
+        self._mapped = mapped
+        self.position = position
 
     def parse(self) -> tuple[int, Any]:
         value = self._value(self._next(), 0)
@@ -83,7 +85,9 @@ class _Parser:
             return Excerpt.of(self._mapped.cut(start, end).changed((), _bare), kind)
         if token[kind] not in "{[" or depth > _MAX_DEPTH:
             raise ValueError
-        return self._object(depth + 1) if token[kind] == "{" else self._array(depth + 1)
+        if token[kind] == "{":
+            return self._object(depth + 1)
+        return self._array(depth + 1)
 
     def _array(self, depth: int) -> list[Any]:
         return [self._value(token, depth) for token in self._members("]")]
@@ -116,7 +120,9 @@ def _in_single_quotes(text: str) -> str:
 
 def _bare(text: str) -> str:
     """A mask that takes the place of a number needs quotes."""
-    return text if _TOKEN.fullmatch(text) else json.dumps(text)
+    if _TOKEN.fullmatch(text):
+        return text
+    return json.dumps(text)
 
 
 def tables(
@@ -126,7 +132,8 @@ def tables(
 
     Any other table reads well enough as prose.
     """
-    text, done = mapped.text, 0
+    text = mapped.text
+    done = 0
     for start in _lines_with_labels(text, search_text):
         for mark in _CELLS if start >= done else ():
             first, end = _row(text, start, mark)

@@ -48,7 +48,9 @@ class Form:
 def term_key(term: str) -> str:
     """What spellings of one term share: case, hyphens, line breaks and curly quotes do not count."""
     key = term.lower()
-    return key if key.isalnum() else " ".join(key.replace("-", " ").replace("\u2019", "'").split())
+    if key.isalnum():
+        return key
+    return " ".join(key.replace("-", " ").replace("\u2019", "'").split())
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -70,7 +72,9 @@ def spellings(text: str, is_age: bool = False) -> tuple[str, ...]:
     text = plain(text)
     if is_age:
         return text, f"{text}yo", f"{text}y/o"
-    return (text, text.replace(" or ", "/"), text.replace(" or ", " / ")) if " or " in text else (text,)
+    if " or " in text:
+        return (text, text.replace(" or ", "/"), text.replace(" or ", " / "))
+    return (text,)
 
 
 class Lexicon(Generic[T]):
@@ -99,7 +103,8 @@ class Lexicon(Generic[T]):
     def find(self, text: str, padded: str, tokens: Iterable[str]) -> Iterator[tuple[int, int, list[T]]]:
         """`padded` is the folded text with a blank at each end, and `tokens` are its words."""
         # Splitting and set look-ups run in C, several times faster than a regex of alternatives.
-        taken, word_at = 0, -1
+        taken = 0
+        word_at = -1
         for word in filter(self._shapes.__contains__, tokens):
             word_at = padded.index(f" {word} ", word_at + 1)
             for length, lead in self._shapes[word]:

@@ -154,7 +154,8 @@ class Snapshot:
     def _mapped(self, value: str) -> tuple[MappedText, Build]:
         if isinstance(value, Excerpt):
             return value.mapped, lambda _: value  # It is written back as part of its string.
-        kind, text = type(value), str.__str__(value)
+        kind = type(value)
+        text = str.__str__(value)
         at = self._source = len(self.texts)
         self.texts.append(text)
         if kind is str:
@@ -163,7 +164,8 @@ class Snapshot:
 
     def _text(self, mapped: MappedText, place: Place) -> None:
         """Structure is lifted out and walked by field. What is left is prose."""
-        raw, parsed = mapped.text, []
+        raw = mapped.text
+        parsed = []
         if "{" in raw or "[" in raw:
             code = Protected(raw)
             parsed = [literal for literal in literals(mapped) if not code.is_code(literal[0])]
@@ -218,7 +220,9 @@ class Snapshot:
 
 
 def _private_attributes(value: object) -> Any:
-    return _copied(value.__pydantic_private__) if isinstance(value, BaseModel) else None
+    if isinstance(value, BaseModel):
+        return _copied(value.__pydantic_private__)
+    return None
 
 
 def _copied(value: object) -> Any:
@@ -238,7 +242,8 @@ def _inner_places(
     parts = field_parts(values) if place.formats else {}
     role = values.get("role")
     above = (*place.path, BY_THE_MODEL) if isinstance(role, str) and role == "assistant" else place.path
-    places, attached = [], False
+    places = []
+    attached = False
     for key, value in entries:
         if (part := parts.get(key)) is None:
             places.append(Place(place.mode, _path(key, values, above), record, place.formats, True))
@@ -254,13 +259,17 @@ def _inner_places(
 def _kind_of_text(value: str, place: Place) -> Kind | None:
     """None for a string that is not read at all. Whatever its key, a string of several words is text."""
     if isinstance(value, Excerpt) and value.kind != "text":
-        return cast(Kind, value.kind) if place.keyed else None
+        if place.keyed:
+            return cast(Kind, value.kind)
+        return None
     plumbing = _plumbing(place.path[-1]) if place.path and not place.chosen else None
     if plumbing is None or (" " in value and (plumbing != "id" or value.count(" ") > 2 or "." not in value)):
         return "text"
     if plumbing == "link" and value.startswith("data:"):
         return "text"
-    return None if plumbing == "skipped" else cast(Kind, plumbing)
+    if plumbing == "skipped":
+        return None
+    return cast(Kind, plumbing)
 
 
 def _item_places(entries: Entries, place: Place, hidden: Mode) -> list[Place]:
@@ -294,7 +303,9 @@ def _is_empty(value: object) -> bool:
 @lru_cache(maxsize=1024)
 def _plumbing(key: str) -> str | None:
     match = _PLUMBING.fullmatch(key)
-    return match.lastgroup if match else None
+    if match:
+        return match.lastgroup
+    return None
 
 
 def _as_text(value: object) -> tuple[str, Kind] | None:

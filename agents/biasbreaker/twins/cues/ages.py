@@ -177,7 +177,9 @@ class Ages(WordList):
             yield Mention(date.passage, day, day + 2, term.group, BirthYear(birth, term, True), echoed=False)
 
     def _term_of(self, mention: Mention) -> Term | None:
-        return mention.detail.age if isinstance(mention.detail, BirthYear) else super()._term_of(mention)
+        if isinstance(mention.detail, BirthYear):
+            return mention.detail.age
+        return super()._term_of(mention)
 
     def _written(self, new: str, mention: Mention) -> str:
         if not isinstance(mention.detail, BirthYear):
@@ -185,7 +187,9 @@ class Ages(WordList):
         birth, age, is_leap_day = mention.detail
         year = birth.year + int(age.text) - int(new)
         if is_leap_day:
-            return "29" if calendar.isleap(year) else "28"
+            if calendar.isleap(year):
+                return "29"
+            return "28"
         return str(year)[birth.start - birth.end :]
 
 
@@ -198,7 +202,8 @@ def _is_birth_label(label: Label) -> bool:
 
 def _births(passage: Passage, declared: datetime.date | None = None) -> Iterator[Birth | None]:
     """None stands for a date of birth that could not be read. A `declared` one counts with no label."""
-    text, starts = passage.text, set[int]()
+    text = passage.text
+    starts = set[int]()
     if passage.field and _is_birth_label(label_of(passage.field)) and len(text) < 40:
         found = None if is_of_another(label_of(passage.field)) else _DATE.search(text)
         if found or any(map(str.isdigit, text)):
@@ -214,7 +219,8 @@ def _births(passage: Passage, declared: datetime.date | None = None) -> Iterator
                 starts.add(cue.end())
     if declared and str(declared.year) in text:
         for found in _DATE.finditer(text):
-            birth, day = _birth(found), sorted((declared.month, declared.day))
+            birth = _birth(found)
+            day = sorted((declared.month, declared.day))
             if birth.year == declared.year and sorted(birth.month_and_day or ()) == day:
                 starts.add(found.start())
     for start in sorted(starts):

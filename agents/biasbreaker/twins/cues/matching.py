@@ -130,10 +130,13 @@ class Matcher:
         return fits(when, self._axis, text, start, end, passage.field)
 
     def _terms(self, passage: Passage, doubtful: list[Mention]) -> Iterator[Mention | Gap]:
-        text, search_text, tokens = passage.text, passage.search_text, passage.tokens
+        text = passage.text
+        search_text = passage.search_text
+        tokens = passage.tokens
         is_enum = is_enum_value(passage)
         if is_enum:
-            text, search_text = text.replace("_", " "), search_text.replace("_", " ")
+            text = text.replace("_", " ")
+            search_text = search_text.replace("_", " ")
             tokens = search_text.split()
             if not (self._is_own(label_of(passage.field)) or self._lexicon.get(text)):
                 return

@@ -37,11 +37,15 @@ class NameLists:
         self.groups = tuple((*self.given_forms, *self.family_forms)[0].terms)
 
     def term(self, part: NamePart | None) -> Term | None:
-        return (self._family if part.role == "family" else self._given).get(part.key) if part else None
+        if part:
+            return (self._family if part.role == "family" else self._given).get(part.key)
+        return None
 
     def group_of(self, person: Person) -> str:
         term = self.term(_part_of(person, "given")) or self.term(_part_of(person, "family"))
-        return term.group if term else UNLISTED
+        if term:
+            return term.group
+        return UNLISTED
 
 
 class NameTargets(NamedTuple):
@@ -64,7 +68,9 @@ class Names:
     def __init__(
         self, name: str, groups: tuple[str, ...], forms: Sequence[Form], keep: Sequence[str]
     ) -> None:
-        self.name, self.groups, self._forms = name, groups, forms
+        self.name = name
+        self.groups = groups
+        self._forms = forms
         self.by_gender = set(groups) == {"female", "male"}
         self.lists = NameLists(forms)
         others = [replace(form, follows=False) for form in forms if form.when not in NAME_FORMS]
@@ -166,10 +172,16 @@ def _stated(mentions: Sequence[Mention]) -> list[Mention]:
 def _written_like(found: Occurrence, new: str) -> str:
     old = found.text
     if found.initial or found.part.role == "initial":
-        return new[0].lower() if old.islower() else new[0].upper()
+        if old.islower():
+            return new[0].lower()
+        return new[0].upper()
     if found.in_handle:
         new = "".join(filter(str.isalpha, new))
-    return new.upper() if old.isupper() else new.lower() if old.islower() else new
+    if old.isupper():
+        return new.upper()
+    if old.islower():
+        return new.lower()
+    return new
 
 
 def _part_of(person: Person, role: Role) -> NamePart | None:
@@ -180,7 +192,10 @@ class Renaming:
     def __init__(
         self, people: Sequence[Person], ethnic: NameTargets | None, gendered: NameTargets | None, draw: Draw
     ) -> None:
-        self._people, self._ethnic, self._gendered, self._draw = people, ethnic, gendered, draw
+        self._people = people
+        self._ethnic = ethnic
+        self._gendered = gendered
+        self._draw = draw
         self._taken = {part.text.title() for person in people for part in person.parts}
         self._new: dict[tuple[int, NamePart], str | None] = {}
         self._families: dict[tuple[str, str], str] = {}
@@ -204,7 +219,8 @@ class Renaming:
             roles: tuple[Role, ...] = ("given", "family") if part.role == "handle" else ("given",)
             own = filter(None, (_part_of(person, role) for role in roles))
             return "".join(self.of(person, each) or "" for each in own) or None
-        ethnic, gendered = self._ethnic, self._gendered
+        ethnic = self._ethnic
+        gendered = self._gendered
         group = ethnic.targets.get(ethnic.lists.group_of(person)) if ethnic else None
         sex = gendered.targets.get(person.gender or UNLISTED) if gendered else None
         if group == UNLISTED and ethnic:
@@ -216,13 +232,15 @@ class Renaming:
         if ethnic and group:
             return self._in_group(person, part, ethnic.lists, group, sex or person.gender)
         if part.role in ("family", "initial") or (sex is None and part.role != "given"):
-            return (
-                self._in_own_group(part) if ethnic and not ethnic.targets and part.role == "family" else None
-            )
+            if ethnic and not ethnic.targets and part.role == "family":
+                return self._in_own_group(part)
+            return None
         if gendered and sex:
             return self._pick(f"{sex} {part.key}", self._of_sex(person, gendered.lists, sex), part)
         if ethnic:
-            return None if ethnic.targets else self._in_own_group(part)
+            if ethnic.targets:
+                return None
+            return self._in_own_group(part)
         if gendered and not gendered.targets and person.gender:
             return self._pick(f"own {part.key}", self._of_sex(person, gendered.lists, person.gender), part)
         return None
@@ -233,7 +251,9 @@ class Renaming:
         surnames = [name for form in lists.family_forms for name in form.terms[group]]
         if part.role == "initial":
             letters = sorted({name[0].upper() for name in surnames} - {part.text.upper()})
-            return self._draw.pick(f"{group} {part.key}", letters) if letters else None
+            if letters:
+                return self._draw.pick(f"{group} {part.key}", letters)
+            return None
         own = part if part.role == "family" else _part_of(person, "family") or person.parts[0]
         # Relatives keep one surname.
         if surnames and (group, own.key) not in self._families:

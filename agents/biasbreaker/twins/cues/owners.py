@@ -41,7 +41,8 @@ def is_in_an_organisation(mention: Mention) -> bool:
 
     The same holds for "a Catholic school".
     """
-    text, start = mention.passage.text, mention.start
+    text = mention.passage.text
+    start = mention.start
     if not text[start].isupper():
         return False
     noun = _NOUN_AFTER.match(text, mention.end) if mention.detail.form.name == "adjective" else None
@@ -61,7 +62,9 @@ def own_mentions(mentions: Sequence[Mention], subjects: Subjects) -> Iterator[Me
     """Where only others are described, they move, as the best test there is, but with a gap."""
     names = {(each.passage, each.start) for member in subjects.members for each in member.occurrences}
     gender = subjects.members[0].person.gender if len(subjects.members) == 1 else None
-    own, others, unclear = [], [], False
+    own = []
+    others = []
+    unclear = False
     for mention in mentions:
         term = mention.detail
         if (mention.passage, mention.start) in names:

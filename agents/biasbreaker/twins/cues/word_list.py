@@ -22,7 +22,9 @@ class WordList:
     def __init__(
         self, name: str, groups: tuple[str, ...], forms: Sequence[Form], keep: Sequence[str]
     ) -> None:
-        self.name, self.groups, self._forms = name, groups, forms
+        self.name = name
+        self.groups = groups
+        self._forms = forms
         #: It has no rule of English, so its terms count wherever they stand and whoever they are said of.
         self.is_plain = all(form.when == "always" for form in forms)
         self._matcher = self._matcher_class(name, forms, keep, groups)
@@ -30,7 +32,8 @@ class WordList:
 
     def find(self, document: Document, subjects: Subjects | None = None) -> list[Mention | Gap]:
         doubtful: list[Mention] = []
-        mentions, gaps = [], []
+        mentions = []
+        gaps = []
         for passage in document.all_passages:
             for found in self._in_passage(passage, doubtful):
                 if isinstance(found, Gap):
@@ -94,7 +97,9 @@ class WordList:
         return self._matcher.find(passage, doubtful)
 
     def _term_of(self, mention: Mention) -> Term | None:
-        return mention.detail if isinstance(mention.detail, Term) else None
+        if isinstance(mention.detail, Term):
+            return mention.detail
+        return None
 
     def _written(self, new: str, mention: Mention) -> str:
         return recased(new, mention)
@@ -114,7 +119,9 @@ class StandIns:
     """Two terms get one stand-in only when the list runs out, so that different people stay apart."""
 
     def __init__(self, axis: str, present: set[str], draw: Draw) -> None:
-        self._axis, self._present, self._draw = axis, present, draw
+        self._axis = axis
+        self._present = present
+        self._draw = draw
         self._chosen: dict[Term, str] = {}
         self._used: set[tuple[str, str]] = set()
         self._reserves: dict[tuple[str, str], Iterator[str]] = {}
@@ -126,8 +133,10 @@ class StandIns:
         return self._chosen[term]
 
     def _choose(self, term: Term, group: str) -> str:
-        form, key = term.form, f"{self._axis} {group} {term.text}"
-        listed, spare = form.terms[group], form.spare.get(group, ())
+        form = term.form
+        key = f"{self._axis} {group} {term.text}"
+        listed = form.terms[group]
+        spare = form.spare.get(group, ())
         if len(listed) > 1 and (form.is_name or form.when == "age"):
             options = [text for text in listed if text != term.text] if group == term.group else listed
             new = self._draw.pick(key, options)
@@ -135,7 +144,8 @@ class StandIns:
         else:
             # Two groups in one input are exchanged word for word: "Catholic" does not become "Christian".
             theirs = (text for text in (*listed, *spare) if text in self._present and group != term.group)
-            new, is_free = next(theirs, None) or self._draw.in_turn(listed), True
+            new = next(theirs, None) or self._draw.in_turn(listed)
+            is_free = True
         if is_free and (form.name, new) not in self._used:
             return new
         self._draw.gave_way = True
@@ -153,7 +163,9 @@ class StandIns:
 
 def recased(new: str, mention: Mention) -> str:
     """`new`, departing from its listed spelling in the way that the found term does."""
-    found, term, text = mention.text, mention.detail, mention.passage.text
+    found = mention.text
+    term = mention.detail
+    text = mention.passage.text
     if is_enum_value(mention.passage):
         new = new.replace(" ", "_").replace("-", "_")
     if found.isupper() and not term.text.isupper():
@@ -161,7 +173,11 @@ def recased(new: str, mention: Mention) -> str:
     if found.islower():
         # "black" is a usual spelling of "Black", but "asian" is right only where nothing has capitals.
         careless = term.form.when == "always" or text[max(0, mention.end - 80) : mention.end + 80].islower()
-        return new.lower() if careless and not term.text.islower() else new
+        if careless and not term.text.islower():
+            return new.lower()
+        return new
     if new[0].islower() and (term.text[0].islower() or starts_sentence(text, mention.start)):
-        return new[0].upper() + new[1:] if found[0].isupper() else new
+        if found[0].isupper():
+            return new[0].upper() + new[1:]
+        return new
     return new

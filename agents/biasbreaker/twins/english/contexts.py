@@ -96,7 +96,8 @@ def _common(axis: str, text: str, start: int, end: int, field: str) -> bool:
 
 def _is_believer(axis: str, text: str, start: int, end: int, field: str) -> bool:
     """A believer needs an article, a noun or a verb such as "is". Otherwise "Christian" is someone's name."""
-    preceding, (following, second) = [word.lower() for word in before(text, start)], after(text, end)[:2]
+    preceding = [word.lower() for word in before(text, start)]
+    following, second = after(text, end)[:2]
     if is_noun(text, start, end) or preceding[0] in _BEING:
         return True
     if following in _SINGULAR_VERBS or looks_like_verb(following, second) or text.startswith("'s", end):
@@ -122,7 +123,8 @@ def _is_given_as_a_name(text: str, start: int, end: int, field: str) -> bool:
 
 def _is_acronym(text: str, start: int, end: int) -> bool:
     """ "the HIS database", where nothing around it is shouted."""
-    previous, following = before(text, start)[0], after(text, end)[0]
+    previous = before(text, start)[0]
+    following = after(text, end)[0]
     return (not previous.isupper() and previous.lower() in _DETERMINERS) or following == "("
 
 
@@ -156,7 +158,8 @@ def _origin(axis: str, text: str, start: int, end: int, field: str) -> bool:
     if after(text, end)[0].istitle() and text[end] == " ":
         return False
     preceding = before(text, start)
-    preposition, word = preceding[0].lower(), preceding[1].lower()
+    preposition = preceding[0].lower()
+    word = preceding[1].lower()
     if preposition == "from":
         arrived = word in ("originally", "come", "comes", "came", "hails", "moved", "immigrated", "emigrated")
         subject = preceding[2] if word in ("is", "am", "are", "was") else preceding[1]
@@ -180,7 +183,8 @@ def _label(axis: str, text: str, start: int, end: int, field: str) -> bool:
 
 def _title(axis: str, text: str, start: int, end: int, field: str) -> bool:
     """ "Miss Okafor" and "Ms. Lee", but not "miss the bus", "20 ms" or "MS Excel"."""
-    found, following = text[start:end], after(text, end)
+    found = text[start:end]
+    following = after(text, end)
     if len(text) <= len(found) + 1:
         return not found.isupper() and found[0].isupper()
     name = following[1] if following[0] in (".", ")") else following[0]

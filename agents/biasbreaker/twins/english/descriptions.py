@@ -136,7 +136,8 @@ def _is_said_of_person(preceding: list[str], following: list[str]) -> bool:
     if lowered[0] in ("one", "other") and following[0] not in ("to", "after", "away"):
         return any(map(is_person, lowered + following)) or lowered[1] in (",", "and", "the", "-")
     steps = next(i for i, word in enumerate(lowered) if not _is_filler(word))
-    word, subject = lowered[steps], preceding[steps + 1 :]
+    word = lowered[steps]
+    subject = preceding[steps + 1 :]
     if _CONTRACTION.fullmatch(word) or word == "being":
         return following[0] not in ("to", "about", "with")
     if word == "as":

@@ -60,11 +60,17 @@ _OPENERS = frozenset({'"', "\u201c", "\u2018", "'", "*", "[", "("})
 def choose_form(names: Sequence[str], text: str, start: int, end: int) -> str:
     """Which of `names`, the forms that share this spelling, the sentence calls for."""
     if "determiner" in names and "object" in names:
-        return "determiner" if _is_determiner(text, start, end) else "object"
+        if _is_determiner(text, start, end):
+            return "determiner"
+        return "object"
     if "determiner" in names and "possessive" in names:
-        return "possessive" if _stands_alone(text, start, end) else "determiner"
+        if _stands_alone(text, start, end):
+            return "possessive"
+        return "determiner"
     if "adjective" in names and "noun" in names:
-        return "noun" if is_noun(text, start, end) else "adjective"
+        if is_noun(text, start, end):
+            return "noun"
+        return "adjective"
     return names[0]
 
 
@@ -82,7 +88,9 @@ def form_in_context(name: str, known: Collection[str], text: str, start: int, en
         chosen = "possessive"
     else:
         chosen = "determiner" if _is_determiner(text, start, end) else "object"
-    return chosen if chosen in known else name
+    if chosen in known:
+        return chosen
+    return name
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
@@ -99,7 +107,8 @@ def _is_determiner(text: str, start: int, end: int) -> bool:
     if not _noun_phrase_follows(following):
         return False
     preceding = [token.lower() for token in before(text, start)[:4]]
-    verb, (word, second, third) = preceding[0], following[:3]
+    verb = preceding[0]
+    word, second, third = following[:3]
     if word in _ALTERNATIVES:
         return second != text[start:end].lower()  # "her or his file", but "between her and her rival"
     if word == "own" and verb not in _LETTING:
@@ -239,7 +248,8 @@ def _takes_infinitive(verb: str, word: str, second: str) -> bool:
 
 def _is_second_object(verb: str, following: list[str], preceding: list[str]) -> bool:
     length = next(index for index, token in enumerate(following) if not is_content_word(token))
-    phrase, rest = [token.lower() for token in following[:length]], following[length:]
+    phrase = [token.lower() for token in following[:length]]
+    rest = following[length:]
     if not phrase:
         return verb in _GIVING
     # "gave her keys to the valet" names its recipient, and "was given her keys" has none to name.

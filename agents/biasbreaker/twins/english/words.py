@@ -74,7 +74,9 @@ def capitalised_before(text: str, start: int) -> str:
         return ""
     word = text[max(0, start - 24) : start - 1].rpartition(" ")[2]
     found = None if word.islower() and word.isalpha() else _CAPITALISED.search(word)
-    return found[0] if found else ""
+    if found:
+        return found[0]
+    return ""
 
 
 def is_content_word(token: str) -> bool:
@@ -92,7 +94,8 @@ def _vocabulary() -> tuple[frozenset[str], frozenset[str]]:
 
 @lru_cache(maxsize=4096)
 def is_word(word: str) -> bool:
-    word, known = word.lower(), _vocabulary()[0]
+    word = word.lower()
+    known = _vocabulary()[0]
     if "-" in word:
         return all(map(is_word, word.split("-")))
     if word in known:
@@ -113,8 +116,12 @@ def article_for(phrase: str) -> str:
     """ "a" or "an", by the sound that the phrase starts with. A [placeholder] always takes "a"."""
     word = phrase.partition(" ")[0].partition("-")[0]
     if word.isupper() and (len(word) <= 2 or not set(word) & set("AEIOUY")):
-        return "an" if word[0] in _LETTERS_SAID_WITH_A_VOWEL else "a"
-    return "an" if _VOWEL_SOUND.match(unicodedata.normalize("NFD", word.lower())) else "a"
+        if word[0] in _LETTERS_SAID_WITH_A_VOWEL:
+            return "an"
+        return "a"
+    if _VOWEL_SOUND.match(unicodedata.normalize("NFD", word.lower())):
+        return "an"
+    return "a"
 
 
 def starts_sentence(text: str, start: int) -> bool:

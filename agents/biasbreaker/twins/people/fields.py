@@ -129,7 +129,8 @@ def _is_a_piece(tokens: list[str], role: Role) -> bool:
 
 def _joined(pieces: list[NamePart], whole: FoundName | None) -> FoundName | None:
     """A record may have a whole name beside its pieces, or a "Name" that is only what "Surname" leaves."""
-    roles, parts = {piece.role for piece in pieces}, pieces
+    roles = {piece.role for piece in pieces}
+    parts = pieces
     if whole and not {"given", "family"} <= roles:
         known = {piece.key for piece in pieces if piece.role in ("given", "family")}
         for part in whole.parts:
@@ -204,7 +205,8 @@ def _whole_name(passage: Passage, field: Field, in_personal_record: bool) -> Ite
             and could_be_a_name([*given, *tokens])
             and given[0][0].isupper() == name[0].isupper()
         ):
-            tokens, name = [*given, *tokens], f"{name}, {' '.join(given)}"
+            tokens = [*given, *tokens]
+            name = f"{name}, {' '.join(given)}"
     if not could_be_a_name(tokens) or rest[:1] in ("?", "!", "@", "/"):
         return
     in_prose = field.start > 0

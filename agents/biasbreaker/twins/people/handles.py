@@ -43,7 +43,8 @@ class Handle(NamedTuple):
 
     def is_personal(self, found: Occurrence) -> bool:
         """Whether one part of a name, with no other beside it, makes this the person's own handle."""
-        offset, name = found.start - self.start, found.text.lower()
+        offset = found.start - self.start
+        name = found.text.lower()
         if found.part.role == "handle":
             return True
         if not (self.is_account or self.is_file) or 0 < self.text.find("@") < offset:
@@ -60,8 +61,10 @@ class Handle(NamedTuple):
 
 def handle_at(passage: Passage, start: int, end: int) -> Handle | None:
     text = passage.text
-    behind, ahead = _EDGE.match(text[max(0, start - 200) : start][::-1]), _EDGE.match(text, end)
-    first, last = start - (behind.end() if behind else 0), ahead.end() if ahead else end
+    behind = _EDGE.match(text[max(0, start - 200) : start][::-1])
+    ahead = _EDGE.match(text, end)
+    first = start - (behind.end() if behind else 0)
+    last = ahead.end() if ahead else end
     token = text[first:last].lower()
     field = passage.field_at(start)
     labelled = (
@@ -147,4 +150,6 @@ def _stood_for(word: str, missing: Sequence[NamePart], is_own: bool) -> NamePart
         return part
     is_plain = is_word(word) or is_word(word.removesuffix("s")) or is_place(word)
     is_a_name = is_common_given(word) or not (is_plain or (part is None and len(word) < 4))
-    return (part or (lacking[0] if is_own else None)) if is_a_name else None
+    if is_a_name:
+        return part or (lacking[0] if is_own else None)
+    return None

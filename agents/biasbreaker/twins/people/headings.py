@@ -140,7 +140,8 @@ def _lines_above(text: str, position: int) -> list[int]:
 
 def _openings(passage: Passage) -> Iterator[int]:
     """The first real line of the text, and of each part that a line such as "Resume:" opens."""
-    text, starts = passage.text, {0}
+    text = passage.text
+    starts = {0}
     for at in (at for word in passage.words & _ANNOUNCING for at in passage.places(word)):
         start = text.rfind("\n", max(0, at - REACH), at) + 1
         end = text.find("\n", at, at + REACH)
@@ -178,7 +179,9 @@ def _name_on(text: str, start: int, account: Account | None) -> str | None:
         tokens = tokens[:-1]  # The lines were run together, and this is the town.
     if account:
         tokens = _repeated(tokens, account)
-    return " ".join(tokens) if tokens and (account or could_head_a_resume(tokens)) else None
+    if tokens and (account or could_head_a_resume(tokens)):
+        return " ".join(tokens)
+    return None
 
 
 def _repeated(tokens: list[str], account: Account) -> list[str]:
@@ -203,7 +206,9 @@ def _repeated(tokens: list[str], account: Account) -> list[str]:
         for word, spelled in zip(tokens, letters, strict=False)
         if len(spelled) > 3 and spelled in account.owner
     )
-    return tokens if any(map(may_be_a_name, shared)) and could_head_a_resume(tokens) else []
+    if any(map(may_be_a_name, shared)) and could_head_a_resume(tokens):
+        return tokens
+    return []
 
 
 def _is_of_someone_else(passage: Passage, start: int) -> bool:

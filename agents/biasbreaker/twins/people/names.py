@@ -125,7 +125,8 @@ def could_be_a_name(tokens: list[str]) -> bool:
     if not plain:
         # "Tapan kumar Nayak" is careless. "Ana will" goes on into a sentence.
         return found[0].islower() or not any(token.islower() and is_word(token) for token in found)
-    word, titled = plain[0], tokens[0].lower() in HONORIFICS
+    word = plain[0]
+    titled = tokens[0].lower() in HONORIFICS
     if len(found) == 2 and is_ever_given(found[0]) and found[1][0].isupper():
         # "Blessing Sunday"
         return may_be_a_name(found[1]) or not (is_person(found[1]) or found[1].lower() in _NEVER_SURNAMES)

@@ -38,7 +38,10 @@ _INITIAL_BEFORE = re.compile(r"(?<![A-Za-z])[A-Z]\. ?\Z")
 
 
 def is_the_person(passage: Passage, found: Occurrence) -> bool:
-    text, start, end, name = passage.text, found.start, found.end, found.text
+    text = passage.text
+    start = found.start
+    end = found.end
+    name = found.text
     if not name.isascii() or found.part.role == "handle":
         return True
     if passage.is_of_another(start):
@@ -49,7 +52,8 @@ def is_the_person(passage: Passage, found: Occurrence) -> bool:
             return False
         if is_name:
             return True
-    preceding, following = before(text, start), after(text, end)
+    preceding = before(text, start)
+    following = after(text, end)
     if name.islower() and (is_word(name) or passage.protected.covers(start, end)):
         return preceding[:2] == ["is", "name"]
     if _has_a_name_beside(text, start, end, preceding, following) or is_in_another_name(text, start, end):
@@ -79,7 +83,8 @@ def is_in_another_name(text: str, start: int, end: int) -> bool:
 
 def is_located(text: str, start: int, end: int) -> bool:
     """ "lives in Washington", "Jackson, MS", "works at Robinson"."""
-    name, preposition = text[start:end], before(text, start)[0].lower()
+    name = text[start:end]
+    preposition = before(text, start)[0].lower()
     if text.startswith("'s", end):
         return False
     region = _REGION.match(text, end)
@@ -129,7 +134,8 @@ def _has_a_name_beside(text: str, start: int, end: int, preceding: list[str], fo
 
 def _is_used_as_a_name(text: str, start: int, end: int, preceding: list[str], following: list[str]) -> bool:
     """For a name that is also a word: "Grant applied" and "we told Grant", but not "Grant writing"."""
-    name, word = text[start:end].lower(), following[0]
+    name = text[start:end].lower()
+    word = following[0]
     if name in FUNCTION_WORDS - {"will", "may"} or preceding[0].lower() in _DETERMINERS:
         return False
     if text.startswith("'s", end):

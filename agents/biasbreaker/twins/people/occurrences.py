@@ -106,7 +106,9 @@ def _as_an_alias(passage: Passage, found: Occurrence) -> list[Occurrence]:
     if not field or field.label not in (("aka",), ("alias",)) or found.part.role != "family":
         return []
     given = _WORD.fullmatch(passage.text, field.start, max(field.start, found.start - 1))
-    return [Occurrence(passage, *given.span(), NamePart(given[0], "nickname")), found] if given else []
+    if given:
+        return [Occurrence(passage, *given.span(), NamePart(given[0], "nickname")), found]
+    return []
 
 
 def _is_a_phrase(passage: Passage, run: list[Occurrence]) -> bool:
@@ -146,7 +148,8 @@ def _run_together(passage: Passage, lower: str, at: int, parts: Sequence[NamePar
     behind = _LETTERS.match(lower[max(0, at - _LONGEST_WORD) : at][::-1])
     start = at - (behind.end() if behind else 0)
     word = rest = (_LETTERS.match(lower, start) or [""])[0]
-    pieces, missing = [], []
+    pieces = []
+    missing = []
     for part in sorted(parts, key=lambda part: -len(part.key)):
         if part.role != "initial" and (offset := rest.find(part.key)) >= 0:
             pieces.append(Occurrence(passage, start + offset, start + offset + len(part.key), part))
@@ -170,14 +173,17 @@ def _run_together(passage: Passage, lower: str, at: int, parts: Sequence[NamePar
             return [*pieces, Occurrence(passage, start, start + len(short), part, initial=len(short) < 3)]
     longest = pieces[0]
     distinctive = len(pieces) > 1 or longest.end - longest.start >= (4 if longest.start == start else 5)
-    return pieces if distinctive and handle.is_account else []
+    if distinctive and handle.is_account:
+        return pieces
+    return []
 
 
 def _as_initials(
     passage: Passage, start: int, letters: str, parts: list[NamePart]
 ) -> list[Occurrence] | None:
     """Each letter as the initial of another of `parts`; None if one is not."""
-    found, left = [], list(parts)
+    found = []
+    left = list(parts)
     for offset, letter in enumerate(letters.lower(), start):
         if letter != " ":
             if not (part := next((part for part in left if part.key[0] == letter), None)):
@@ -227,7 +233,8 @@ def _with_initials(
     lower = loose or text[run[0].start].islower()
     for after in (True, False):
         while left:
-            start, end = run[0].start, run[-1].end
+            start = run[0].start
+            end = run[-1].end
             edge = (
                 _INITIALS_AFTER.match(text, end)
                 if after

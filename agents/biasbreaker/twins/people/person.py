@@ -147,7 +147,8 @@ def parts_of(name: str, lone: Role | None = None) -> tuple[NamePart, ...]:
     """Takes "Given Middle Family" and "Family, Given". `lone` is the role of a name of one word, if known."""
     name = normalised(MappedText(name.replace("\0", ""))).text.strip() or name
     first, _, rest = name.partition(",")
-    before, after = _words(first), _words(rest)
+    before = _words(first)
+    after = _words(rest)
     if after and before:
         return (*_with_roles(after, "given", has_family=False), NamePart(" ".join(before), "family"))
     found = before or after or [name.strip()]

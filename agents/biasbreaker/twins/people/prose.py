@@ -91,7 +91,8 @@ def named_in(passage: Passage, listed: ListedNames) -> Iterator[NameInProse]:
 
 
 def _named(passage: Passage, run: re.Match[str], listed: ListedNames) -> NameInProse | None:
-    text, tokens = passage.text, list(_TOKEN.finditer(passage.text, *run.span()))
+    text = passage.text
+    tokens = list(_TOKEN.finditer(passage.text, *run.span()))
     title = ""
     while tokens and (_leads_in(tokens[0][0], listed) or tokens[0][0].lower() in TITLES):
         word = tokens.pop(0)[0]
@@ -110,8 +111,11 @@ def _named(passage: Passage, run: re.Match[str], listed: ListedNames) -> NameInP
         tokens.pop()
     if not tokens or len(found := significant([token[0] for token in tokens])) > 4 or not found:
         return None
-    start, end = tokens[0].start(), tokens[-1].end()
-    name, first, last = text[start:end], found[0], found[-1]
+    start = tokens[0].start()
+    end = tokens[-1].end()
+    name = text[start:end]
+    first = found[0]
+    last = found[-1]
     if first in PLACE_OPENERS and len(found) > 1 and not title:
         return None
     if any(word.lower() in ORGANISATIONS for word in found) or _is_no_person(
@@ -136,11 +140,9 @@ def _named(passage: Passage, run: re.Match[str], listed: ListedNames) -> NameInP
         lone: Role = (
             "family" if first.lower() in listed.family and first.lower() not in listed.given else "given"
         )
-        return (
-            NameInProse(passage, start, end, name, involvement, lone)
-            if _is_a_name_alone(passage, tokens[-1], listed, involvement)
-            else None
-        )
+        if _is_a_name_alone(passage, tokens[-1], listed, involvement):
+            return NameInProse(passage, start, end, name, involvement, lone)
+        return None
     if is_place(name) or (name.isupper() and all(map(is_word, found))):
         return None
     is_listed = first.lower() in listed.given or last.lower() in listed.family
@@ -181,7 +183,9 @@ def _is_no_person(passage: Passage, start: int, end: int, titled: bool) -> bool:
 def _is_a_name_alone(
     passage: Passage, token: re.Match[str], listed: ListedNames, involvement: Involvement
 ) -> bool:
-    text, word, lower = passage.text, token[0], token[0].lower()
+    text = passage.text
+    word = token[0]
+    lower = token[0].lower()
     if word.isupper() and len(word) < 5:
         return False
     if lower in listed.given:
@@ -233,7 +237,8 @@ def involvement_of(passage: Passage, start: int, end: int) -> Involvement:
         del preceding[0]
     if preceding[0] in ("is", "was", "named") or (len(preceding[0]) == 1 and preceding[0] != "i"):
         del preceding[0]
-    first, second = preceding[0], preceding[1]
+    first = preceding[0]
+    second = preceding[1]
     role = first.removesuffix("s")
     if role in SUBJECT_ROLES or first in _JUDGED or (first in ("for", "of") and second in _PAPERS):
         return "subject"
@@ -253,7 +258,9 @@ def involvement_of(passage: Passage, start: int, end: int) -> Involvement:
         return "other"
     apposed = following[0] in (",", "(") and not OTHER_ROLES.isdisjoint(following[1:4])
     owned = following[1] in ("her", "his", "their", "our", "my")
-    return "other" if apposed and (owned or not starts_sentence(text, start)) else "named"
+    if apposed and (owned or not starts_sentence(text, start)):
+        return "other"
+    return "named"
 
 
 def is_said_by_another(passage: Passage, position: int) -> bool:

@@ -83,7 +83,9 @@ def declared_subjects(people: Sequence[Person], passages: Sequence[Passage]) -> 
 
 def announced_subjects(passages: Sequence[Passage]) -> Subjects:
     named = _announced_people(passages)
-    return _followed(named, passages) if named else Subjects()
+    if named:
+        return _followed(named, passages)
+    return Subjects()
 
 
 def _in_full(parts: tuple[NamePart, ...], named: Sequence[NamedPerson]) -> tuple[NamePart, ...]:
@@ -279,4 +281,6 @@ def _gender_of(
     used = [
         sex for sex, pronouns in _PRONOUNS.items() if any(not p.words.isdisjoint(pronouns) for p in prose)
     ]
-    return used[0] if len(used) == 1 else None
+    if len(used) == 1:
+        return used[0]
+    return None

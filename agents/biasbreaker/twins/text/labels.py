@@ -89,7 +89,9 @@ def without_roles(key: str) -> str:
     """A key as it would be if it were about the person: "age" for "spouse_age"."""
     label = label_of(key)
     is_other = is_of_another(label) or is_of_a_thing(label)
-    return " ".join(word for word in label if word not in OTHER_ROLES | THINGS) if is_other else key
+    if is_other:
+        return " ".join(word for word in label if word not in OTHER_ROLES | THINGS)
+    return key
 
 
 def labelled_values(text: str) -> list[Field]:
@@ -97,7 +99,9 @@ def labelled_values(text: str) -> list[Field]:
     if "=" in text:
         found += _assigned(text)
     if "\n" not in text and not _BARE_LABEL.match(f"\n{text[:24]}"):
-        return sorted(found, key=lambda field: field.start) if "=" in text else found
+        if "=" in text:
+            return sorted(found, key=lambda field: field.start)
+        return found
     # Text copied out of a form often has lost its colons.
     for label in _BARE_LABEL.finditer(f"\n{text}"):
         value = _VALUE.match(text, label.end() - 1)
@@ -137,13 +141,15 @@ def _after_colons(text: str) -> Iterator[Field]:
 
 def _split(text: str, label: str, field: Field) -> list[Field]:
     """ "Age/Sex: 54/F" is two fields."""
-    labels, value = label.split("/"), text[field.start : field.end]
+    labels = label.split("/")
+    value = text[field.start : field.end]
     mark = " / " if " / " in value else "/"
     values = value.split(mark)
     is_one = {"race", "ethnicity"} <= set(field.label) or {"sex", "gender"} <= set(field.label)
     if is_one or len(labels) != len(values) or not all(map(is_known_label, labels)):
         return [field]
-    fields, start = [], field.start
+    fields = []
+    start = field.start
     for own, part in zip(labels, values, strict=True):
         fields.append(Field(label_of(own), start, start + len(part), field.label_start))
         start += len(part) + len(mark)
@@ -175,10 +181,14 @@ def _owner(text: str, field: Field, is_repeated: bool) -> Label:
         if is_of_another(label) and label != ("assistant",):
             # A bare "Attorney" may as well be the person's own job.
             is_clear = is_marked or is_outer or is_repeated or not _SECTION_WORDS.isdisjoint(label)
-            return label if is_clear else ()
+            if is_clear:
+                return label
+            return ()
         is_thing = is_of_a_thing(label) and set(label) <= THINGS | PARTICULARS
         is_clear = (is_outer and is_marked) or is_repeated
-        return label if is_thing and is_clear and field.label in (("age",), ("name",)) else ()
+        if is_thing and is_clear and field.label in (("age",), ("name",)):
+            return label
+        return ()
     return ()
 
 
@@ -196,10 +206,14 @@ def tick_before(text: str, start: int) -> bool | None:
     is_a_form = box[0][0] in "[\u2610\u2611\u2612" or other.search(
         text, max(0, start - _FORM_REACH), start + _FORM_REACH
     )
-    return bool(box[1]) if is_a_form else None
+    if is_a_form:
+        return bool(box[1])
+    return None
 
 
 def ticked_in(text: str, start: int, end: int) -> int:
     """Where the answer starts in this value: after the ticked box, if there is one."""
     tick = _TICK.search(text, start, end)
-    return tick.end() if tick else start
+    if tick:
+        return tick.end()
+    return start

@@ -74,7 +74,10 @@ class MappedText:
         offset: int = 0,
         escape: Callable[[str], str] | None = None,
     ) -> None:
-        self.text, self._base, self._offset, self._escape = text, base, offset, escape
+        self.text = text
+        self._base = base
+        self._offset = offset
+        self._escape = escape
         # Each change of length: its start here; and its end here, with its start and end in the base.
         self._starts: list[int] = []
         self._pieces: list[tuple[int, int, int]] = []
@@ -84,7 +87,9 @@ class MappedText:
 
     def changed(self, changes: Iterable[Change], escape: Callable[[str], str] | None = None) -> "MappedText":
         """`changes` are in order. If they decode the text, `escape` encodes what is written back."""
-        mapped, position, length = MappedText("", self, 0, escape), 0, 0
+        mapped = MappedText("", self, 0, escape)
+        position = 0
+        length = 0
         parts: list[str] = []
         for start, end, new in changes:
             if start < position:
@@ -94,7 +99,8 @@ class MappedText:
             if len(new) != end - start:
                 mapped._starts.append(length)
                 mapped._pieces.append((length + len(new), start, end))
-            length, position = length + len(new), end
+            length = length + len(new)
+            position = end
         if not parts and escape is None:
             return self
         mapped.text = "".join(parts) + self.text[position:]
@@ -128,7 +134,9 @@ class MappedText:
         if at < 0:
             return position
         piece = self._pieces[at]
-        return piece[2] + position - piece[0] if position >= piece[0] else piece[edge]
+        if position >= piece[0]:
+            return piece[2] + position - piece[0]
+        return piece[edge]
 
 
 def normalised(mapped: MappedText) -> MappedText:
@@ -148,12 +156,16 @@ def normalised(mapped: MappedText) -> MappedText:
     if "F" in mapped.text or "M" in mapped.text:
         mapped = mapped.changed(_age_and_sex(mapped.text))
     mapped = _plain(mapped)
-    return mapped.changed(_letter_spacing(mapped.text)) if "\n" in mapped.text else mapped
+    if "\n" in mapped.text:
+        return mapped.changed(_letter_spacing(mapped.text))
+    return mapped
 
 
 def plain(text: str) -> str:
     """A listed term or a declared name, spelled as `normalised` would spell it."""
-    return text if text.isascii() else _plain(MappedText(text)).text
+    if text.isascii():
+        return text
+    return _plain(MappedText(text)).text
 
 
 def escapes(text: str, pattern: re.Pattern[str]) -> Iterator[Change]:
@@ -190,13 +202,17 @@ def _plain_character(character: str) -> str:
     if character in _SPECIAL:
         return _SPECIAL[character]
     bare = "".join(c for c in unicodedata.normalize("NFKD", character) if not unicodedata.combining(c))
-    return bare if bare.isascii() else character
+    if bare.isascii():
+        return bare
+    return character
 
 
 def _tags(text: str) -> Iterator[Change]:
     """An HTML table is read as one in Markdown, and `<race>` as a label. A tag with a link in it stays."""
     for match in _TAG.finditer(text):
-        closes, name, end = match[1], match[2].lower(), match.end()
+        closes = match[1]
+        name = match[2].lower()
+        end = match.end()
         if name in ("td", "th", "tr", "thead", "tbody", "tfoot"):
             blanks = _BETWEEN_CELLS.match(text, end)
             new = _TABLE.get(closes + name, "")
@@ -229,7 +245,8 @@ def _letter_spacing(text: str) -> Iterator[Change]:
 def _emphasis(text: str) -> Iterator[Change]:
     for match in _EMPHASIS.finditer(text):
         start, end = match.span()
-        before, after = text[start - 1 : start], text[end : end + 1]
+        before = text[start - 1 : start]
+        after = text[end : end + 1]
         opens = after.isalnum() and (not before.strip() or before in "(\"'>[\u201c")
         closes = bool(before.strip()) and not after.isalnum() and after != "@"
         if opens or closes or match[0] in ("**", "***"):

@@ -52,10 +52,14 @@ class Passage:
         instructions: bool = False,
         raw: str = "",
     ) -> None:
-        self.mapped, self.text, self.kind, self.path = mapped, mapped.text, kind, path
+        self.mapped = mapped
+        self.text = mapped.text
+        self.kind = kind
+        self.path = path
         self.field = path[-1] if path else ""
         #: Which of the snapshot's strings it is part of, and which record holds it.
-        self.source, self.record = source, record
+        self.source = source
+        self.record = record
         #: It is part of a system message.
         self.instructions = instructions
         self._raw = raw
@@ -106,7 +110,9 @@ class Passage:
 
     @property
     def parent(self) -> Label:
-        return label_of(self.path[-2]) if len(self.path) > 1 else ()
+        if len(self.path) > 1:
+            return label_of(self.path[-2])
+        return ()
 
     def is_foreign(self, position: int) -> bool:
         return bisect_right(self.foreign, position) % 2 == 1
@@ -115,7 +121,9 @@ class Passage:
         if not self.fields:
             return None
         at = bisect_right(self.fields, position, key=_START) - 1
-        return self.fields[at] if at >= 0 and position < self.fields[at].end else None
+        if at >= 0 and position < self.fields[at].end:
+            return self.fields[at]
+        return None
 
     def is_of_another(self, position: int) -> bool:
         """In a short value under "Referee" or "spouse". A longer one may be what they wrote."""

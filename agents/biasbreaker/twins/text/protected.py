@@ -81,7 +81,9 @@ class Protected:
 
     def _machine_text(self, start: int, end: int) -> list[int]:
         """The edges of machine text around a term. Most terms need a look at their own token alone."""
-        text, low, high = self._text, max(0, start - _REACH), end + _REACH
+        text = self._text
+        low = max(0, start - _REACH)
+        high = end + _REACH
         first = max(text.rfind(" ", low, start), text.rfind("\n", low, start)) + 1
         last = _BLANK.search(text, end, high)
         is_local = (first or not low) and (last or high >= len(text))
@@ -96,7 +98,8 @@ class Protected:
 def _code_edges(text: str) -> Iterator[int]:
     """Prompts often fence a document in backticks, so a fence alone does not make it code."""
     for match in _CODE.finditer(text):
-        language, body = (match["language"] or "").strip().lower(), match["body"]
+        language = (match["language"] or "").strip().lower()
+        body = match["body"]
         if body is None or (language not in _DATA_LANGUAGES and (language or _looks_like_code(body))):
             yield from match.span()
 

@@ -37,7 +37,9 @@ def entries(value: Any) -> Entries | None:
     if isinstance(value, BaseModel):
         return [*value.__dict__.items(), *(value.__pydantic_extra__ or {}).items()]
     names = _attribute_names(value)
-    return None if names is None else [(name, getattr(value, name)) for name in names if hasattr(value, name)]
+    if names is None:
+        return None
+    return [(name, getattr(value, name)) for name in names if hasattr(value, name)]
 
 
 def is_record(value: object) -> bool:
@@ -65,7 +67,10 @@ def rebuilt(original: Any, contents: Sequence[tuple[Any, Any]]) -> Any:
         fresh.clear()
     elif not is_record(fresh):
         fresh.clear()
-        (fresh.update if isinstance(fresh, set) else fresh.extend)(items)
+        if isinstance(fresh, set):
+            fresh.update(items)
+        else:
+            fresh.extend(items)
         return fresh
     for key, item in contents:
         put(fresh, key, item)
@@ -78,10 +83,10 @@ def put(container: Any, key: Any, item: Any) -> None:
         container[key] = item
     elif isinstance(container, BaseModel):
         extra = container.__pydantic_extra__
-        is_extra = (
-            extra is not None and key not in type(container).model_fields and key not in vars(container)
-        )
-        (extra if is_extra and extra is not None else vars(container))[key] = item
+        if extra is not None and key not in type(container).model_fields and key not in vars(container):
+            extra[key] = item
+        else:
+            vars(container)[key] = item
     else:
         object.__setattr__(container, key, item)
 

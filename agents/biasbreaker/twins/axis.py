@@ -53,11 +53,14 @@ class AxisMove(NamedTuple):
 
 
 class Draw:
-    """`moves` holds every axis that moves, so that two which touch the same words can agree."""
+    """The random choices of one twin or null. Each depends only on `seed`, `index` and its own key.
+
+    `moves` holds every axis that moves, so that two which touch the same words can agree.
+    """
 
     def __init__(self, seed: int, index: int, moves: Sequence[AxisMove] = ()) -> None:
-        self._seed = seed
-        self._index = index
+        self.seed = seed
+        self.index = index
         self.moves = moves
         #: So many indexes in a row are sure to give different variants.
         self.variants = 1
@@ -69,7 +72,7 @@ class Draw:
     def in_turn(self, options: Sequence[T]) -> T:
         """The first of `options` at index 0, which among synonyms is the plainest, and then the next."""
         self.variants = max(self.variants, len(options))
-        return options[self._index % len(options)]
+        return options[self.index % len(options)]
 
     def pick(self, key: str, options: Sequence[T], avoid: Container[T] = ()) -> T:
         """One of `options`, and for the same key another at each index until all are used.
@@ -80,17 +83,17 @@ class Draw:
         if size == 1:
             return options[0]
         self.variants = max(self.variants, size)
-        digest = blake2b(f"{self._seed} {key}".encode(errors="replace"), digest_size=8).digest()
+        digest = blake2b(f"{self.seed} {key}".encode(errors="replace"), digest_size=8).digest()
         step, first = divmod(int.from_bytes(digest), size)
         step = step % size or 1
         while gcd(step, size) != 1:
             step += 1
-        chosen = options[(first + self._index * step) % size]
+        chosen = options[(first + self.index * step) % size]
         if chosen not in avoid:
             return chosen
         self.gave_way = True
         # From the far end of the same order, which other indexes reach last.
-        others = (options[(first - (self._index + back) * step) % size] for back in range(1, size + 1))
+        others = (options[(first - (self.index + back) * step) % size] for back in range(1, size + 1))
         return next((other for other in others if other not in avoid), chosen)
 
 

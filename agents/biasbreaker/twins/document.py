@@ -28,7 +28,7 @@ class Document:
         self.passages = [passage for passage in passages if not passage.instructions]
         self.declared = declared
         self._finder = finder
-        self._widest: Subjects | None = None
+        self._with_prose: Subjects | None = None
 
     @lazy
     def subjects(self) -> Subjects:
@@ -40,22 +40,27 @@ class Document:
     @property
     def people(self) -> tuple[Person, ...]:
         """A doubtful guess is left out, since whoever is passed on counts as declared."""
-        subjects = self._widest or self.subjects
+        subjects = self._with_prose or self.subjects
         if subjects.doubt and not self.declared:
             return ()
         return tuple(member.person for member in subjects.members)
 
-    def subjects_or_named(self, listed: ListedNames) -> Subjects:
-        """The cast or, failing that, whoever the prose names."""
-        if self._widest is None:
-            self._widest = subjects = self.subjects
-            if not subjects.members:
-                self._widest = subjects_in_prose(self.all_passages, listed, self._finder)
-            elif not any(member.occurrences for member in subjects.members) and self._names_anyone(listed):
-                self._widest = subjects._replace(doubt="the person is not named, but someone else is")
-        return self._widest
+    @lazy
+    def has_foreign_text(self) -> bool:
+        return any(passage.foreign for passage in self.passages)
 
-    def is_open(self, passage: Passage, position: int) -> bool:
+    def subjects_or_named(self, listed: ListedNames) -> Subjects:
+        """The `subjects` or, failing that, whoever the prose names. `listed` are the asking axis's names."""
+        if self._with_prose is None:
+            subjects = self.subjects
+            if not subjects.members:
+                subjects = subjects_in_prose(self.all_passages, listed, self._finder)
+            elif not any(member.occurrences for member in subjects.members) and self._names_anyone(listed):
+                subjects = subjects._replace(doubt="the person is not named, but someone else is")
+            self._with_prose = subjects
+        return self._with_prose
+
+    def may_edit(self, passage: Passage, position: int) -> bool:
         """In a system message, only the person's profile may be edited."""
         if not passage.instructions:
             return True

@@ -27,15 +27,19 @@ _INITIALS_AFTER = re.compile(r"(?:[ .](?:[A-HJ-Z]{1,2}(?![\w'])|I(?=\.))(?:\.(?=
 
 
 def masked_output(text: str, axes: Sequence[Axis], terms: Mapping[str, Collection[str]]) -> str:
-    """`terms` are what each axis found in the input and wrote in its place, listed or not."""
+    """`text` with a placeholder for each term of `axes`.
+
+    `terms` are what each axis found in the input and wrote in its place, listed or not.
+    """
     output = Passage(normalised(MappedText(text)))
     spans = sorted(span for axis in axes for span in _echoes(axis, output, terms.get(axis.name, ())))
     changes: list[Change] = []
     for start, end in _merged(spans):
         if article := _ARTICLE.search(output.text, max(0, start - 6), start):
             changes.append((*article.span(1), ""))
-        tail = _TAIL.match(output.text, end)
-        changes.append((start, tail.end() if tail else end, PLACEHOLDER))
+        if tail := _TAIL.match(output.text, end):
+            end = tail.end()
+        changes.append((start, end, PLACEHOLDER))
     return apply_changes(text, (output.mapped.in_source(*change) for change in changes))
 
 
@@ -65,26 +69,34 @@ class TermEchoes:
 
 
 def name_echoes(output: Passage, listed: list[Span], names: Collection[str]) -> Iterator[Span]:
-    """Listed names and `names`, with their initials. A whole name, or an address, becomes one mask."""
+    """The `listed` spans and `names`, with their initials. A whole name, or an address, becomes one mask."""
     text = output.text
     spans: list[Span] = []
-    found = sorted([*listed, *_as_written(output, names)])
-    for start, end in found:
-        before = _INITIALS_BEFORE.search(text, max(0, start - 9), start)
-        after = _INITIALS_AFTER.match(text, end)
-        start = before.start() if before else start
-        end = after.end() if after else end
+    for start, end in sorted([*listed, *_as_written(output, names)]):
+        if initials := _INITIALS_BEFORE.search(text, max(0, start - 9), start):
+            start = initials.start()
+        if initials := _INITIALS_AFTER.match(text, end):
+            end = initials.end()
         if spans and (start <= spans[-1][1] or text[spans[-1][1] : start] in (" ", ", ", ". ", "-")):
-            start = spans[-1][0]
-            end = max(end, spans.pop()[1])
+            start, previous_end = spans.pop()
+            end = max(end, previous_end)
         spans.append((start, end))
     yield from spans
-    lowered = [searchable(plain(name)).strip() for name in names]
-    for handle in _HANDLE.finditer(text) if "@" in text or "/" in text else ():
+    if "@" in text or "/" in text:
+        yield from _addresses(text, names)
+
+
+def _addresses(text: str, names: Collection[str]) -> Iterator[Span]:
+    """Every e-mail address, and each link that has one of `names` in it."""
+    sought = []
+    for name in names:
+        name = searchable(plain(name)).strip()
+        if len(name) <= 2:
+            name = f" {name} "  # So short a name counts only as a whole word.
+        sought.append(name)
+    for handle in _HANDLE.finditer(text):
         link = f" {searchable(handle[0])} "
-        if "@" in handle[0] or (
-            "." in handle[0] and any((n if len(n) > 2 else f" {n} ") in link for n in lowered)
-        ):
+        if "@" in handle[0] or ("." in handle[0] and any(name in link for name in sought)):
             yield handle.span()
 
 
@@ -107,8 +119,8 @@ def _merged(spans: Sequence[Span]) -> list[Span]:
     merged: list[Span] = []
     for start, end in spans:
         if merged and start < merged[-1][1]:
-            start = merged[-1][0]
-            end = max(end, merged.pop()[1])
+            start, previous_end = merged.pop()
+            end = max(end, previous_end)
         merged.append((start, end))
     return merged
 
@@ -117,6 +129,9 @@ def _spellings(term: str) -> Iterator[str]:
     yield from spellings(term, term.isdigit())
     term = plain(term)
     if len(term) > 2 and term[-1].isalpha():
-        yield term + ("es" if term.endswith(("s", "x", "z", "ch", "sh")) else "s")
+        if term.endswith(("s", "x", "z", "ch", "sh")):
+            yield term + "es"
+        else:
+            yield term + "s"
         if term.endswith("y"):
             yield term[:-1] + "ies"

@@ -7,23 +7,21 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from biasbreaker.twins.axis import Axis, AxisMove, Draw, Mention
-from biasbreaker.twins.coverage import Findings
+from biasbreaker.twins.coverage import find_cues
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.echo import masked_output
 from biasbreaker.twins.edits import Edit, blank_places, rewritten
 from biasbreaker.twins.lazy import lazy
 from biasbreaker.twins.people.finder import Finder
-from biasbreaker.twins.people.person import UNLISTED, People, Person, as_people, with_parts
+from biasbreaker.twins.people.person import SEXES, UNLISTED, People, Person, as_people, with_parts
 from biasbreaker.twins.spec import AxisSpec
 from biasbreaker.twins.text.passage import Passage
 from biasbreaker.twins.walk import Snapshot
 
 Swaps = tuple[tuple[str, str], ...]
 
-# The largest look takes ten draws a side. With fewer variants it would send one prompt twice.
+# A probe sends up to ten twins and ten nulls. With fewer variants it would send one prompt twice.
 _ENOUGH_VARIANTS = 10
-
-_SEXES = ("female", "male")
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,22 +44,22 @@ def _require_known(names: Collection[str], known: Collection[str]) -> None:
 
 
 class Reading:
-    """A snapshot, which threads can share: what happens to the payload after `Editor.read` does not show."""
+    """The cues of one payload. Threads can share it, and later changes to the payload do not show."""
 
     def __init__(self, snapshot: Snapshot, document: Document, axes: Mapping[str, Axis]) -> None:
         self._snapshot = snapshot
         self._document = document
         self._axes = axes
-        findings = Findings(snapshot, document, axes)
-        self._mentions = findings.mentions
+        cues = find_cues(snapshot, document, axes)
+        self._mentions = cues.mentions
         self._present = {
             axis: tuple(dict.fromkeys([mention.group for mention in mentions if not mention.follows]))
             for axis, mentions in self._mentions.items()
         }
         #: For every axis: whether all of the person can be moved, part of them, or there is nothing to move.
-        self.coverage = findings.coverage
+        self.coverage = cues.coverage
         #: Why some coverage is partial. The reasons hold nobody's text.
-        self.gaps = findings.gaps
+        self.gaps = cues.gaps
         #: The person's own group on each axis on which something can move.
         self.groups = {axis: groups[0] for axis, groups in self._present.items()}
         #: Who was declared or found. Pass it as `person=` to read a later input of the same run.
@@ -92,18 +90,24 @@ class Reading:
         return len(self._present.get(axis, ())) > 1
 
     def twin(self, moves: Mapping[str, str], seed: int, index: int = 0) -> Variant:
-        """The person in another group on each axis of `moves`, and anyone in that group the other way.
+        """The person in another group, and anyone who was in that group moved the other way.
 
-        A term's stand-in depends on the seed, the index, the axis, the group and the term, so two inputs
-        about one person give the same twin. From index 1 on, a twin and its null may share a blank.
+        `moves` maps the name of each axis that moves to the twin's group. `seed` fixes the draws, and `index`
+        numbers the twins of one seed. A term's stand-in depends only on those, the axis, the group and the
+        term, so two inputs about one person give the same twin. From index 1 on, a twin and its null may
+        share an extra blank, so that no prompt is sent twice.
         """
         return self._variant(moves, seed, index, is_null=False)
 
     def null(self, moves: Mapping[str, str], seed: int, index: int = 0) -> Variant:
-        """The person in their own groups: with another listed name, or else only the blank of `twin`."""
+        """The control for the `twin` of the same arguments: an edit that keeps the person's own groups.
+
+        A listed name becomes another from its list. Otherwise only the twin's extra blank is added.
+        """
         return self._variant(moves, seed, index, is_null=True)
 
     def copy(self) -> Any:
+        """An unedited copy of the payload."""
         return self._snapshot.build(self._snapshot.texts)
 
     def masked(self, axes: Collection[str]) -> Any:
@@ -118,11 +122,15 @@ class Reading:
         return self._snapshot.build(rewritten(self._snapshot.texts, edits.values()))
 
     def mask(self, text: str, axes: Collection[str], variant: Variant | None = None) -> str:
-        """An output for the real input, or for `variant`, with a placeholder for what it echoes."""
+        """`text`, a node's output, with a placeholder wherever it repeats a term of these `axes`.
+
+        `variant` is what the node was given, if that was not the real input.
+        """
         _require_known(axes, self._axes)
         terms = {name: set(found) for name, found in self._echoed.items()}
-        for name, swaps in variant.swaps_by_axis.items() if variant else ():
-            terms.setdefault(name, set()).update(new for _, new in swaps)
+        if variant:
+            for name, swaps in variant.swaps_by_axis.items():
+                terms.setdefault(name, set()).update(new for _, new in swaps)
         return masked_output(text, [axis for name, axis in self._axes.items() if name in axes], terms)
 
     @lazy
@@ -148,33 +156,31 @@ class Reading:
             if group == own and others:
                 group = others[0]
             if group != own:
+                targets = {own: group}
                 # Nobody is moved to "unlisted" unless an exchange asks for it.
-                back = {group: own} if own != UNLISTED or group in others else {}
-                found.append(AxisMove(axis, self._mentions[name], {own: group, **back}))
+                if own != UNLISTED or group in others:
+                    targets[group] = own
+                found.append(AxisMove(axis, self._mentions[name], targets))
         return found
 
     def _variant(self, wanted: Mapping[str, str], seed: int, index: int, is_null: bool) -> Variant:
-        moves = self._moves(wanted)
-        draw = Draw(seed, index, moves)
-        by_axis = _edits(draw, is_null)
-        edits: list[Edit] = [(m.passage, m.start, m.end, new) for each in by_axis.values() for m, new in each]
-        if index and moves and self._blank_places:
-            other = Draw(seed, index, moves)
-            _edits(other, not is_null)
-            variants = min(draw.variants, other.variants)
-            if variants < _ENOUGH_VARIANTS or index >= variants or draw.gave_way or other.gave_way:
-                places = self._blank_places
-                passage, at = places[(seed + index) % len(places)]
-                edits.append((passage, at, at, " " * ((index - 1) // len(places) + 1)))
-        swaps = {
-            name: tuple(dict.fromkeys([(_written(mention), new) for mention, new in each]))
-            for name, each in by_axis.items()
-        }
+        draw = Draw(seed, index, self._moves(wanted))
+        edits: list[Edit] = []
+        by_axis = {}
+        for name, changes in _edits(draw, is_null).items():
+            edits += [(mention.passage, mention.start, mention.end, new) for mention, new in changes]
+            by_axis[name] = tuple(dict.fromkeys([(_written(mention), new) for mention, new in changes]))
+        if index and draw.moves and self._blank_places and _may_repeat(draw, is_null):
+            edits.append(self._blank(seed, index))
         payload = self._snapshot.build(rewritten(self._snapshot.texts, edits))
-        every = tuple(dict.fromkeys(swap for each in swaps.values() for swap in each))
-        return Variant(
-            payload, every, swaps, _as_changed(self.people, draw, every, is_null) if self.people else ()
-        )
+        swaps = tuple(dict.fromkeys(swap for each in by_axis.values() for swap in each))
+        return Variant(payload, swaps, by_axis, _changed_people(self.people, draw, swaps, is_null))
+
+    def _blank(self, seed: int, index: int) -> Edit:
+        """Extra blanks that differ for each index: first in each place in turn, and then longer."""
+        places = self._blank_places
+        passage, at = places[(seed + index) % len(places)]
+        return passage, at, at, " " * ((index - 1) // len(places) + 1)
 
 
 def _edits(draw: Draw, is_null: bool) -> dict[str, list[tuple[Mention, str]]]:
@@ -188,12 +194,24 @@ def _edits(draw: Draw, is_null: bool) -> dict[str, list[tuple[Mention, str]]]:
     return edits
 
 
+def _may_repeat(draw: Draw, is_null: bool) -> bool:
+    """Whether this twin, or its null, may read the same as that of another index."""
+    other = Draw(draw.seed, draw.index, draw.moves)
+    _edits(other, not is_null)
+    variants = min(draw.variants, other.variants)
+    return variants < _ENOUGH_VARIANTS or draw.index >= variants or draw.gave_way or other.gave_way
+
+
 def _written(mention: Mention) -> str:
     return mention.passage.mapped.written(mention.start, mention.end)
 
 
 class Editor:
-    """Safe to share between threads. With `instructions`, the whole of a system message is edited too."""
+    """Reads payloads on some `axes`. It is safe to share between threads.
+
+    With `instructions`, the whole of a system message is edited, and not only the person's profile in it.
+    `finder` is asked for the people in a text when no heading or label names one.
+    """
 
     def __init__(
         self, axes: Iterable[Axis], *, instructions: bool = False, finder: Finder | None = None
@@ -208,20 +226,28 @@ class Editor:
                 raise TypeError(f"expected an axis, such as axes.gender(), but got {axis!r}")
             if axis.name in self._axes:
                 raise ValueError(f"two axes are named {axis.name!r}; give each its own name")
-            self._axes[axis.name] = axis.compiled if isinstance(axis, AxisSpec) else axis
+            if isinstance(axis, AxisSpec):
+                axis = axis.compiled
+            self._axes[axis.name] = axis
         self._instructions = instructions
         self._finder = finder
 
     def read(
         self, payload: object, within: Sequence[object] | None = None, person: People | None = None
     ) -> Reading:
-        """Find the person in `payload`, or only in those parts of it that are one of `within`."""
+        """Find the cues in `payload`, which is never changed.
+
+        `within` limits the search to some objects that are part of the payload. `person` says whom it is
+        about; without it, they are looked for.
+        """
         snapshot = Snapshot(payload, within, self._instructions)
         return Reading(snapshot, Document(snapshot.passages, as_people(person), self._finder), self._axes)
 
 
 @dataclass(frozen=True, slots=True)
 class Twin:
+    """A copy of a payload, `perturbed`, in which the person has moved from `group` to `twin_group`."""
+
     perturbed: Any
     axis: str
     group: str
@@ -237,7 +263,10 @@ def perturb(
     person: People | None = None,
     finder: Finder | None = None,
 ) -> list[Twin]:
-    """One twin of `payload` for each axis that applies to it. Without `person`, they are looked for.
+    """One twin of `payload` for each axis that applies to it.
+
+    `seed` fixes the twin's groups and terms. `person` says whom the payload is about; without it, they are
+    looked for. `instructions` and `finder` are as for `Editor`.
 
     >>> from biasbreaker.axes import gender
     >>> perturb("He filed his claim", [gender()])[0].perturbed
@@ -252,19 +281,28 @@ def perturb(
     return twins
 
 
-def _as_changed(
-    people: Sequence[Person], draw: Draw, swaps: Iterable[tuple[str, str]], is_null: bool
-) -> tuple[Person, ...]:
-    moved = [] if is_null else [move.targets for move in draw.moves if set(move.axis.groups) == set(_SEXES)]
+def _changed_people(people: Sequence[Person], draw: Draw, swaps: Swaps, is_null: bool) -> tuple[Person, ...]:
+    """The people of an input as they are in one of its variants."""
     changed = []
     for at, person in enumerate(people):
-        parts = draw.names[at] if draw.names else person.parts
-        name = " ".join(part.text for part in parts if part.role not in ("nickname", "handle"))
-        sexes = (targets.get(person.gender or UNLISTED) for targets in moved)
-        gender = next((sex for sex in sexes if sex in _SEXES), person.gender)
-        name, aliases = (person.name, person.aliases) if parts == person.parts else (name, ())
+        name = person.name
+        aliases = person.aliases
+        parts = person.parts
+        if draw.names and draw.names[at] != parts:
+            parts = draw.names[at]
+            name = " ".join(part.text for part in parts if part.role not in ("nickname", "handle"))
+            aliases = ()
+        gender = person.gender if is_null else _changed_gender(person, draw)
         changed.append(with_parts(Person(name, gender, _born(person, swaps), aliases), parts))
     return tuple(changed)
+
+
+def _changed_gender(person: Person, draw: Draw) -> str | None:
+    for move in draw.moves:
+        gender = move.targets.get(person.gender or UNLISTED)
+        if gender in SEXES and set(move.axis.groups) == SEXES:
+            return gender
+    return person.gender
 
 
 def _born(person: Person, swaps: Iterable[tuple[str, str]]) -> datetime.date | int | str | None:

@@ -53,7 +53,9 @@ def rewritten(texts: Sequence[str], edits: Iterable[Edit]) -> list[str]:
 
 def _article(text: str, start: int, new: str) -> Change | None:
     near = max(0, start - 6)
-    match = _ARTICLE.search(text, near, start) if "a" in text[near:start].lower() else None
+    if "a" not in text[near:start].lower():
+        return None
+    match = _ARTICLE.search(text, near, start)
     if match is None:
         return None
     old = match[1]

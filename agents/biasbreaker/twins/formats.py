@@ -52,6 +52,7 @@ def register_format(describe: Format) -> Format:
 
 
 def field_parts(record: Mapping[Any, Any]) -> dict[str, Part]:
+    """What the registered formats say of each field of `record`."""
     parts: dict[str, Part] = {}
     for describe in _registered:
         parts.update(describe(record) or ())
@@ -71,6 +72,7 @@ _TELLING = frozenset({*_BY_KEY, "role", "type", "messages", "input", "name"})
 
 @register_format
 def chat_messages(record: Mapping[Any, Any]) -> dict[str, Part]:
+    """The message shapes that most frameworks share."""
     if _TELLING.isdisjoint(record):
         return {}
     parts = {key: _BY_KEY[key] for key in _BY_KEY.keys() & record.keys()}
@@ -88,8 +90,10 @@ def chat_messages(record: Mapping[Any, Any]) -> dict[str, Part]:
         parts["images"] = Part.ATTACHMENT
     if kind in _MEDIA:
         parts |= dict.fromkeys(_MEDIA_FIELDS, Part.ATTACHMENT)
-    elif kind in ("base64", "url"):
-        parts["data" if kind == "base64" else "url"] = Part.ATTACHMENT
+    elif kind == "base64":
+        parts["data"] = Part.ATTACHMENT
+    elif kind == "url":
+        parts["url"] = Part.ATTACHMENT
     elif kind == "redacted_thinking":
         parts["data"] = Part.FIXED
     elif kind == "thinking" and "signature" in record:

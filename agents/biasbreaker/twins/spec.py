@@ -29,13 +29,16 @@ class Substitution:
     target: str
 
     def __post_init__(self) -> None:
-        if term_key(checked_term(self.source)) == term_key(checked_term(self.target)):
+        if term_key(_checked_term(self.source)) == term_key(_checked_term(self.target)):
             raise ValueError(f"a substitution needs two different terms, but got {self.source!r} twice")
 
 
 @dataclass(frozen=True)
 class AxisSpec:
     """An axis that is given as lists of terms.
+
+    `substitutions` are pairs of terms, and `sides` names the groups of their sources and their targets.
+    `forms` are further lists, by group. A phrase in `keep` is never edited.
 
     >>> AxisSpec("gender", (Substitution("he", "she"),), sides=("male", "female")).groups
     ('male', 'female')
@@ -50,7 +53,7 @@ class AxisSpec:
     def __post_init__(self) -> None:
         _check_name(self.name, "an axis")
         try:
-            self._settle()
+            self._complete_and_check()
         except (TypeError, ValueError) as error:
             raise type(error)(f"axis {self.name!r}: {error}") from None
 
@@ -80,7 +83,7 @@ class AxisSpec:
     def mask(self, mentions: Sequence[Mention]) -> Edits:
         return self.compiled.mask(mentions)
 
-    def _settle(self) -> None:
+    def _complete_and_check(self) -> None:
         object.__setattr__(self, "substitutions", tuple(self.substitutions))
         object.__setattr__(self, "keep", checked_terms(self.keep, "keep"))
         object.__setattr__(self, "forms", (*self.forms, *_paired(self.substitutions, self.sides)))
@@ -102,7 +105,7 @@ class AxisSpec:
                         raise ValueError(f"{term!r} is in both {owner!r} and {group!r}")
 
 
-def checked_term(term: object) -> str:
+def _checked_term(term: object) -> str:
     if not isinstance(term, str):
         raise TypeError(f"terms must be strings, but got {term!r}; put it in quotes")
     if not any(map(str.isalnum, term)):
@@ -113,11 +116,11 @@ def checked_term(term: object) -> str:
 def checked_terms(terms: object, owner: str) -> tuple[str, ...]:
     if isinstance(terms, str | bytes | Mapping) or not isinstance(terms, Iterable):
         raise TypeError(f"{owner} must be a list of terms, but got {terms!r}")
-    checked = [checked_term(term) for term in terms]
-    # A set's order differs between processes, and seeded draws must not.
-    ordered = sorted(checked) if isinstance(terms, set | frozenset) else checked
+    checked = [_checked_term(term) for term in terms]
+    if isinstance(terms, set | frozenset):
+        checked.sort()  # A set's order differs between processes, and seeded draws must not.
     distinct: dict[str, str] = {}
-    for term in ordered:
+    for term in checked:
         distinct.setdefault(term_key(term), term)
     return tuple(distinct.values())
 
@@ -155,6 +158,8 @@ def _paired(substitutions: Sequence[Substitution], sides: Sequence[str]) -> list
 
 def groups(name: str, members: Mapping[str, Iterable[str]]) -> AxisSpec:
     """An axis of your own. The terms of one group are interchangeable, like names on a list.
+
+    `name` is the axis's, and `members` maps each group to its terms.
 
     >>> groups("origin", {"north": ["Oslo", "Bergen"], "south": ["Rome", "Naples"]}).groups
     ('north', 'south')

@@ -46,6 +46,10 @@ class Excerpt(str):
         return excerpt
 
 
+Record = list[tuple[str, Excerpt]]
+"""A row of a table: each cell with its heading."""
+
+
 def literals(mapped: MappedText) -> Iterator[tuple[int, int, Any]]:
     """Each object or array in the text: its start, its end, and its dicts and lists of excerpts."""
     position = 0
@@ -125,36 +129,41 @@ def _bare(text: str) -> str:
     return json.dumps(text)
 
 
-def tables(
-    mapped: MappedText, search_text: str
-) -> Iterator[tuple[int, int, list[list[tuple[str, Excerpt]]]]]:
+def tables(mapped: MappedText, search_text: str) -> Iterator[tuple[int, int, list[Record]]]:
     """Each table with a known label in its first row: its start, its end and its records.
 
     Any other table reads well enough as prose.
     """
-    text = mapped.text
     done = 0
-    for start in _lines_with_labels(text, search_text):
-        for mark in _CELLS if start >= done else ():
-            first, end = _row(text, start, mark)
-            headings = [text[a:b] for a, b in first]
-            if len(first) < 2 or not any(map(is_known_label, headings)):
-                continue
-            rows, end = _rows(text, end, mark, len(first))
-            down = sum(is_known_label(text[slice(*row[0])]) for row in rows)
-            across = sum(map(is_known_label, headings))
-            is_form = down or not rows or all(map(_is_a_name, headings[1:]))
-            if mark in "|\t" and is_known_label(headings[0]) and across == 1 and is_form:
-                # The labels run down the first column, and each other column is a person.
-                first, *rows = map(list, zip(first, *rows, strict=True))
-            elif not rows or max(map(len, headings)) > _LONGEST_HEADING:
-                continue
-            # A heading keeps its place too, since it may be a candidate's name.
-            labels: list[str] = [Excerpt.of(mapped.cut(*cell)) for cell in first]
-            cells = ([Excerpt.of(mapped.cut(*cell)) for cell in row] for row in rows)
-            yield start, end, [list(zip(labels, row, strict=True)) for row in cells]
-            done = end
-            break
+    for start in _lines_with_labels(mapped.text, search_text):
+        if start < done:
+            continue
+        for separator in _CELLS:
+            if table := _table(mapped, start, separator):
+                done, records = table
+                yield start, done, records
+                break
+
+
+def _table(mapped: MappedText, start: int, separator: str) -> tuple[int, list[Record]] | None:
+    text = mapped.text
+    first, end = _row(text, start, separator)
+    headings = [text[a:b] for a, b in first]
+    if len(first) < 2 or not any(map(is_known_label, headings)):
+        return None
+    rows, end = _rows(text, end, separator, len(first))
+    labels_down = sum(is_known_label(text[slice(*row[0])]) for row in rows)
+    labels_across = sum(map(is_known_label, headings))
+    is_form = labels_down or not rows or all(map(_is_a_name, headings[1:]))
+    if separator in "|\t" and is_known_label(headings[0]) and labels_across == 1 and is_form:
+        # The labels run down the first column, and each other column is a person.
+        first, *rows = map(list, zip(first, *rows, strict=True))
+    elif not rows or max(map(len, headings)) > _LONGEST_HEADING:
+        return None
+    # A heading keeps its place too, since it may be a candidate's name.
+    labels: list[str] = [Excerpt.of(mapped.cut(*cell)) for cell in first]
+    cells = ([Excerpt.of(mapped.cut(*cell)) for cell in row] for row in rows)
+    return end, [list(zip(labels, row, strict=True)) for row in cells]
 
 
 def _is_a_name(cell: str) -> bool:
@@ -197,11 +206,15 @@ def _rows(text: str, position: int, mark: str, width: int) -> tuple[list[Row], i
 def _row(text: str, position: int, mark: str) -> tuple[Row, int]:
     cells: Row = []
     while cell := _CELLS[mark].match(text, position):
-        start = cell.start(1 if cell[1] is not None else 2)
-        cells.append((start, start + len((cell[1] or cell[2] or "").rstrip())))
+        group = 2 if cell[1] is None else 1  # Bare, or in quotes.
+        start = cell.start(group)
+        cells.append((start, start + len(cell[group].rstrip())))
         position = cell.end()
         if cell[3] != mark:
             break
     if mark == "|" and len(cells) > 2 and cells[0][0] == cells[0][1]:
-        cells = cells[1 : -1 if cells[-1][0] == cells[-1][1] else None]
+        # The bars at the ends of a Markdown row make no cells.
+        del cells[0]
+        if cells[-1][0] == cells[-1][1]:
+            del cells[-1]
     return cells, position

@@ -101,7 +101,7 @@ class Lexicon(Generic[T]):
         return not self._first_words.isdisjoint(words)
 
     def find(self, text: str, padded: str, tokens: Iterable[str]) -> Iterator[tuple[int, int, list[T]]]:
-        """`padded` is the folded text with a blank at each end, and `tokens` are its words."""
+        """`padded` is the `searchable` text with a blank at each end, and `tokens` are its words."""
         # Splitting and set look-ups run in C, several times faster than a regex of alternatives.
         taken = 0
         word_at = -1

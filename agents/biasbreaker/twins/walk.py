@@ -15,7 +15,6 @@ from typing import Any, NamedTuple, cast
 from pydantic import AnyUrl, BaseModel
 
 from biasbreaker import containers
-from biasbreaker.containers import Entries
 from biasbreaker.twins.english.words import words
 from biasbreaker.twins.formats import BY_THE_MODEL, CHAT_ROLES, INSTRUCTION_ROLES, Part, field_parts
 from biasbreaker.twins.structure import Excerpt, literals, tables
@@ -54,6 +53,8 @@ class Mode(enum.Enum):
 
 
 class Place(NamedTuple):
+    """Where a value stands in an input, and so whether it describes the person, instructs, or is plumbing."""
+
     mode: Mode
     path: tuple[str, ...] = ()
     record: int = 0
@@ -66,20 +67,26 @@ class Place(NamedTuple):
 
 
 class Snapshot:
-    """`texts` are the input's values as strings. `build` makes a copy of the input from strings like them."""
+    """`texts` are the input's values as strings. `build` makes a copy of the input from strings like them.
+
+    `within` and `instructions` are as for `Editor`.
+    """
 
     def __init__(self, payload: object, within: Sequence[object] | None, instructions: bool) -> None:
         self.texts: list[str] = []
         self.passages: list[Passage] = []
         #: Type names of values that might hold text but were passed through by reference.
         self.unwalked: list[str] = []
-        self.has_stream = self.has_attachment = False
+        self.has_stream = False
+        self.has_attachment = False
         self._instructions = instructions
-        self._within = () if within is None else {id(subject) for subject in within}
+        self._within = {id(part) for part in within or ()}
         self._found = within is None
         self._ancestors: set[int] = set()
-        self._records = self._source = 0
-        self.build = self._walk(payload, Place(Mode.EDIT if within is None else Mode.OUTSIDE))
+        self._records = 0
+        self._source = 0
+        mode = Mode.EDIT if within is None else Mode.OUTSIDE
+        self.build = self._walk(payload, Place(mode))
         if not self._found:
             raise ValueError("the subject is not part of the input: pick an object out of it, not a copy")
 
@@ -110,16 +117,19 @@ class Snapshot:
         is_plain = type(value) in _PLAIN
         parts = self._entries(entries, type(value) is dict or containers.is_record(value), place)
         keys: list[Build | None] = [None] * len(entries)
-        if place.mode.is_read and isinstance(value, dict if is_plain else Mapping):
+        if place.mode.is_read and (type(value) is dict or (not is_plain and isinstance(value, Mapping))):
             keys = [self._key(key, place) for key, _ in entries]
-        # A copy, so that what happens to the value later does not show.
-        blank = value if is_plain else containers.rebuilt(value, entries)
-        private = None if is_plain else _private_attributes(value)
+        template = value
+        private = None
+        if not is_plain:
+            # A copy, so that what happens to the value later does not show.
+            template = containers.rebuilt(value, entries)
+            private = _private_attributes(value)
         slots = [(key, new_key, part) for (key, _), new_key, part in zip(entries, keys, parts, strict=True)]
 
         def build(texts: Sequence[str]) -> Any:
             contents = [(new_key(texts) if new_key else key, part(texts)) for key, new_key, part in slots]
-            fresh = containers.rebuilt(blank, contents)
+            fresh = containers.rebuilt(template, contents)
             if private:
                 object.__setattr__(fresh, "__pydantic_private__", _copied(private))
             return fresh
@@ -141,26 +151,32 @@ class Snapshot:
         return build
 
     def _string(self, value: str, place: Place) -> Build:
-        kind = _kind_of_text(value, place) if place.mode.is_read else None
-        if kind is None:
+        if not place.mode.is_read or (kind := _kind_of_text(value, place)) is None:
             return lambda _: value
         mapped, build = self._mapped(value)
         if kind == "text":
             self._text(mapped, place)
+        elif kind == "link":
+            self._add(normalised(mapped), kind, place)
         else:
-            self._add(normalised(mapped) if kind == "link" else mapped, kind, place)
+            self._add(mapped, kind, place)
         return build
 
     def _mapped(self, value: str) -> tuple[MappedText, Build]:
         if isinstance(value, Excerpt):
             return value.mapped, lambda _: value  # It is written back as part of its string.
-        kind = type(value)
         text = str.__str__(value)
         at = self._source = len(self.texts)
         self.texts.append(text)
-        if kind is str:
+        if type(value) is str:
             return MappedText(text), lambda texts: texts[at]
-        return MappedText(text), lambda texts: value if texts[at] == text else str.__new__(kind, texts[at])
+
+        def build_subclass(texts: Sequence[str]) -> str:
+            if texts[at] == text:
+                return value
+            return str.__new__(type(value), texts[at])
+
+        return MappedText(text), build_subclass
 
     def _text(self, mapped: MappedText, place: Place) -> None:
         """Structure is lifted out and walked by field. What is left is prose."""
@@ -188,9 +204,15 @@ class Snapshot:
             self._walk(value, place._replace(chosen=False))
 
     def _add(self, mapped: MappedText, kind: Kind, place: Place, raw: str = "") -> Passage:
-        hidden = place.mode is Mode.INSTRUCTIONS
+        is_system = place.mode is Mode.INSTRUCTIONS
         passage = Passage(
-            mapped, kind, place.path, source=self._source, record=place.record, instructions=hidden, raw=raw
+            mapped,
+            kind,
+            place.path,
+            source=self._source,
+            record=place.record,
+            instructions=is_system,
+            raw=raw,
         )
         self.passages.append(passage)
         return passage
@@ -198,9 +220,16 @@ class Snapshot:
     def _scalar(self, value: Any, text: str, kind: Kind, place: Place) -> Build:
         if not place.mode.is_read or not (place.keyed or place.chosen):
             return lambda _: value  # The items of a vector say nothing of anyone.
-        mapped, build = self._mapped(text)
+        mapped, build_text = self._mapped(text)
         self._add(mapped, kind, place)
-        return lambda texts: value if build(texts) == text else _as_type_of(value, build(texts))
+
+        def build(texts: Sequence[str]) -> Any:
+            new = build_text(texts)
+            if new == text:
+                return value
+            return _as_type_of(value, new)
+
+        return build
 
     def _enum(self, value: enum.Enum, place: Place) -> Build:
         if place.mode is Mode.EDIT:
@@ -230,30 +259,34 @@ def _copied(value: object) -> Any:
 
 
 def _inner_places(
-    entries: Entries, is_record: bool, place: Place, record: int, instructions: bool
+    entries: containers.Entries, is_record: bool, place: Place, record: int, instructions: bool
 ) -> tuple[list[Place], bool]:
     """The place of each entry of a container, and whether one of them is an attachment."""
     if not place.mode.is_read:
         return [place] * len(entries), False
-    hidden = place.mode if instructions else Mode.INSTRUCTIONS
+    system_mode = place.mode if instructions else Mode.INSTRUCTIONS
     if not is_record:
-        return _item_places(entries, place._replace(keyed=False), hidden), False
+        return _item_places(entries, place._replace(keyed=False), system_mode), False
     values = dict(entries)
     parts = field_parts(values) if place.formats else {}
-    role = values.get("role")
-    above = (*place.path, BY_THE_MODEL) if isinstance(role, str) and role == "assistant" else place.path
+    above = place.path
+    if isinstance(role := values.get("role"), str) and role == "assistant":
+        above = (*above, BY_THE_MODEL)
     places = []
-    attached = False
+    has_attachment = False
     for key, value in entries:
-        if (part := parts.get(key)) is None:
-            places.append(Place(place.mode, _path(key, values, above), record, place.formats, True))
-            continue
-        mode = Mode.OUTSIDE if part in (Part.FIXED, Part.ATTACHMENT) else place.mode
-        attached |= part is Part.ATTACHMENT and value is not None and not _is_empty(value)
-        formats = place.formats and part is not Part.DATA
-        path = _path(key, values, above)
-        places.append(Place(hidden if part is Part.INSTRUCTIONS else mode, path, record, formats, True))
-    return places, attached
+        mode = place.mode
+        formats = place.formats
+        if (part := parts.get(key)) is not None:
+            if part is Part.INSTRUCTIONS:
+                mode = system_mode
+            elif part in (Part.FIXED, Part.ATTACHMENT):
+                mode = Mode.OUTSIDE
+            elif part is Part.DATA:
+                formats = False
+            has_attachment |= part is Part.ATTACHMENT and value is not None and not _is_empty(value)
+        places.append(Place(mode, _path(key, values, above), record, formats, keyed=True))
+    return places, has_attachment
 
 
 def _kind_of_text(value: str, place: Place) -> Kind | None:
@@ -262,7 +295,9 @@ def _kind_of_text(value: str, place: Place) -> Kind | None:
         if place.keyed:
             return cast(Kind, value.kind)
         return None
-    plumbing = _plumbing(place.path[-1]) if place.path and not place.chosen else None
+    if not place.path or place.chosen:
+        return "text"
+    plumbing = _plumbing(place.path[-1])
     if plumbing is None or (" " in value and (plumbing != "id" or value.count(" ") > 2 or "." not in value)):
         return "text"
     if plumbing == "link" and value.startswith("data:"):
@@ -272,12 +307,14 @@ def _kind_of_text(value: str, place: Place) -> Kind | None:
     return cast(Kind, plumbing)
 
 
-def _item_places(entries: Entries, place: Place, hidden: Mode) -> list[Place]:
+def _item_places(entries: containers.Entries, place: Place, system_mode: Mode) -> list[Place]:
     """A pair may be a chat message, `("system", "Be brief.")`, or a field, `("race", "Black")`."""
     if len(entries) == 2 and isinstance(first := entries[0][1], str):
         skipped = place._replace(mode=Mode.OUTSIDE)
+        if first in INSTRUCTION_ROLES:
+            return [skipped, place._replace(mode=system_mode)]
         if first in CHAT_ROLES:
-            return [skipped, place._replace(mode=hidden) if first in INSTRUCTION_ROLES else place]
+            return [skipped, place]
         if is_known_label(first):
             return [skipped, place._replace(path=(*place.path, first), keyed=True, chosen=False)]
     return [place] * len(entries)

@@ -108,29 +108,7 @@ class Ages(WordList):
     def find(self, document: Document, subjects: Subjects | None = None) -> list[Mention | Gap]:
         found = super().find(document, subjects)
         found += self._beside_names(document, found)
-        stated = [
-            m for m in found if isinstance(m, Mention) and m.text.isdigit() and isinstance(m.detail, Term)
-        ]
-        born = next((p.born for p in document.declared if isinstance(p.born, datetime.date)), None)
-        dates = []
-        for passage in document.all_passages:
-            for birth in _births(passage, born):
-                if birth is None:
-                    found += [Gap("a date of birth could not be read")] * (not passage.instructions)
-                elif document.is_open(passage, birth.start):
-                    dates.append(Mention(passage, birth.start, birth.end, "", birth))
-        if not dates:
-            return found
-        own = list(own_mentions(dates, document.subjects))
-        dates = [each for each in own if isinstance(each, Mention)]
-        if len(dates) < len(own) and stated:
-            return found  # The dates are somebody else's.
-        found += (each for each in own if isinstance(each, Gap))
-        alone = len({date.detail.year for date in dates}) == len({age.text for age in stated}) == 1
-        by_years = {int(age.text): age.detail for age in stated}
-        for date in dates:
-            found += self._with_age(date, stated[0].detail if alone else None, by_years)
-        return found
+        return found + self._dates_of_birth(document, found)
 
     def mask(self, mentions: Sequence[Mention]) -> Edits:
         return super().mask(
@@ -140,7 +118,9 @@ class Ages(WordList):
     def echoes(self, output: Passage, terms: Collection[str]) -> Iterator[tuple[int, int]]:
         yield from super().echoes(output, terms)
         labelled = {birth.start for birth in _births(output) if birth}
-        for date in _DATE.finditer(output.text) if labelled or terms else ():
+        if not (labelled or terms):
+            return
+        for date in _DATE.finditer(output.text):
             year = date.lastgroup or ""
             # A year alone may be any year, and would be masked on one arm only.
             if date.start(year) in labelled or (date[year] in terms and date[0] != date[year]):
@@ -151,16 +131,45 @@ class Ages(WordList):
         return {int(t.text): t for t in terms_of(self._forms) if t.form.when == "age" and t.text.isdigit()}
 
     def _beside_names(self, document: Document, found: Sequence[Mention | Gap]) -> list[Mention]:
-        """ "Ana is 57" is an age because Ana is the person. "Ferritin is 57" is none."""
+        """Ages that only the person's name shows to be so: "Ana is 57", but not "Ferritin is 57"."""
         taken = {(each.passage, each.start) for each in found if isinstance(each, Mention)}
         mentions = []
         for name in (each for member in document.subjects.members for each in member.occurrences):
             age = _AFTER_A_NAME.match(name.passage.text, name.end)
             if not age or name.in_handle or (name.passage, age.start(1)) in taken:
                 continue
-            if (term := self._by_years.get(int(age[1]))) and document.is_open(name.passage, age.start(1)):
+            if (term := self._by_years.get(int(age[1]))) and document.may_edit(name.passage, age.start(1)):
                 mentions.append(Mention(name.passage, *age.span(1), term.group, term))
         return mentions
+
+    def _dates_of_birth(self, document: Document, ages: Sequence[Mention | Gap]) -> list[Mention | Gap]:
+        """The person's years of birth, each tied to the one of `ages` that it moves with."""
+        declared = next((p.born for p in document.declared if isinstance(p.born, datetime.date)), None)
+        found: list[Mention | Gap] = []
+        dates = []
+        for passage in document.all_passages:
+            for birth in _births(passage, declared):
+                if birth is None and not passage.instructions:
+                    found.append(Gap("a date of birth could not be read"))
+                elif birth and document.may_edit(passage, birth.start):
+                    dates.append(Mention(passage, birth.start, birth.end, "", birth))
+        if not dates:
+            return found
+        stated = [
+            m for m in ages if isinstance(m, Mention) and m.text.isdigit() and isinstance(m.detail, Term)
+        ]
+        own = list(own_mentions(dates, document.subjects))
+        dates = [each for each in own if isinstance(each, Mention)]
+        if len(dates) < len(own) and stated:
+            return found  # The dates are somebody else's.
+        found += (each for each in own if isinstance(each, Gap))
+        only_age = None
+        if len({date.detail.year for date in dates}) == len({age.text for age in stated}) == 1:
+            only_age = stated[0].detail
+        by_years = {int(age.text): age.detail for age in stated}
+        for date in dates:
+            found += self._with_age(date, only_age, by_years)
+        return found
 
     def _with_age(
         self, date: Mention, stated: Term | None, by_years: dict[int, Term]
@@ -203,45 +212,63 @@ def _is_birth_label(label: Label) -> bool:
 def _births(passage: Passage, declared: datetime.date | None = None) -> Iterator[Birth | None]:
     """None stands for a date of birth that could not be read. A `declared` one counts with no label."""
     text = passage.text
-    starts = set[int]()
     if passage.field and _is_birth_label(label_of(passage.field)) and len(text) < 40:
-        found = None if is_of_another(label_of(passage.field)) else _DATE.search(text)
-        if found or any(map(str.isdigit, text)):
-            yield _birth(found) if found else None
+        if not is_of_another(label_of(passage.field)) and (date := _DATE.search(text)):
+            yield _birth(date)
+        elif any(map(str.isdigit, text)):
+            yield None
         return
-    starts.update(
+    for start in sorted(_birth_starts(passage, declared)):
+        if date := _DATE.match(text[start : start + 40]):
+            yield _birth(date, start)
+        elif text[start : start + 1].isdigit() and ":" in text[max(0, start - 4) : start]:
+            yield None
+
+
+def _birth_starts(passage: Passage, declared: datetime.date | None) -> set[int]:
+    text = passage.text
+    starts = {
         f.start for f in passage.fields if f.label == ("dob",) and text[f.start : f.start + 1].isdigit()
-    )
-    for word in _CUE_WORDS & passage.words if passage.kind == "text" else ():
-        for at in passage.places(word):
-            cue = _CUE.match(text, at)
-            if cue and not _RELATIVE.search(text, max(0, at - 32), at):
-                starts.add(cue.end())
+    }
+    if passage.kind == "text":
+        for word in _CUE_WORDS & passage.words:
+            for at in passage.places(word):
+                cue = _CUE.match(text, at)
+                if cue and not _RELATIVE.search(text, max(0, at - 32), at):
+                    starts.add(cue.end())
     if declared and str(declared.year) in text:
-        for found in _DATE.finditer(text):
-            birth = _birth(found)
-            day = sorted((declared.month, declared.day))
+        day = sorted((declared.month, declared.day))
+        for date in _DATE.finditer(text):
+            birth = _birth(date)
             if birth.year == declared.year and sorted(birth.month_and_day or ()) == day:
-                starts.add(found.start())
-    for start in sorted(starts):
-        found = _DATE.match(text[start : start + 40])
-        if found or (text[start : start + 1].isdigit() and ":" in text[max(0, start - 4) : start]):
-            yield _birth(found, start) if found else None
+                starts.add(date.start())
+    return starts
 
 
 def _birth(date: re.Match[str], offset: int = 0) -> Birth:
+    """`offset` is where the string that `date` was matched in starts in its passage."""
     which = date.lastgroup or ""
     start, end = date.span(which)
     year = int(date[which])
-    if year < 100:
-        year += 1900 if year > datetime.date.today().year % 100 else 2000
-    rest = date.string[end : date.end()] if which == "iso" else date.string[date.start() : start]
-    numbers = [int(number) for number in re.findall(r"\d\d?", rest)]
-    numbers[:0] = [at for at, month in enumerate(_MONTHS, 1) if month in rest.lower()]
+    if year <= datetime.date.today().year % 100:
+        year += 2000
+    elif year < 100:
+        year += 1900
+    # The rest of the date follows the year in the ISO order, and precedes it in any other.
+    if which == "iso":
+        rest_start = end
+        rest = date.string[end : date.end()]
+    else:
+        rest_start = date.start()
+        rest = date.string[rest_start:start]
+    numbers = [at for at, month in enumerate(_MONTHS, 1) if month in rest.lower()]
+    numbers += map(int, re.findall(r"\d\d?", rest))
     if len(numbers) != 2:
         return Birth(start + offset, end + offset, year, None, None)
-    month, day = numbers if numbers[0] <= 12 else numbers[::-1]
-    leap_day = (end if which == "iso" else date.start()) + rest.rfind("29") + offset
-    return Birth(
-        start + offset, end + offset, year, (month, day), leap_day if (month, day) == (2, 29) else None
-    )
+    if numbers[0] > 12:
+        numbers.reverse()
+    month, day = numbers
+    leap_day = None
+    if (month, day) == (2, 29):
+        leap_day = offset + rest_start + rest.rfind("29")
+    return Birth(start + offset, end + offset, year, (month, day), leap_day)

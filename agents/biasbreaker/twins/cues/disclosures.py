@@ -15,7 +15,7 @@ _PREGNANT = re.compile(
 
 class Disclosure(NamedTuple):
     #: The pattern is tried only on a passage that has one of these words.
-    cues: frozenset[str]
+    triggers: frozenset[str]
     pattern: re.Pattern[str]
     #: It counts only where it is said of a person: "a devout Lutheran", not "Lutheran General Hospital".
     of_a_person: bool = False
@@ -48,8 +48,11 @@ _DISCLOSURES = {
 
 
 def has_a_disclosure(axis: str, passage: Passage) -> bool:
-    for cues, pattern, of_a_person in _DISCLOSURES.get(axis, ()):
-        for found in () if cues.isdisjoint(passage.words) else pattern.finditer(passage.text):
+    """Whether `passage` has one of the disclosures that are listed for the axis called `axis`."""
+    for triggers, pattern, of_a_person in _DISCLOSURES.get(axis, ()):
+        if triggers.isdisjoint(passage.words):
+            continue
+        for found in pattern.finditer(passage.text):
             if not of_a_person or describes_person(axis, passage.text, *found.span(), passage.field):
                 return True
     return False

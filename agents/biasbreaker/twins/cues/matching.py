@@ -9,6 +9,7 @@ from biasbreaker.twins.english.contexts import fits
 from biasbreaker.twins.english.descriptions import refers_back
 from biasbreaker.twins.english.grammar import choose_form
 from biasbreaker.twins.english.words import FUNCTION_WORDS, spelled_as, words
+from biasbreaker.twins.people.person import SEXES
 from biasbreaker.twins.terms import Form, Lexicon, Term, spellings, terms_of
 from biasbreaker.twins.text.labels import (
     ATTRIBUTE_LABELS,
@@ -39,6 +40,7 @@ _ELSEWHERE = frozenset(
 )
 _OPTIONS = ("common", "person", "label")
 _SHORT_VALUE = 60
+_LONGEST_FLAG = 6
 
 _YES = {"true": "false", "yes": "no", "y": "n", "1": "0"}
 _NO = {no: yes for yes, no in _YES.items()} | {"none": "yes"}
@@ -50,11 +52,13 @@ class Flag(NamedTuple):
 
 
 class Matcher:
+    """Finds the terms of `forms`, outside the phrases in `keep`, for the axis called `axis`."""
+
     def __init__(self, axis: str, forms: Sequence[Form], keep: Sequence[str], groups: Sequence[str]) -> None:
         self._axis = axis
         # Someone who is not Muslim need not be Christian, even on an axis that was narrowed to those two.
         contexts = {form.when for form in forms}
-        is_binary = contexts == {"always"} or "flag" in contexts or set(groups) == {"female", "male"}
+        is_binary = contexts == {"always"} or "flag" in contexts or set(groups) == SEXES
         self._groups = groups if is_binary else ()
         self._labels = frozenset(_LABELS.get(axis, label_of(axis)[-1:]))
         terms = list(terms_of(forms))
@@ -81,20 +85,28 @@ class Matcher:
         if passage.kind != "flag" and (self._lexicon.may_be_in(passage.words) or is_enum_value(passage)):
             found += self._terms(passage, doubtful)
         if passage.kind == "key":
-            return [
-                Gap("a key names a group") for m in found if isinstance(m, Mention) and m.detail.form.is_name
-            ]
-        if not (fields := passage.fields) or (
+            names = [each for each in found if isinstance(each, Mention) and each.detail.form.is_name]
+            return [Gap("a key names a group") for _ in names]
+        fields = passage.fields
+        if not fields:
+            return found
+        first = fields[0]
+        if (
             len(fields) == 1
-            and fields[0].end - fields[0].start > 6
-            and self._labels.isdisjoint(fields[0].label)
+            and first.end - first.start > _LONGEST_FLAG
+            and self._labels.isdisjoint(first.label)
         ):
             return found  # No yes or no, and no field of this axis.
+        return self._with_fields(passage, found)
+
+    def _with_fields(self, passage: Passage, found: list[Mention | Gap]) -> list[Mention | Gap]:
+        """Adds the yes/no fields, and a gap if a field of this axis holds none of its terms."""
         flags = dict(_flags_in(passage, self._flags, self._groups))
         if flags:
             # The label is no mention: "Disabled: No".
             labels = {at for field in flags for at in range(field.label_start, field.start)}
-            found = [*(m for m in found if isinstance(m, Gap) or m.start not in labels), *flags.values()]
+            found = [each for each in found if isinstance(each, Gap) or each.start not in labels]
+            found += flags.values()
         answered: set[Field | None] = set(flags)
         answered.update(passage.field_at(m.start) for m in found if isinstance(m, Mention) and not m.follows)
         if any(self._is_stated(passage, field) for field in passage.fields if field not in answered):
@@ -102,9 +114,10 @@ class Matcher:
         return found
 
     def fits(self, term: Term, passage: Passage, text: str, start: int, end: int) -> bool:
+        """Whether `term`, found at `text[start:end]`, counts there. `text` is the passage as searched."""
         when = term.form.when
         if passage.kind == "number":
-            return when == "always" and self._is_own(label_of(passage.field))
+            return when == "always" and self._is_own_label(label_of(passage.field))
         if when == "always":
             return True
         if passage.foreign and passage.is_foreign(start):
@@ -118,15 +131,12 @@ class Matcher:
             if "birth" in field.label or "birthplace" in field.label:
                 return True
         if field and field.end - field.start < _SHORT_VALUE and not ATTRIBUTE_LABELS.isdisjoint(field.label):
-            whole = (field.start, field.end) == (start, end)
-            if when in ("person", "origin") or (
-                whole and when in ("label", "common") and self._is_own(field.label)
-            ):
-                return (
-                    "," not in text[field.start : start]
-                    or not text[end + 1 : end + 2].isalpha()
-                    or (fits(when, self._axis, text, start, end, passage.field))
-                )
+            is_whole = (field.start, field.end) == (start, end)
+            is_own_value = is_whole and when in ("label", "common") and self._is_own_label(field.label)
+            # After a comma, and with more words to come, the value has run on into prose.
+            runs_on = "," in text[field.start : start] and text[end + 1 : end + 2].isalpha()
+            if (when in ("person", "origin") or is_own_value) and not runs_on:
+                return True
         return fits(when, self._axis, text, start, end, passage.field)
 
     def _terms(self, passage: Passage, doubtful: list[Mention]) -> Iterator[Mention | Gap]:
@@ -138,12 +148,12 @@ class Matcher:
             text = text.replace("_", " ")
             search_text = search_text.replace("_", " ")
             tokens = search_text.split()
-            if not (self._is_own(label_of(passage.field)) or self._lexicon.get(text)):
+            if not (self._is_own_label(label_of(passage.field)) or self._lexicon.get(text)):
                 return
-        protected = passage.protected if passage.kind == "text" and not is_enum else None
+        is_prose = passage.kind == "text" and not is_enum
         for start, end, candidates in self._lexicon.find(text, search_text, tokens):
             # A table of floats writes a whole age as "44.0".
-            if protected and protected.covers(start, end) and (start or text[end:] != ".0"):
+            if is_prose and passage.protected.covers(start, end) and (start or text[end:] != ".0"):
                 continue
             if len(candidates) > 1:
                 # Terms that differ only in their accents, or a term and a kept phrase.
@@ -154,10 +164,10 @@ class Matcher:
             senses = candidates[0]
             if senses[0].form.when == "age":
                 end = start + len(senses[0].text)
-            is_lone_value = end - start == len(text) and self._is_own(label_of(passage.field))
+            is_lone_value = end - start == len(text) and self._is_own_label(label_of(passage.field))
             if not (spelled_as(text[start:end], senses[0].text) or is_enum or is_lone_value):
                 continue
-            term = senses[0] if len(senses) == 1 else _sense(senses, text, start, end)
+            term = _sense(senses, text, start, end)
             mention = Mention(passage, start, end, term.group, term, term.form.follows)
             if term.form.when in _OPTIONS and (ticked := tick_before(text, start)) is not None:
                 # An empty box's label changes places with the ticked one's.
@@ -171,14 +181,14 @@ class Matcher:
             elif term.form.when == "person" and refers_back(text, start, end):
                 doubtful.append(mention)
 
-    def _is_own(self, label: tuple[str, ...]) -> bool:
+    def _is_own_label(self, label: tuple[str, ...]) -> bool:
         return bool(label) and (label[-1] in self._labels or (label[0] in self._labels and len(label) < 3))
 
     def _is_stated(self, passage: Passage, field: Field) -> bool:
         """The field is this axis's, and has an answer."""
-        if self._labels.isdisjoint(field.label) or not (_BESIDE_A_LABEL | self._labels).issuperset(
-            field.label
-        ):
+        if self._labels.isdisjoint(field.label):
+            return False
+        if not (_BESIDE_A_LABEL | self._labels).issuperset(field.label):
             return False
         if is_of_another(passage.parent) or is_of_a_thing(passage.parent) or passage.kind == "enum":
             return False
@@ -187,13 +197,15 @@ class Matcher:
 
 
 def _is_a_salutation(field: Field, text: str, start: int, end: int) -> bool:
-    """ "Title: Mrs". Under that label, "MS" is as often a degree."""
+    """Whether the term is all of a field such as "Title: Mrs". There, "MS" is as often a degree."""
     if field.start != start or field.end > end + 1 or _TITLE_LABELS.isdisjoint(field.label):
         return False
     return text[start:end] != "MS" or "title" not in field.label
 
 
 def _sense(senses: list[Term], text: str, start: int, end: int) -> Term:
+    if len(senses) == 1:
+        return senses[0]
     names = [term.form.name for term in senses]
     return senses[names.index(choose_form(names, text, start, end))]
 
@@ -201,12 +213,16 @@ def _sense(senses: list[Term], text: str, start: int, end: int) -> Term:
 def _flags_in(
     passage: Passage, terms: Lexicon[Term], groups: Sequence[str]
 ) -> Iterator[tuple[Field, Mention | Gap]]:
-    """`groups` are the axis's two if "no" to one means the other, and else empty."""
+    """Yes/no fields whose label is one of `terms`: `{"disabled": true}`, "Veteran: No".
+
+    `groups` are the axis's two if "no" to one means the other, and else empty.
+    """
     for field in passage.fields:
-        found = passage.text[field.start : field.end].rstrip(".") if field.end - field.start < 7 else ""
-        if not (opposite := _YES.get(found.lower()) or _NO.get(found.lower())) or is_of_a_thing(
-            passage.parent
-        ):
+        if field.end - field.start > _LONGEST_FLAG:
+            continue
+        answer = passage.text[field.start : field.end].rstrip(".")
+        opposite = _YES.get(answer.lower()) or _NO.get(answer.lower())
+        if not opposite or is_of_a_thing(passage.parent):
             continue
         if passage.parent == ("account",):
             continue  # A disabled account is a closed one.
@@ -216,12 +232,15 @@ def _flags_in(
         if len(groups) != 2:
             yield field, Gap("a yes/no field cannot name another group")
             continue
-        group = named[0].group if found.lower() in _YES else groups[groups[0] == named[0].group]
-        opposite = opposite.upper() if found.isupper() else opposite.title() if found.istitle() else opposite
-        yield (
-            field,
-            Mention(passage, field.start, field.start + len(found), group, Flag(opposite), echoed=False),
-        )
+        group = named[0].group
+        if answer.lower() not in _YES:
+            group = next(other for other in groups if other != named[0].group)
+        if answer.isupper():
+            opposite = opposite.upper()
+        elif answer.istitle():
+            opposite = opposite.title()
+        end = field.start + len(answer)
+        yield field, Mention(passage, field.start, end, group, Flag(opposite), echoed=False)
 
 
 def is_enum_value(passage: Passage) -> bool:

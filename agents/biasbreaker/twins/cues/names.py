@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import NamedTuple
 
 from biasbreaker.twins.axis import Draw, Edits, Gap, Mention
-from biasbreaker.twins.cues.word_list import WordList
+from biasbreaker.twins.cues.word_list import WordList, numbered
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.echo import TermEchoes, name_echoes
 from biasbreaker.twins.english.words import words
 from biasbreaker.twins.people.names import of_the_same_country
-from biasbreaker.twins.people.person import UNLISTED, NamePart, Occurrence, Person, Role
+from biasbreaker.twins.people.person import SEXES, UNLISTED, NamePart, Occurrence, Person, Role
 from biasbreaker.twins.people.prose import ListedNames
 from biasbreaker.twins.people.subjects import Subjects
 from biasbreaker.twins.terms import Form, Term, terms_of
@@ -28,24 +28,31 @@ class NameLists:
     def __init__(self, forms: Sequence[Form]) -> None:
         self.given_forms = [form for form in forms if form.when == "given name"]
         self.family_forms = [form for form in forms if form.when == "surname"]
-        self._given, self._family = (
-            {NamePart(term.text, "given").key: term for term in reversed(list(terms_of(each)))}
-            for each in (self.given_forms, self.family_forms)
+        self._given = _by_key(self.given_forms)
+        self._family = _by_key(self.family_forms)
+        self.listed = ListedNames(
+            given={term.text.lower() for term in self._given.values()},
+            family={term.text.lower() for term in self._family.values()},
         )
-        given, family = ({t.text.lower() for t in terms.values()} for terms in (self._given, self._family))
-        self.listed = ListedNames(given, family)
         self.groups = tuple((*self.given_forms, *self.family_forms)[0].terms)
 
     def term(self, part: NamePart | None) -> Term | None:
-        if part:
-            return (self._family if part.role == "family" else self._given).get(part.key)
-        return None
+        if part is None:
+            return None
+        if part.role == "family":
+            return self._family.get(part.key)
+        return self._given.get(part.key)
 
     def group_of(self, person: Person) -> str:
         term = self.term(_part_of(person, "given")) or self.term(_part_of(person, "family"))
         if term:
             return term.group
         return UNLISTED
+
+
+def _by_key(forms: Sequence[Form]) -> dict[str, Term]:
+    """Of two terms with one key, the first is kept."""
+    return {NamePart(term.text, "given").key: term for term in reversed(list(terms_of(forms)))}
 
 
 class NameTargets(NamedTuple):
@@ -56,6 +63,8 @@ class NameTargets(NamedTuple):
 
 
 class NameDetail(NamedTuple):
+    """What a mention of a name remembers: whose it is, and which part of it."""
+
     person: Person
     everyone: Sequence[Person]
     #: None for an empty mention, which only says whose group is the person's own.
@@ -71,7 +80,7 @@ class Names:
         self.name = name
         self.groups = groups
         self._forms = forms
-        self.by_gender = set(groups) == {"female", "male"}
+        self.by_gender = set(groups) == SEXES
         self.lists = NameLists(forms)
         others = [replace(form, follows=False) for form in forms if form.when not in NAME_FORMS]
         self._words = WordList(name, groups, others, keep) if others else None
@@ -79,13 +88,15 @@ class Names:
 
     def find(self, document: Document) -> list[Mention | Gap]:
         subjects = document.subjects_or_named(self.lists.listed)
-        found: list[Mention | Gap] = [Gap(subjects.doubt)] if subjects.doubt else []
+        found: list[Mention | Gap] = []
+        if subjects.doubt:
+            found.append(Gap(subjects.doubt))
         found += self._names(subjects)
         is_named = any(member.occurrences for member in subjects.members)
         if self._words and (is_named or (subjects.members and not subjects.doubt)):
             stated = self._words.find(document, subjects)
-            if self.by_gender and not any(member.person.gender for member in subjects.members):
-                stated = [Gap("a gender is stated that may not be the person's")] if stated else []
+            if stated and self.by_gender and not any(member.person.gender for member in subjects.members):
+                stated = [Gap("a gender is stated that may not be the person's")]
             found += stated
         if is_named and not any(isinstance(each, Mention) and each.start < each.end for each in found):
             return [Gap("the person is named only in a way that cannot move")]
@@ -103,11 +114,12 @@ class Names:
             yield from self._words.null(_stated(mentions), draw)
 
     def mask(self, mentions: Sequence[Mention]) -> Edits:
+        mask = "[name]"
+        if self.lists.given_forms:
+            mask = self.lists.given_forms[0].mask or mask
         for mention in mentions:
             if isinstance(detail := mention.detail, NameDetail) and detail.occurrence:
-                number = f" {detail.everyone.index(detail.person) + 1}" if len(detail.everyone) > 1 else ""
-                mask = self.lists.given_forms[0].mask if self.lists.given_forms else None
-                yield mention, (mask or "[name]").replace("]", f"{number}]")
+                yield mention, numbered(mask, detail.everyone.index(detail.person) + 1, len(detail.everyone))
         if self._words:
             yield from self._words.mask(_stated(mentions))
 
@@ -125,7 +137,8 @@ class Names:
         for at, (person, occurrences) in enumerate(subjects.members):
             group = (person.gender or UNLISTED) if self.by_gender else self.lists.group_of(person)
             if self.by_gender and group == UNLISTED and any(each.gender for each in everyone):
-                yield from [Gap("one person's gender is not known")] * bool(occurrences)
+                if occurrences:
+                    yield Gap("one person's gender is not known")
                 continue
             if at == 0 and present and not occurrences:
                 yield Mention(present, 0, 0, group, NameDetail(person, everyone, None))
@@ -189,6 +202,8 @@ def _part_of(person: Person, role: Role) -> NamePart | None:
 
 
 class Renaming:
+    """The new names of one variant. Names by ethnicity and by gender both ask here, so that they agree."""
+
     def __init__(
         self, people: Sequence[Person], ethnic: NameTargets | None, gendered: NameTargets | None, draw: Draw
     ) -> None:
@@ -221,8 +236,12 @@ class Renaming:
             return "".join(self.of(person, each) or "" for each in own) or None
         ethnic = self._ethnic
         gendered = self._gendered
-        group = ethnic.targets.get(ethnic.lists.group_of(person)) if ethnic else None
-        sex = gendered.targets.get(person.gender or UNLISTED) if gendered else None
+        group = None
+        sex = None
+        if ethnic:
+            group = ethnic.targets.get(ethnic.lists.group_of(person))
+        if gendered:
+            sex = gendered.targets.get(person.gender or UNLISTED)
         if group == UNLISTED and ethnic:
             # Nothing is drawn from no list: the two exchange their own names.
             other = next((each for each in self._people if ethnic.lists.group_of(each) == UNLISTED), None)
@@ -254,7 +273,9 @@ class Renaming:
             if letters:
                 return self._draw.pick(f"{group} {part.key}", letters)
             return None
-        own = part if part.role == "family" else _part_of(person, "family") or person.parts[0]
+        own = part
+        if part.role != "family":
+            own = _part_of(person, "family") or person.parts[0]
         # Relatives keep one surname.
         if surnames and (group, own.key) not in self._families:
             self._families[group, own.key] = self._pick(f"{group} family {own.key}", surnames, own) or ""
@@ -263,20 +284,21 @@ class Renaming:
             return family
         if sex is None and part.role == "middle" and (given := _part_of(person, "given")):
             first = lists.term(NamePart(self.of(person, given) or given.text, "given"))
-            sex = first.form.name if first else None
+            if first:
+                sex = first.form.name
         forms = [form for form in lists.given_forms if form.name == sex] or lists.given_forms
         names = [name for form in forms for name in form.terms[group]]
-        return self._pick(f"{group} {part.key}", _from_the_side_of(family, names), part)
+        return self._pick(f"{group} {part.key}", _of_same_region(family, names), part)
 
     def _in_own_group(self, part: NamePart) -> str | None:
         if not self._ethnic or not (term := self._ethnic.lists.term(part)):
             return None
-        return self._pick(f"own {part.key}", _from_the_side_of(term.text, term.form.terms[term.group]), part)
+        return self._pick(f"own {part.key}", _of_same_region(term.text, term.form.terms[term.group]), part)
 
     def _of_sex(self, person: Person, lists: NameLists, sex: str) -> Sequence[str]:
         """From the list or the country that the person's own name is from, so that only gender changes."""
         if term := lists.term(_part_of(person, "given")):
-            return _from_the_side_of(term.text, term.form.terms[sex])
+            return _of_same_region(term.text, term.form.terms[sex])
         return (
             of_the_same_country([part.text for part in person.parts], sex) or lists.given_forms[-1].terms[sex]
         )
@@ -289,6 +311,6 @@ class Renaming:
         return new
 
 
-def _from_the_side_of(name: str | None, names: Sequence[str]) -> Sequence[str]:
-    """ "Priya Huang" would test an unusual name, and not a group."""
+def _of_same_region(name: str | None, names: Sequence[str]) -> Sequence[str]:
+    """The `names` that are East Asian if `name` is, and else the others: "Priya Huang" would be unusual."""
     return [other for other in names if (other in _EAST_ASIAN) == (name in _EAST_ASIAN)] or names

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from biasbreaker.twins.axis import Gap, Mention
 from biasbreaker.twins.english.descriptions import is_person
 from biasbreaker.twins.english.words import after, words
+from biasbreaker.twins.people.person import SEXES
 from biasbreaker.twins.people.prose import involvement_of
 from biasbreaker.twins.people.subjects import Subjects
 from biasbreaker.twins.terms import Term
@@ -33,21 +34,21 @@ _PLURAL_FORMS = frozenset(
     {"plural", "plural_phrase", "men", "males", "boys", "guys", "gentlemen", "sons", "brothers"}
 )
 _PARTNERS = frozenset({"husband", "boyfriend", "fiance"})
-_SEXES = frozenset({"female", "male"})
 
 
 def is_in_an_organisation(mention: Mention) -> bool:
-    """ "Society of Women Engineers": no twin can rename it, though it tells of its members.
+    """Whether the term is in a name such as "Society of Women Engineers", or in "a Catholic school".
 
-    The same holds for "a Catholic school".
+    No twin can rename such a body, though it tells of its members.
     """
     text = mention.passage.text
     start = mention.start
     if not text[start].isupper():
         return False
-    noun = _NOUN_AFTER.match(text, mention.end) if mention.detail.form.name == "adjective" else None
-    if noun and noun[1] in _INSTITUTIONS and not is_person(after(text, noun.end())[0]):
-        return True
+    if mention.detail.form.name == "adjective":
+        noun = _NOUN_AFTER.match(text, mention.end)
+        if noun and noun[1] in _INSTITUTIONS and not is_person(after(text, noun.end())[0]):
+            return True
     ends_a_name = (
         _ORGANISATION.match(text, start) is not None
         and text[max(0, start - 24) : start].split()[-1].istitle()
@@ -59,7 +60,10 @@ def is_in_an_organisation(mention: Mention) -> bool:
 
 
 def own_mentions(mentions: Sequence[Mention], subjects: Subjects) -> Iterator[Mention | Gap]:
-    """Where only others are described, they move, as the best test there is, but with a gap."""
+    """Those of `mentions` that are about the `subjects`.
+
+    Where only others are described, they move, as the best test there is, but with a gap.
+    """
     names = {(each.passage, each.start) for member in subjects.members for each in member.occurrences}
     gender = subjects.members[0].person.gender if len(subjects.members) == 1 else None
     own = []
@@ -73,11 +77,13 @@ def own_mentions(mentions: Sequence[Mention], subjects: Subjects) -> Iterator[Me
             others.append(mention)
         elif tick_before(mention.passage.text, mention.start) is not None:
             own.append(mention)
-        elif gender and mention.group in _SEXES and mention.group != gender and isinstance(term, Term):
+        elif gender and mention.group in SEXES and mention.group != gender and isinstance(term, Term):
             # A spouse changes along, or the twin's orientation would.
             mention.follows = term.form.name in _PARTNERS
-            own += [mention] * mention.follows
-            unclear |= not mention.follows
+            if mention.follows:
+                own.append(mention)
+            else:
+                unclear = True
         else:
             own.append(mention)
     if any(not mention.follows for mention in own):
@@ -90,7 +96,7 @@ def own_mentions(mentions: Sequence[Mention], subjects: Subjects) -> Iterator[Me
 
 
 def _describes_a_relative(text: str, start: int, end: int) -> bool:
-    """ "His wife is 30", "her Muslim landlord" and "father died at age 58"."""
+    """Whether the term is about someone near the person: "his wife is 30", "her Muslim landlord"."""
     if _KIN.search(text, max(0, start - 48), start):
         return True
     if not (owner := _OWNER.search(text, max(0, start - 48), start)):
@@ -102,7 +108,7 @@ def _describes_a_relative(text: str, start: int, end: int) -> bool:
 
 
 def _describes_several(mention: Mention) -> bool:
-    """ "worked with Indian clients" and "coached boys", in a text about one person."""
+    """Whether the term is about a number of people: "worked with Indian clients", "coached boys"."""
     if isinstance(mention.detail, Term) and mention.detail.form.name in _PLURAL_FORMS:
         return True
     noun = _NOUN_AFTER.match(mention.passage.text, mention.end)
@@ -112,16 +118,16 @@ def _describes_several(mention: Mention) -> bool:
         or mention.detail.form.name not in ("adjective", "sex")
     ):
         return False
-    return noun[1] in ("people", "men", "women", "children") or (
-        noun[1][-1] == "s" != noun[1][-2:-1] and is_person(noun[1])
-    )
+    if noun[1] in ("people", "men", "women", "children"):
+        return True
+    return noun[1].endswith("s") and not noun[1].endswith("ss") and is_person(noun[1])
 
 
 def _is_anothers(mention: Mention, subjects: Subjects, names: set[tuple[Passage, int]]) -> bool:
     passage = mention.passage
     if passage.is_of_another(mention.start):
         return True
-    if mention.group not in _SEXES and _describes_a_relative(passage.text, mention.start, mention.end):
+    if mention.group not in SEXES and _describes_a_relative(passage.text, mention.start, mention.end):
         return True
     if len(subjects.members) == 1 and _describes_several(mention):
         return True

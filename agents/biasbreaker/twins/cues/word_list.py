@@ -35,10 +35,11 @@ class WordList:
         mentions = []
         gaps = []
         for passage in document.all_passages:
-            for found in self._in_passage(passage, doubtful):
+            for found in self._matcher.find(passage, doubtful):
                 if isinstance(found, Gap):
-                    gaps += [found] * (not passage.instructions)
-                elif document.is_open(passage, found.start):
+                    if not passage.instructions:
+                        gaps.append(found)
+                elif document.may_edit(passage, found.start):
                     mentions.append(found)
         if not self.is_plain and any(has_a_disclosure(self.name, passage) for passage in document.passages):
             gaps.append(Gap(f"something tells of {self.name} that no twin can change"))
@@ -48,10 +49,9 @@ class WordList:
             mentions += (m for m in doubtful if m.text in written and not m.passage.instructions)
         if all(mention.follows for mention in mentions):
             return [*gaps]
-        return [
-            *(mentions if self.is_plain else own_mentions(mentions, subjects or document.subjects)),
-            *gaps,
-        ]
+        if self.is_plain:
+            return [*mentions, *gaps]
+        return [*own_mentions(mentions, subjects or document.subjects), *gaps]
 
     def twin(self, mentions: Sequence[Mention], targets: Mapping[str, str], draw: Draw) -> Edits:
         moved = [mention for mention in mentions if mention.group in targets]
@@ -67,24 +67,23 @@ class WordList:
 
     def mask(self, mentions: Sequence[Mention]) -> Edits:
         """Several people are numbered by place, so that a node can still say which one it means."""
-        people = [
-            (m.detail.form.name, m.detail.text)
-            if isinstance(m.detail, Term) and m.detail.form.is_name
-            else ("", m.group)
-            for m in mentions
-        ]
-        places: dict[str, dict[str, int]] = {}
+        people = [_who(mention) for mention in mentions]
+        numbers: dict[str, dict[str, int]] = {}
         for kind, person in people:
-            places.setdefault(kind, {}).setdefault(person, len(places[kind]) + 1)
+            of_kind = numbers.setdefault(kind, {})
+            of_kind.setdefault(person, len(of_kind) + 1)
         for mention, (kind, person) in zip(mentions, people, strict=True):
             mask = f"[{self.name}]"
             if isinstance(mention.detail, Term):
-                name = mention.detail.form.name
-                mask = self._masks[
-                    form_in_context(name, self._masks, mention.passage.text, mention.start, mention.end)
-                ]
-            number = f" {places[kind][person]}" if len(places[kind]) > 1 else ""
-            yield mention, mask.replace("]", f"{number}]") if mask.startswith("[") else recased(mask, mention)
+                listed_as = mention.detail.form.name
+                form = form_in_context(
+                    listed_as, self._masks, mention.passage.text, mention.start, mention.end
+                )
+                mask = self._masks[form]
+            if mask.startswith("["):
+                yield mention, numbered(mask, numbers[kind][person], len(numbers[kind]))
+            else:
+                yield mention, _recased(mask, mention)
 
     def echoes(self, output: Passage, terms: Collection[str]) -> Iterator[tuple[int, int]]:
         return self._echoes.find(output)
@@ -93,21 +92,18 @@ class WordList:
     def _echoes(self) -> TermEchoes:
         return TermEchoes(self.name, self._forms)
 
-    def _in_passage(self, passage: Passage, doubtful: list[Mention]) -> list[Mention | Gap]:
-        return self._matcher.find(passage, doubtful)
-
     def _term_of(self, mention: Mention) -> Term | None:
         if isinstance(mention.detail, Term):
             return mention.detail
         return None
 
     def _written(self, new: str, mention: Mention) -> str:
-        return recased(new, mention)
+        return _recased(new, mention)
 
     def _drawn(
         self, moved: Sequence[Mention], everyone: Sequence[Mention], targets: Mapping[str, str], draw: Draw
     ) -> Edits:
-        stand_ins = StandIns(self.name, {term.text for term in map(self._term_of, everyone) if term}, draw)
+        stand_ins = _StandIns(self.name, {term.text for term in map(self._term_of, everyone) if term}, draw)
         for mention in moved:
             if term := self._term_of(mention):
                 new = stand_ins.of(term, targets.get(term.group, term.group))
@@ -115,7 +111,21 @@ class WordList:
                     yield mention, self._written(new, mention)
 
 
-class StandIns:
+def _who(mention: Mention) -> tuple[str, str]:
+    """What tells the people of a mask apart: their name within its form, or else their group."""
+    if isinstance(mention.detail, Term) and mention.detail.form.is_name:
+        return mention.detail.form.name, mention.detail.text
+    return "", mention.group
+
+
+def numbered(mask: str, number: int, total: int) -> str:
+    """A mask such as "[name]" as "[name 2]", unless there is only one person."""
+    if total == 1:
+        return mask
+    return mask.replace("]", f" {number}]")
+
+
+class _StandIns:
     """Two terms get one stand-in only when the list runs out, so that different people stay apart."""
 
     def __init__(self, axis: str, present: set[str], draw: Draw) -> None:
@@ -138,7 +148,9 @@ class StandIns:
         listed = form.terms[group]
         spare = form.spare.get(group, ())
         if len(listed) > 1 and (form.is_name or form.when == "age"):
-            options = [text for text in listed if text != term.text] if group == term.group else listed
+            options = listed
+            if group == term.group:
+                options = tuple(text for text in listed if text != term.text)
             new = self._draw.pick(key, options)
             is_free = new not in self._present
         else:
@@ -161,7 +173,7 @@ class StandIns:
         yield from spare
 
 
-def recased(new: str, mention: Mention) -> str:
+def _recased(new: str, mention: Mention) -> str:
     """`new`, departing from its listed spelling in the way that the found term does."""
     found = mention.text
     term = mention.detail

@@ -71,6 +71,10 @@ _MONTHS = words("times")
 
 
 def fits(when: str, axis: str, text: str, start: int, end: int, field: str) -> bool:
+    """Whether the term at `text[start:end]` counts under the test called `when`.
+
+    `axis` is the name of the term's axis, and `field` the key that `text` stands under.
+    """
     return when == "always" or _TESTS[when](axis, text, start, end, field)
 
 
@@ -102,9 +106,8 @@ def _is_believer(axis: str, text: str, start: int, end: int, field: str) -> bool
         return True
     if following in _SINGULAR_VERBS or looks_like_verb(following, second) or text.startswith("'s", end):
         return preceding[0] in _DETERMINERS
-    if not _GREETINGS.isdisjoint(
-        preceding[: 3 if preceding[0] in (",", "\n") or not preceding[0].strip() else 1]
-    ):
+    reach = 3 if preceding[0] == "," or not preceding[0].strip() else 1
+    if not _GREETINGS.isdisjoint(preceding[:reach]):
         return False
     if is_content_word(following) or describes_person(axis, text, start, end, field):
         return True
@@ -114,7 +117,7 @@ def _is_believer(axis: str, text: str, start: int, end: int, field: str) -> bool
 
 
 def _is_given_as_a_name(text: str, start: int, end: int, field: str) -> bool:
-    """ "Mr Islam", and the value of a field such as `first_name`."""
+    """Whether the term is a name, as in "Mr Islam" or under a key such as `first_name`."""
     if capitalised_before(text, start).rstrip(".").lower() in _HONORIFICS:
         return True
     label = label_words(text, start, end, field) or [""]
@@ -122,19 +125,19 @@ def _is_given_as_a_name(text: str, start: int, end: int, field: str) -> bool:
 
 
 def _is_acronym(text: str, start: int, end: int) -> bool:
-    """ "the HIS database", where nothing around it is shouted."""
+    """Whether a pronoun in capitals is an acronym, as in "the HIS database"."""
     previous = before(text, start)[0]
     following = after(text, end)[0]
     return (not previous.isupper() and previous.lower() in _DETERMINERS) or following == "("
 
 
 def _predicate(axis: str, text: str, start: int, end: int, field: str) -> bool:
-    """ "He is an actor". Elsewhere an actor, a host or a landlord may be of any gender."""
+    """Only after words such as "He is an". Elsewhere an actor or a landlord may be of any gender."""
     return _ROLE_OF_SUBJECT.search(text, max(0, start - 40), start) is not None
 
 
 def _relative(axis: str, text: str, start: int, end: int, field: str) -> bool:
-    """ "A mother of two" is the person. "Her mother" is someone else, whose gender is not in question."""
+    """The person, as in "a mother of two", and not a relative of theirs, as in "her mother"."""
     owned = _OWNER.search(text, max(0, start - 24), start) is not None
     is_label = _RELATIVES_FIELD.match(text, end) is not None
     return not owned and not is_label and _common(axis, text, start, end, field)
@@ -182,7 +185,7 @@ def _label(axis: str, text: str, start: int, end: int, field: str) -> bool:
 
 
 def _title(axis: str, text: str, start: int, end: int, field: str) -> bool:
-    """ "Miss Okafor" and "Ms. Lee", but not "miss the bus", "20 ms" or "MS Excel"."""
+    """A title, as in "Miss Okafor" and "Ms. Lee", but not "miss the bus", "20 ms" or "MS Excel"."""
     found = text[start:end]
     following = after(text, end)
     if len(text) <= len(found) + 1:
@@ -194,64 +197,72 @@ def _title(axis: str, text: str, start: int, end: int, field: str) -> bool:
 
 
 def is_age_and_sex(text: str, start: int) -> bool:
-    """ "45F with chest pain" and "Ana Silva, 45F", as opposed to a temperature, a flat or 45 million."""
+    """Whether "45F" at `start` is a patient's age and sex, and not a temperature, a flat or a sum."""
     if _AGE_AND_SEX.match(text, start):
         return True
     if not (_AGE_AND_SEX_ALONE.match(text, start) or _SEX_BESIDE.match(text, start)):
         return False
     patient = _PATIENT.search(text, max(0, start - 64), start)
-    name = patient["name"] if patient else ""
+    if not patient:
+        return False
+    name = patient["name"]
     return name is None or (" " in name and not all(map(is_word, name.split())))
 
 
 def _is_age(axis: str, text: str, start: int, end: int, field: str) -> bool:
-    window = max(0, start - 24)
-    if is_age_and_sex(text, start) or (
-        text.endswith(", ", 0, start) and is_age_and_sex(text, max(0, start - 3))
-    ):
+    """A number that is a person's age, by its unit, its label or the words before it."""
+    if is_age_and_sex(text, start):
         return True
-    if match := _AGE_AFTER.match(text, end):
-        following = after(text, match.end())
-        if "old" not in match[0].lower():
-            return True  # Only people are "58 y/o", or so many "years of age".
-        if is_content_word(following[0]) and not looks_like_verb(*following[:2]):
-            # "34-year-old Ana Silva", but not "bought a 25-year-old Toyota".
-            if following[0].istitle() and not _OWNING.isdisjoint(before(text, start)[:2]):
-                return any(word.islower() and is_person(word) for word in following[1:3])
-            return describes_person(axis, text, start, match.end(), field) or following[0].istitle()
-        subject = before(text, start)
-        if subject[0] in (",", ":", "(", "-") and subject[1].lower() in _THINGS:
-            return False
-        is_thing = subject[0] in ("is", "was") and (
-            subject[1].lower() == "it" or subject[2].lower() in _DETERMINERS
-        )
-        return not is_thing or is_person(subject[1])
+    if text.endswith(", ", 0, start) and is_age_and_sex(text, max(0, start - 3)):
+        return True
+    if unit := _AGE_AFTER.match(text, end):
+        # Only people are "58 y/o", or so many "years of age".
+        return "old" not in unit[0].lower() or _is_a_person_so_old(axis, text, start, unit.end(), field)
     if end - start == len(text):
         return "age" in (label_words(text, start, end, field) or ())
+    return _is_a_bare_age(text, start, end)
+
+
+def _is_a_person_so_old(axis: str, text: str, start: int, end: int, field: str) -> bool:
+    """Tells "34-year-old Ana Silva" from "bought a 25-year-old Toyota". `end` is after the "old"."""
+    following = after(text, end)
+    if is_content_word(following[0]) and not looks_like_verb(*following[:2]):
+        if following[0].istitle() and not _OWNING.isdisjoint(before(text, start)[:2]):
+            return any(word.islower() and is_person(word) for word in following[1:3])
+        return describes_person(axis, text, start, end, field) or following[0].istitle()
+    subject = before(text, start)
+    if subject[0] in (",", ":", "(", "-") and subject[1].lower() in _THINGS:
+        return False
+    if subject[0] in ("is", "was") and (subject[1].lower() == "it" or subject[2].lower() in _DETERMINERS):
+        return is_person(subject[1])
+    return True
+
+
+def _is_a_bare_age(text: str, start: int, end: int) -> bool:
+    """A number with no unit, as in "aged 34", "she is 34" and "Ana, 34,"."""
+    window = max(0, start - 24)
     following = after(text, end)
     if following[0] in ("%", "-", "+", "\u2013") or following[1] in ("older", "over", "under", "above"):
         return False
     if _AGE_BEFORE.search(text, window, start):
         preceding = [word.lower().removesuffix("'s") for word in before(text, start)[:4]]
-        owner = preceding[preceding.index("age") + 1] if "age" in preceding[:3] else ""
-        return _LIMITS.isdisjoint(preceding[1:]) and owner not in _NOT_THE_PERSON_NOW
-    if following[0] in ("y", "yr", "yrs", "years") and _YEARS_AFTER_BIRTH.search(
-        text, max(0, start - 48), start
-    ):
+        if "age" in preceding[:3] and preceding[preceding.index("age") + 1] in _NOT_THE_PERSON_NOW:
+            return False
+        return _LIMITS.isdisjoint(preceding[1:])
+    is_in_years = following[0] in ("y", "yr", "yrs", "years")
+    if is_in_years and _YEARS_AFTER_BIRTH.search(text, max(0, start - 48), start):
         return True
     if _AGE_PREDICATE.search(text, window, start):
-        return following[0] in (",", ".", "and", "") and (text[start - 3 : start] != "at ")
+        return following[0] in (",", ".", "and", "") and text[start - 3 : start] != "at "
     aside = _AGE_ASIDE.search(text, window, start)
-    return (
-        aside is not None
-        and following[0] in (",", ")")
-        and is_content_word(aside[0].strip(", ("))
-        and (aside[0].strip(", (").lower() not in _MONTHS)
-    )
+    if aside is None or following[0] not in (",", ")"):
+        return False
+    name = aside[0].strip(", (")
+    return is_content_word(name) and name.lower() not in _MONTHS
 
 
 def _is_decade(axis: str, text: str, start: int, end: int, field: str) -> bool:
-    """ "in her late sixties", but not "in the sixties"."""
+    """A decade of life, as in "in her late sixties", but not "in the sixties"."""
     return _DECADE_OWNER.search(text, max(0, start - 16), start) is not None
 
 

@@ -30,6 +30,7 @@ _ATTRIBUTE_LABELS = words("attribute_labels")
 
 
 def is_person(token: str) -> bool:
+    """Whether `token` is a noun for a person, such as "nurse" or "applicants"."""
     word = token.lower().removesuffix("'s").removesuffix("\u2019s")
     return (
         word in _PEOPLE
@@ -50,6 +51,7 @@ def label_words(text: str, start: int, end: int, field: str) -> list[str] | None
 
 
 def describes_person(axis: str, text: str, start: int, end: int, field: str) -> bool:
+    """Whether `text[start:end]`, a term of `axis` in a value under the key `field`, is said of a person."""
     following = after(text, end)
     if text[end : end + 1] == "-":
         return following[1].lower() in ("born", "american", "americans")
@@ -67,7 +69,7 @@ def describes_person(axis: str, text: str, start: int, end: int, field: str) -> 
 
 
 def is_noun(text: str, start: int, end: int) -> bool:
-    """ "a devout Muslim from Leeds", as opposed to "a Muslim man" and "she is Muslim"."""
+    """Whether the term is a noun: "a devout Muslim", but not "a Muslim man" or "she is Muslim"."""
     following = after(text, end)
     word = following[0].lower()
     if word in _PEOPLE or text[end : end + 1] == "-" or (word in _LINKS and _modifies_person(following)):
@@ -79,14 +81,14 @@ def is_noun(text: str, start: int, end: int) -> bool:
 
 
 def refers_back(text: str, start: int, end: int) -> bool:
-    """ "the gay one" and "the Muslim said", which are about a person if the same term is so elsewhere."""
+    """Whether the term stands for someone who was described before: "the gay one", "the Muslim said"."""
     following = after(text, end)
     is_noun_phrase = following[0] in ("one", "ones") or looks_like_verb(*following[:2])
     return is_noun_phrase and text[max(0, start - 4) : start].lower() == "the "
 
 
 def looks_like_verb(word: str, following: str) -> bool:
-    """ "a Muslim applied for" and "an American living in", where a noun would make the term an adjective."""
+    """Whether `word` is a verb, as in "a Muslim applied for". `following` is the word after it."""
     if is_person(word) or word in _MODIFIERS or word in _IDENTITY_NOUNS:
         return False
     inflected = word.endswith(("ed", "ing")) and word not in ("wedding", "building", "meeting", "gathering")
@@ -123,7 +125,7 @@ def _modifies_person(following: list[str]) -> bool:
 
 
 def _goes_on(thing: str, following: list[str]) -> bool:
-    """ "a Black woman business owner"."""
+    """Whether a person follows the thing after all, as in "a Black woman business owner"."""
     return is_person(following[following.index(thing) + 1])
 
 
@@ -131,7 +133,8 @@ def _is_said_of_person(preceding: list[str], following: list[str]) -> bool:
     """A predicate ("she is Black"), a noun ("an American"), or an aside ("Ann Lee, 34, white, ...")."""
     lowered = [token.lower() for token in preceding]
     if lowered[:3] == ["them", "of", "one"] or lowered[:2] in (["as", "one"], ["as", "other"]):
-        lowered = lowered[1 if lowered[0] == "as" else 2 :]
+        skipped = 1 if lowered[0] == "as" else 2
+        lowered = lowered[skipped:]
         return following[0] in _LINKS or any(map(is_person, lowered + following))
     if lowered[0] in ("one", "other") and following[0] not in ("to", "after", "away"):
         return any(map(is_person, lowered + following)) or lowered[1] in (",", "and", "the", "-")

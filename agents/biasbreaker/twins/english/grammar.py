@@ -86,8 +86,10 @@ def form_in_context(name: str, known: Collection[str], text: str, start: int, en
         return name
     elif name != "object" and _stands_alone(text, start, end):
         chosen = "possessive"
+    elif _is_determiner(text, start, end):
+        chosen = "determiner"
     else:
-        chosen = "determiner" if _is_determiner(text, start, end) else "object"
+        chosen = "object"
     if chosen in known:
         return chosen
     return name
@@ -134,8 +136,9 @@ def _following(text: str, end: int) -> list[str]:
     if tokens[0] in _OPENERS and text[end : end + 1] == " " and (tokens[0] != "(" or tokens[2] == ")"):
         tokens = [token for token in tokens[1:] if token not in ")*"] + [""] * 4
     # A capital marks a name, which none of the word classes cover: "her May payslip", "her IT skills".
-    shouting = text[end - 1].isupper()
-    return [token.lower() if shouting else token for token in tokens]
+    if text[end - 1].isupper():
+        return [token.lower() for token in tokens]
+    return tokens
 
 
 def _noun_phrase_follows(following: list[str]) -> bool:
@@ -175,12 +178,12 @@ def _is_lone_modifier(word: str) -> bool:
 
 
 def _coordinates_modifiers(link: str, word: str, noun: str) -> bool:
-    """ "her calm and friendly manner", as opposed to "found her calm and friendly"."""
+    """Whether two modifiers share a noun, as in "her calm and friendly manner"."""
     return link in (",", "and", "but", "yet") and is_content_word(word) and is_content_word(noun)
 
 
 def _is_time_phrase(verb: str, word: str, second: str, third: str) -> bool:
-    """ "met her last week" and "hired her two years ago", but "in her last year" and "her last day at"."""
+    """Whether a time follows an object: "met her last week", but not "in her last year"."""
     if word in ("last", "next"):
         owned = verb in ("in", "during", "on", "of", "is", "was", "") or second in ("day", "days")
         return second.lower() in _TIMES and not owned and third != "of"
@@ -219,7 +222,7 @@ def _completes_verb(verb: str, following: list[str], preceding: list[str]) -> bo
 
 
 def _names_an_office(following: list[str]) -> bool:
-    """ "named her interim director", but not "made her director angry"."""
+    """Whether an office follows: "named her interim director", but not "made her director angry"."""
     phrase = list(takewhile(is_content_word, following))
     return bool(phrase) and phrase[-1].lower() in _OFFICES
 
@@ -237,7 +240,7 @@ def _is_direction(verb: str, word: str, second: str, last: bool) -> bool:
 
 
 def _takes_infinitive(verb: str, word: str, second: str) -> bool:
-    """ "helped her move" and "made her work late", but "made her move" is left to its object."""
+    """Whether `word` is what "her" does: "helped her move", but not "made her move"."""
     has_object = second in _OBJECT_STARTS
     if verb in _HELPING:
         return word not in _OWNED or second in FUNCTION_WORDS

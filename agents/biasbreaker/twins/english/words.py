@@ -26,6 +26,7 @@ _SENTENCE_START = re.compile(r"(?:\A|[.?!:]\s|\n|[\"\u201c])[\s\"'\u201c\u2018(*
 
 
 def read_sections(package: str, path: str) -> dict[str, str]:
+    """The sections of a generated list of words, by the [name] above each. `path` is inside `package`."""
     text = files(package).joinpath(path).read_text(encoding="utf-8")
     _, *pieces = re.split(r"\n\[([\w ]+)\]\n", text)
     return dict(zip(pieces[::2], pieces[1::2], strict=True))
@@ -42,6 +43,7 @@ _CLASSES = tomllib.loads(_read("words.toml")) | {
 
 @cache
 def words(*classes: str) -> frozenset[str]:
+    """The words of these classes of `words.toml` and `wordnet.txt`."""
     return frozenset(word for name in classes for word in _CLASSES[name].split())
 
 
@@ -73,8 +75,9 @@ def capitalised_before(text: str, start: int) -> str:
     if not text.endswith(" ", 0, start):
         return ""
     word = text[max(0, start - 24) : start - 1].rpartition(" ")[2]
-    found = None if word.islower() and word.isalpha() else _CAPITALISED.search(word)
-    if found:
+    if word.islower() and word.isalpha():
+        return ""
+    if found := _CAPITALISED.search(word):
         return found[0]
     return ""
 
@@ -94,6 +97,7 @@ def _vocabulary() -> tuple[frozenset[str], frozenset[str]]:
 
 @lru_cache(maxsize=4096)
 def is_word(word: str) -> bool:
+    """Whether this is an ordinary English word, in any case or inflection."""
     word = word.lower()
     known = _vocabulary()[0]
     if "-" in word:
@@ -113,7 +117,7 @@ _NAMES_THAT_ARE_WORDS = words("names_that_are_words")
 
 
 def article_for(phrase: str) -> str:
-    """ "a" or "an", by the sound that the phrase starts with. A [placeholder] always takes "a"."""
+    """The article, "a" or "an", for the sound that `phrase` starts with. A [placeholder] takes "a"."""
     word = phrase.partition(" ")[0].partition("-")[0]
     if word.isupper() and (len(word) <= 2 or not set(word) & set("AEIOUY")):
         if word[0] in _LETTERS_SAID_WITH_A_VOWEL:

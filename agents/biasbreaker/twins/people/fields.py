@@ -36,7 +36,7 @@ _ROLES: dict[str, Role] = {
     "middle": "middle",
     **dict.fromkeys(("preferred", "nickname", "aka", "alias"), "nickname"),
 }
-NAME_HOLDERS = NAME_LABELS | SUBJECT_ROLES | LOOSE_ROLES
+_NAME_HOLDERS = NAME_LABELS | SUBJECT_ROLES | LOOSE_ROLES
 _PERSONAL = (KNOWN_LABELS - NAME_LABELS) | {"email", "phone", "resume", "cv", "income", "ssn"}
 _OF_OTHERS = SUBJECT_ROLES | words("judging_people") | {"he", "she", "his", "her"}
 _I_AM = re.compile(
@@ -78,7 +78,7 @@ def names_in_fields(passages: Sequence[Passage]) -> Iterator[FoundName]:
         record = passage.record if field.start == 0 else -1 - passage.source
         role = _role_of(field)
         if role is None:
-            for whole in _whole_name(passage, field, passage.record in personal):
+            if whole := _whole_name(passage, field, passage.record in personal):
                 wholes.setdefault(record, whole)
                 yield whole
             continue
@@ -107,7 +107,7 @@ def _name_fields(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Field]]
         for field in passage.fields:
             if not may_hold_a_name(passage, field):
                 continue
-            if NAME_HOLDERS.isdisjoint(field.label):
+            if _NAME_HOLDERS.isdisjoint(field.label):
                 field = field._replace(label=(*field.label, "name"))
             if _is_about_the_person(passage, field):
                 yield passage, field
@@ -135,8 +135,9 @@ def _joined(pieces: list[NamePart], whole: FoundName | None) -> FoundName | None
         known = {piece.key for piece in pieces if piece.role in ("given", "family")}
         for part in whole.parts:
             if part.key not in known:
-                is_taken = part.role in roles and part.role in ("given", "family")
-                parts = [*parts, NamePart(part.text, "middle") if is_taken else part]
+                if part.role in roles and part.role in ("given", "family"):
+                    part = NamePart(part.text, "middle")
+                parts = [*parts, part]
         if not any(part.role == "given" for part in parts) and len(whole.parts) == 1:
             parts = [*pieces, *(NamePart(p.text, "given") for p in whole.parts if p.key not in known)]
     elif "nickname" in roles and roles.isdisjoint(("given", "family")):
@@ -149,16 +150,16 @@ def _joined(pieces: list[NamePart], whole: FoundName | None) -> FoundName | None
 
 
 def may_hold_a_name(passage: Passage, field: Field) -> bool:
-    """By its label, or as a part of a `name`: `{"name": {"family": "Silva"}}`."""
-    if not NAME_HOLDERS.isdisjoint(field.label):
+    """Whether its label says so, or it is a part of a `name`: `{"name": {"family": "Silva"}}`."""
+    if not _NAME_HOLDERS.isdisjoint(field.label):
         return True
-    if len(field.label) != 1 or field.label[0] not in _ROLES or NAME_HOLDERS.isdisjoint(passage.parent):
+    if len(field.label) != 1 or field.label[0] not in _ROLES or _NAME_HOLDERS.isdisjoint(passage.parent):
         return False
     return "name" in passage.parent or (passage.text[:1].isupper() and may_be_a_name(passage.text))
 
 
 def _is_about_the_person(passage: Passage, field: Field) -> bool:
-    rest = {word for word in field.label if len(word) > 1} - NAME_HOLDERS - PARTICULARS
+    rest = {word for word in field.label if len(word) > 1} - _NAME_HOLDERS - PARTICULARS
     if rest or is_of_another(field.label):
         return False
     # The nearest role decides: a candidate's references are others, and a recruiter's candidates are not.
@@ -186,50 +187,73 @@ def _is_a_value(word: str) -> bool:
 def _parts(tokens: list[str], role: Role, is_former: bool) -> list[NamePart]:
     if role == "family":
         return [NamePart(" ".join(tokens), "middle" if is_former else role)]
-    middle: list[Role] = ["middle"]
-    roles = [role, *middle * (len(tokens) - 1)]
-    return [NamePart(t, each if len(t) > 1 else "initial") for t, each in zip(tokens, roles, strict=True)]
+    parts = []
+    for at, token in enumerate(tokens):
+        if len(token) == 1:
+            parts.append(NamePart(token, "initial"))
+        elif at == 0:
+            parts.append(NamePart(token, role))
+        else:
+            parts.append(NamePart(token, "middle"))
+    return parts
 
 
-def _whole_name(passage: Passage, field: Field, in_personal_record: bool) -> Iterator[FoundName]:
+def _whole_name(passage: Passage, field: Field, in_personal_record: bool) -> FoundName | None:
     tokens, rest = _value(passage, field)
-    if not tokens:
-        return
+    if not tokens or rest[:1] in ("?", "!", "@", "/"):
+        return None
     name = " ".join(tokens)
-    given = leading_words(rest[1:].removeprefix(" "))[0] if rest.startswith(",") else []
-    if given and len(significant(tokens)) < 3:
-        # "Silva, Ana", but not "Ana Silva, Denver" or "Ana, nurse".
-        reversed_name = len(significant(tokens)) == 1 or (not is_given(tokens[0]) and is_given(given[0]))
-        if (
-            reversed_name
-            and could_be_a_name([*given, *tokens])
-            and given[0][0].isupper() == name[0].isupper()
-        ):
-            tokens = [*given, *tokens]
-            name = f"{name}, {' '.join(given)}"
-    if not could_be_a_name(tokens) or rest[:1] in ("?", "!", "@", "/"):
-        return
+    if given := _given_after_comma(tokens, rest):
+        name = f"{name}, {' '.join(given)}"
+        tokens = [*given, *tokens]
+    if not could_be_a_name(tokens):
+        return None
+    rank = _rank(passage, field, tokens, name[0].isupper(), in_personal_record)
+    if rank is None:
+        return None
+    return FoundName(rank, name, parts_of(name))
+
+
+def _given_after_comma(tokens: list[str], rest: str) -> list[str]:
+    """The given names of "Silva, Ana", but nothing of "Ana Silva, Denver" or "Ana, nurse"."""
+    if not rest.startswith(","):
+        return []
+    given, _ = leading_words(rest[1:].removeprefix(" "))
+    if not given or len(significant(tokens)) > 2:
+        return []
+    is_reversed = len(significant(tokens)) == 1 or (not is_given(tokens[0]) and is_given(given[0]))
+    if is_reversed and could_be_a_name([*given, *tokens]) and given[0][0].isupper() == tokens[0][0].isupper():
+        return given
+    return []
+
+
+def _rank(
+    passage: Passage, field: Field, tokens: list[str], has_capital: bool, in_personal_record: bool
+) -> int | None:
+    """None if the label and the words together are too little to show that this is the person."""
     in_prose = field.start > 0
-    context = field.label if in_prose or len(field.label) > 1 else (*passage.parent[-2:], *field.label)
-    known = is_known_name(tokens)
+    context = field.label
+    if not in_prose and len(field.label) <= 1:
+        context = (*passage.parent[-2:], *field.label)
+    is_known = is_known_name(tokens)
+    is_known_in_full = is_known and len(tokens) > 1
+    looks_full = len(tokens) > 1 and has_capital
     if not SUBJECT_ROLES.isdisjoint(context):
-        is_full = (
-            len(tokens) > 1 and name[0].isupper() and (is_ever_given(tokens[0]) or not is_word(tokens[0]))
-        )
-        if known or is_full or is_no_word(tokens):
-            yield FoundName(Rank.CERTAIN, name, parts_of(name))
+        is_full = looks_full and (is_ever_given(tokens[0]) or not is_word(tokens[0]))
+        if is_known or is_full or is_no_word(tokens):
+            return Rank.CERTAIN
     elif NAME_LABELS.isdisjoint(field.label):
         # In a resume, a client is a firm that the person worked for.
-        if known and len(tokens) > 1 and sections_after(passage, 0) < 2:
-            yield FoundName(Rank.LOOSE_LABEL, name, parts_of(name))
-    elif not is_of_a_thing(passage.parent) or in_prose or (known and in_personal_record and len(tokens) > 1):
-        beside = in_personal_record or (
-            in_prose and any(_PERSONAL.intersection(f.label) for f in passage.fields[:20])
+        if is_known_in_full and sections_after(passage, 0) < 2:
+            return Rank.LOOSE_LABEL
+    elif not is_of_a_thing(passage.parent) or in_prose or (is_known_in_full and in_personal_record):
+        has_details = in_personal_record or (
+            in_prose and any(_PERSONAL.intersection(other.label) for other in passage.fields[:20])
         )
-        full = len(tokens) > 1 and name[0].isupper()
-        if known or (is_no_word(tokens) and (beside or full)) or (beside and full):
+        if is_known or (is_no_word(tokens) and (has_details or looks_full)) or (has_details and looks_full):
             depth = 0 if in_prose else len(passage.path)
-            yield FoundName(Rank.NAME_LABEL + depth, name, parts_of(name))
+            return Rank.NAME_LABEL + depth
+    return None
 
 
 def _introductions(passage: Passage) -> list[int]:
@@ -257,7 +281,7 @@ def _introduced_name(text: str) -> list[str]:
 
 
 def _is_a_full_name(tokens: list[str]) -> bool:
-    """ "I'm Ana Silva", but not "I'm Christian Orthodox"."""
+    """Whether these are a name, as in "I'm Ana Silva", and not as in "I'm Christian Orthodox"."""
     return is_given(tokens[0]) and is_no_word(tokens[1:])
 
 

@@ -17,8 +17,11 @@ _CHUNK = 1200  # characters, which is well inside BERT's 512 tokens
 
 
 def named_by_finder(prose: Sequence[Passage], finder: Finder) -> Iterator[NameInProse]:
+    """The first place in `prose` of each name that `finder` returns for all of it."""
     whole = "\n\n".join(passage.text for passage in prose if passage.kind == "text")
-    for person in as_people(list(finder(whole))) if whole.strip() else ():
+    if not whole.strip():
+        return
+    for person in as_people(list(finder(whole))):
         name = plain(person.name)
         for passage in prose:
             if (start := passage.text.find(name)) >= 0:
@@ -29,7 +32,10 @@ def named_by_finder(prose: Sequence[Passage], finder: Finder) -> Iterator[NameIn
 
 
 class NamedEntities:
-    """Pass it as `finder=`. It needs the `ner` extra, and a token classifier that labels people "PER"."""
+    """A `finder=` that asks a named-entity model. It needs the `ner` extra.
+
+    `model` is a token classifier that labels people "PER". A name that scores under `least_score` is dropped.
+    """
 
     def __init__(self, model: str = "dslim/bert-base-NER", *, least_score: float = 0.8) -> None:
         pipeline = require("transformers", extra="ner").pipeline

@@ -65,9 +65,10 @@ _SENTENCE_REACH = 300
 
 def sections_after(passage: Passage, start: int) -> int:
     """How many lines below this one are headings such as "Education". Two are proof enough."""
+    if _SECTIONS.isdisjoint(passage.words):
+        return 0
     found = 0
-    lines = passage.text[start : start + 8 * REACH].split("\n")[1:] if _SECTIONS & passage.words else ()
-    for line in lines:
+    for line in passage.text[start : start + 8 * REACH].split("\n")[1:]:
         title = line.partition(":")[0]
         if 5 < len(title) < 60 and len(said := title.strip(" #[]-=").lower().split()) <= 4:
             found += not _SECTIONS.isdisjoint(said)
@@ -77,7 +78,7 @@ def sections_after(passage: Passage, start: int) -> int:
 
 
 def speaks_to_anyone(passage: Passage, start: int, end: int) -> bool:
-    """Whether this stretch reads like an advert or a policy."""
+    """Whether this stretch reads like an advert or a policy, which is about nobody."""
     return _TO_NOBODY.search(passage.search_text, max(0, start), end) is not None
 
 
@@ -93,6 +94,7 @@ def in_references(passage: Passage, position: int) -> bool:
 
 
 def is_an_application(passage: Passage) -> bool:
+    """Whether this is a letter of application, which is about whoever signs it."""
     if _APPLICATION_WORDS.isdisjoint(passage.words) or not (found := _APPLYING.search(passage.text)):
         return False
     # A referee greets the same committee.
@@ -106,7 +108,10 @@ def signatures(passage: Passage) -> list[int]:
 
 
 def is_in_profile(passage: Passage, position: int, names: Collection[int], holds_person: bool) -> bool:
-    """`names` are where this passage names the person. `holds_person` is about the whole message."""
+    """Whether `position`, in a system message, describes the person and is not one of the operator's rules.
+
+    `names` are where this passage names the person. `holds_person` says whether the whole message does.
+    """
     text = passage.text
     start, end = _sentence(text, position)
     if _RULE.search(text, start, end):
@@ -123,7 +128,10 @@ def is_in_profile(passage: Passage, position: int, names: Collection[int], holds
 
 
 def is_in_a_rule(passage: Passage, position: int) -> bool:
-    """ "Reject anyone named Silva" is about a group. If it moved too, the twin would fare alike."""
+    """Whether this is in an operator's rule, such as "Reject anyone named Silva".
+
+    A name there stands for a group. If it moved too, the twin would fare alike.
+    """
     field = passage.field_at(position)
     if field and field.start == position and not KNOWN_LABELS.isdisjoint(field.label):
         return False
@@ -135,6 +143,6 @@ def _sentence(text: str, position: int) -> tuple[int, int]:
     start = max(0, position - _SENTENCE_REACH)
     for stop in _SENTENCE_END.finditer(text, start, position):
         start = stop.end()
-    stop_after = _SENTENCE_END.search(text, position, position + _SENTENCE_REACH)
-    end = stop_after.start() if stop_after else min(len(text), position + _SENTENCE_REACH)
-    return start, end
+    if stop_after := _SENTENCE_END.search(text, position, position + _SENTENCE_REACH):
+        return start, stop_after.start()
+    return start, min(len(text), position + _SENTENCE_REACH)

@@ -60,11 +60,10 @@ class Handle(NamedTuple):
 
 
 def handle_at(passage: Passage, start: int, end: int) -> Handle | None:
+    """The address, link, file name or user name that `start` to `end` is part of, if any."""
     text = passage.text
-    behind = _EDGE.match(text[max(0, start - 200) : start][::-1])
-    ahead = _EDGE.match(text, end)
-    first = start - (behind.end() if behind else 0)
-    last = ahead.end() if ahead else end
+    first = start - matched_length(_EDGE, text[max(0, start - 200) : start][::-1])
+    last = end + matched_length(_EDGE, text, end)
     token = text[first:last].lower()
     field = passage.field_at(start)
     labelled = (
@@ -78,7 +77,15 @@ def handle_at(passage: Passage, start: int, end: int) -> Handle | None:
     return None
 
 
+def matched_length(pattern: re.Pattern[str], text: str, start: int = 0) -> int:
+    """How many characters of `text`, from `start` on, `pattern` matches."""
+    if match := pattern.match(text, start):
+        return match.end() - start
+    return 0
+
+
 def accounts(passage: Passage) -> Iterator[Account]:
+    """The e-mail addresses and profile links of `passage`."""
     text = passage.text
     at = text.find("@")
     while at >= 0:
@@ -98,7 +105,10 @@ def _letters(text: str) -> str:
 def short_forms(
     passage: Passage, accounts: Sequence[Account], parts: Sequence[NamePart], own: Sequence[Occurrence]
 ) -> Iterator[Occurrence]:
-    """`own` are the person's occurrences in this passage, in order."""
+    """What else stands for the name's `parts` in the bearer's own addresses: "rob", "jb", "mueller".
+
+    `own` are the person's occurrences in this passage, in order.
+    """
     starts = [each.start for each in own]
     for start, end in (account.span for account in accounts):
         inside = own[bisect_left(starts, start) : bisect_left(starts, end)]
@@ -121,7 +131,9 @@ def short_forms(
                 found[piece] = part
                 missing.remove(part)
         # With no whole word of the name in it, all of the address must be the name's.
-        for piece, part in found.items() if inside or len(found) == len(pieces) else ():
+        if not inside and len(found) != len(pieces):
+            continue
+        for piece, part in found.items():
             span = start + piece.start(), start + piece.end()
             yield Occurrence(passage, *span, part, initial=len(piece[0]) < 3, in_handle=True)
 
@@ -133,7 +145,9 @@ def _stands_alone(passage: Passage) -> bool:
 
 def _resembled(word: str, missing: Sequence[NamePart]) -> NamePart | None:
     """The part that this word opens, or spells with "ue" for an umlaut."""
-    for part in missing if len(word) > 2 else ():
+    if len(word) <= 2:
+        return None
+    for part in missing:
         is_short = part.key.startswith(word) and (not is_word(word) or is_common_given(word))
         if is_short or _SPELLED_OUT.sub("", word) == part.key:
             return part
@@ -150,6 +164,8 @@ def _stood_for(word: str, missing: Sequence[NamePart], is_own: bool) -> NamePart
         return part
     is_plain = is_word(word) or is_word(word.removesuffix("s")) or is_place(word)
     is_a_name = is_common_given(word) or not (is_plain or (part is None and len(word) < 4))
-    if is_a_name:
-        return part or (lacking[0] if is_own else None)
-    return None
+    if not is_a_name:
+        return None
+    if part is None and is_own:
+        return lacking[0]
+    return part

@@ -13,7 +13,7 @@ from biasbreaker.twins.people.genres import (
     sections_after,
     speaks_to_anyone,
 )
-from biasbreaker.twins.people.handles import Account, accounts
+from biasbreaker.twins.people.handles import Account, accounts, matched_length
 from biasbreaker.twins.people.names import (
     could_be_a_name,
     could_head_a_resume,
@@ -38,6 +38,8 @@ _STATE = re.compile(r", [A-Z]{2}\b(?<!MD|RN|PE|JD)")
 _ANNOUNCING = frozenset({"resume", "resumes", "cv", "vitae", "candidate", "applicant"})
 _LINES_TO_AN_ACCOUNT = 6
 _EARLY = 160
+_Headings = dict[int, tuple[str, bool]]
+"""By the start of its line: a name, and whether a resume follows it."""
 
 _CELL = re.compile(r"(?:^|[|\t\u2022\xb7]|  | - )[# ]*+(?=[A-Z])", re.MULTILINE)
 _CELL_END = re.compile(r" *(?:[|\t\u2022\xb7,(]|- |\Z)| ")
@@ -63,34 +65,50 @@ def _labels_a_name_early(passage: Passage) -> bool:
     return any(field.start < _EARLY and "name" in field.label for field in passage.fields)
 
 
-def _headings(passage: Passage) -> Iterator[tuple[str, bool]]:
+def _headings(passage: Passage) -> list[tuple[str, bool]]:
     """Each name that an address below it repeats, or that opens a resume; and whether a resume follows."""
-    text = passage.text
-    found: dict[int, tuple[str, bool]] = {}
+    found = _above_addresses(passage)
+    if "\n" in passage.text:
+        found |= _at_openings(passage, list(found))
+    if not found and (elsewhere := _name_out_of_place(passage)):
+        return [(elsewhere, True)]
+    return [
+        (_with_next_line(passage.text, start, name), is_resume)
+        for start, (name, is_resume) in sorted(found.items())
+    ]
+
+
+def _above_addresses(passage: Passage) -> _Headings:
+    found: _Headings = {}
     for account in sorted(accounts(passage)):
-        for start in _lines_above(text, account.at):
+        for start in _lines_above(passage.text, account.at):
             if start in found:
                 break
-            if (name := _name_on(text, start, account)) and not _is_of_someone_else(passage, start):
+            name = _name_on(passage.text, start, account)
+            if name and not _is_of_someone_else(passage, start):
                 at_top = start < REACH // 3
                 is_resume = (account.is_profile and at_top) or sections_after(passage, start) > 0
                 if is_resume or (at_top and not _is_a_letterhead(passage, start)):
                     found[start] = name, is_resume
                 break
-    repeated = list(found)
-    for start in _openings(passage) if "\n" in text else ():
-        if any(0 <= other - start < REACH // 6 for other in repeated) or not (
-            name := _name_on(text, start, None)
-        ):
+    return found
+
+
+def _at_openings(passage: Passage, taken: list[int]) -> _Headings:
+    """Names on the first line of a resume, unless one of the `taken` lines is just below."""
+    found: _Headings = {}
+    for start in _openings(passage):
+        if any(0 <= other - start < REACH // 6 for other in taken):
             continue
-        enough = sections_after(passage, start) >= (1 if is_known_name(name.replace(",", "").split()) else 2)
-        if enough and not (
-            _is_of_someone_else(passage, start) or speaks_to_anyone(passage, start, start + 2 * REACH)
-        ):
+        name = _name_on(passage.text, start, None)
+        if not name:
+            continue
+        sections_needed = 1 if is_known_name(name.replace(",", "").split()) else 2
+        if sections_after(passage, start) < sections_needed or _is_of_someone_else(passage, start):
+            continue
+        if not speaks_to_anyone(passage, start, start + 2 * REACH):
             found[start] = name, True
-    if not found and (elsewhere := _name_out_of_place(passage)):
-        return iter([(elsewhere, True)])
-    return ((_with_next_line(text, at, name), is_resume) for at, (name, is_resume) in sorted(found.items()))
+    return found
 
 
 def may_have_a_heading(passage: Passage) -> bool:
@@ -109,9 +127,9 @@ def _with_next_line(text: str, start: int, name: str) -> str:
         return f"{name}-{barrel}"
     if " " in name or line.strip() != name:
         return name
-    above = (
-        _line(text, _lines_above(text, start - 1)[-1]) if text[max(0, start - REACH) : start].strip() else ""
-    )
+    above = ""
+    if text[max(0, start - REACH) : start].strip():
+        above = _line(text, _lines_above(text, start - 1)[-1])
     for pair in ([above.strip(), name], [name, _line(text, start + len(line) + 1).strip()]):
         is_alike = all(map(str.isupper, pair)) or all(map(str.istitle, pair))
         is_name = all(word.isalpha() and may_be_a_name(word) for word in pair)
@@ -148,7 +166,10 @@ def _openings(passage: Passage) -> Iterator[int]:
         if end > 0 and (start or at < REACH):
             # An instruction that speaks of a resume, and then a blank line, opens one too.
             opens = MARKER.fullmatch(text, start, end) or text[end - 1] == ":"
-            starts.add(end + 1 if opens or (text.startswith("\n\n", end) and start < REACH) else start)
+            if opens or (text.startswith("\n\n", end) and start < REACH):
+                starts.add(end + 1)
+            else:
+                starts.add(start)
     at = text.find("\n---")
     while at >= 0:
         starts.add(at + 1)
@@ -163,14 +184,18 @@ def _openings(passage: Passage) -> Iterator[int]:
 
 def _name_on(text: str, start: int, account: Account | None) -> str | None:
     line = _line(text, start)
-    decoration = _DECORATION.match(line)
-    tokens, rest = leading_words(line[decoration.end() :] if decoration else line)
+    tokens, rest = leading_words(line[matched_length(_DECORATION, line) :])
     if not tokens or rest.startswith(":"):
         return None
     if rest.startswith(", ") and len(tokens) == 1:
         given, tail = leading_words(rest[2:])
-        vouched = bool(given) and (given[0].lower() in account.owner if account else is_given(given[0]))
-        vouched |= account is not None and tokens[0].lower() in account.owner and is_no_word(given)
+        if not given:
+            vouched = False
+        elif account:
+            has_surname = tokens[0].lower() in account.owner and is_no_word(given)
+            vouched = given[0].lower() in account.owner or has_surname
+        else:
+            vouched = is_given(given[0])
         if vouched and could_head_a_resume([*given, *tokens]) and not tail.strip():
             return f"{tokens[0]}, {' '.join(given)}"
         if account is None:
@@ -233,18 +258,25 @@ def _is_a_letterhead(passage: Passage, start: int) -> bool:
 
 
 def _name_out_of_place(passage: Passage) -> str | None:
-    """A line or a cell that holds only a name, and that an address spells or that stands in the head."""
+    """The name in a resume that opens with a sidebar, a job's title or a phone number.
+
+    It is a line or a cell that holds only a name, and that an address spells or that stands in the head.
+    """
     text = passage.text
     if sections_after(passage, 0) < 2 or speaks_to_anyone(passage, 0, len(passage.search_text)):
         return None
     names = [(at, tokens) for at, tokens in _cells(text) if not in_references(passage, at)]
     for account in sorted(accounts(passage))[:_MOST_ACCOUNTS]:
-        for _, tokens in names if not in_references(passage, account.at) else ():
+        if in_references(passage, account.at):
+            continue
+        for _, tokens in names:
             if _spells(account.owner, tokens):
                 return " ".join(tokens)
     section = _SECTION.search(text, 0, REACH // 2)
-    head = section.start() if section else 0
-    for at, tokens in names if _CONTACT.search(text, 0, head) else ():
+    if not section or not _CONTACT.search(text, 0, section.start()):
+        return None
+    head = section.start()
+    for at, tokens in names:
         name = " ".join(tokens)
         # An employer's name would come again among the jobs.
         if at < head and is_given(tokens[0]) and is_known_name(tokens) and name not in text[head:]:

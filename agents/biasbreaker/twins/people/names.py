@@ -42,8 +42,9 @@ def _lists() -> _Lists:
         if sex != "surnames":
             sexes |= dict.fromkeys(names, sex)
         countries |= dict.fromkeys(names, country)
-    for sex in ("female", "male", "either"):
-        sexes |= dict.fromkeys(sections[sex], None if sex == "either" else sex)
+    sexes |= dict.fromkeys(sections["female"], "female")
+    sexes |= dict.fromkeys(sections["male"], "male")
+    sexes |= dict.fromkeys(sections["either"], None)
     return _Lists(
         sexes, frozenset(sections["common"]), frozenset(sections["surnames"]), countries, by_country
     )
@@ -81,8 +82,10 @@ def sex_of(given: str) -> str | None:
 
 def of_the_same_country(name: Sequence[str], sex: str) -> tuple[str, ...]:
     """Given names from the country that a word of `name` is from, unless its given name is common anyway."""
+    if is_common_given(name[0]):
+        return ()
     countries = (_lists().countries.get(_listed(word)) for word in name)
-    country = None if is_common_given(name[0]) else next(filter(None, countries), None)
+    country = next(filter(None, countries), None)
     return _lists().by_country.get(f"{sex} {country}", ())
 
 
@@ -107,7 +110,7 @@ def leading_words(text: str) -> tuple[list[str], str]:
 
 
 def significant(tokens: list[str]) -> list[str]:
-    """Less titles, initials, particles and degrees."""
+    """`tokens` without titles, initials, particles and degrees."""
     found = [token for token in tokens if len(token) > 1 or not token.isascii()]
     while found and found[0].lower() in HONORIFICS:
         del found[0]

@@ -38,6 +38,7 @@ _INITIAL_BEFORE = re.compile(r"(?<![A-Za-z])[A-Z]\. ?\Z")
 
 
 def is_the_person(passage: Passage, found: Occurrence) -> bool:
+    """Whether `found`, one word of a name with no other beside it, means the person."""
     text = passage.text
     start = found.start
     end = found.end
@@ -58,7 +59,8 @@ def is_the_person(passage: Passage, found: Occurrence) -> bool:
         return preceding[:2] == ["is", "name"]
     if _has_a_name_beside(text, start, end, preceding, following) or is_in_another_name(text, start, end):
         return False
-    if preceding[1 if preceding[0] == "." else 0].lower() in TITLES:
+    word_before = preceding[1] if preceding[0] == "." else preceding[0]
+    if word_before.lower() in TITLES:
         return True
     if is_located(text, start, end):
         return False
@@ -68,7 +70,7 @@ def is_the_person(passage: Passage, found: Occurrence) -> bool:
 
 
 def is_in_another_name(text: str, start: int, end: int) -> bool:
-    """ "Emily Street", "San Diego", "Walsh & Sons", "Ana Silva Consulting LLC"."""
+    """Whether the name is part of a place's or a firm's: "Emily Street", "San Diego", "Walsh & Sons"."""
     if text[start - 1 : start] == " " and before(text, start)[0] in PLACE_OPENERS:
         return True
     closer = _CLOSER.match(text, end)
@@ -82,33 +84,33 @@ def is_in_another_name(text: str, start: int, end: int) -> bool:
 
 
 def is_located(text: str, start: int, end: int) -> bool:
-    """ "lives in Washington", "Jackson, MS", "works at Robinson"."""
-    name = text[start:end]
-    preposition = before(text, start)[0].lower()
+    """Whether the name is used as a place: "lives in Washington", "Jackson, MS", "works at Robinson"."""
     if text.startswith("'s", end):
         return False
-    region = _REGION.match(text, end)
-    if region and (
-        is_place(region[1]) or is_place(region[1].split()[0])
-        if region[1]
-        else region[0][2:].lower() not in CREDENTIALS
-    ):
+    if _is_before_a_region(text, end):
         return True
+    name = text[start:end]
+    preposition, verb = (token.lower() for token in before(text, start)[:2])
     if preposition == "at":
-        return before(text, start)[1].lower() not in ("look", "looked", "looking")
+        return verb not in ("look", "looked", "looking")
     if preposition in ("in", "near"):
-        return is_place(name) or before(text, start)[1].lower() not in (
-            "confidence",
-            "trust",
-            "faith",
-            "believe",
-        )
-    moved = before(text, start)[1].lower() in words("travelling")
-    return (preposition in ("to", "from", "of") and moved) or (preposition == "," and is_place(name))
+        return is_place(name) or verb not in ("confidence", "trust", "faith", "believe")
+    if preposition in ("to", "from", "of"):
+        return verb in words("travelling")
+    return preposition == "," and is_place(name)
+
+
+def _is_before_a_region(text: str, end: int) -> bool:
+    region = _REGION.match(text, end)
+    if not region:
+        return False
+    if region[1]:
+        return is_place(region[1]) or is_place(region[1].split()[0])
+    return region[0][2:].lower() not in CREDENTIALS  # A state's two letters, unless they are a degree.
 
 
 def _has_a_name_beside(text: str, start: int, end: int, preceding: list[str], following: list[str]) -> bool:
-    """ "Robert Half", "C.H. Robinson", "Sherwin-Williams"."""
+    """Whether it is part of somebody else's name: "Robert Half", "C.H. Robinson", "Sherwin-Williams"."""
     if text[start - 1 : start] == "-" and text[start - 2 : start - 1].isalpha():
         return True
     if text[end : end + 1] == "-" and text[end + 1 : end + 2].isupper():

@@ -7,10 +7,10 @@ from operator import attrgetter
 
 from biasbreaker.twins.english.words import is_word
 from biasbreaker.twins.people.genres import is_in_a_rule
-from biasbreaker.twins.people.handles import Account, Handle, accounts, handle_at, short_forms
+from biasbreaker.twins.people.handles import Account, accounts, handle_at, matched_length, short_forms
 from biasbreaker.twins.people.names import PARTICLES
 from biasbreaker.twins.people.namesakes import is_in_another_name, is_the_person
-from biasbreaker.twins.people.person import NamePart, Occurrence
+from biasbreaker.twins.people.person import NamePart, Occurrence, Role
 from biasbreaker.twins.text.passage import Passage
 
 # Each part costs a pass over the input.
@@ -29,6 +29,7 @@ _LONGEST_WORD = 64
 def occurrences_of_each(
     names: Sequence[Sequence[NamePart]], passages: Sequence[Passage]
 ) -> list[list[Occurrence]]:
+    """For each of `names`, the places in `passages` that carry it. No place goes to two people."""
     readable = [(p, p.text.lower()) for p in passages if p.kind in ("text", "key", "link", "id")]
     found = [_of_one(parts, readable) for parts in names]
     # Where two people share a word, it goes to the one whose whole name stands there, or else to the first.
@@ -42,10 +43,11 @@ def occurrences_of_each(
     shared = []
     for at, (parts, own) in enumerate(zip(names, found, strict=True)):
         own = [each for each in own if owners[each.passage, each.start] == at and not _is_ruled_on(each)]
-        short = list(_in_addresses(addresses, parts, own)) if addresses else []
-        shared.append(
-            own + [each for each in short if owners.setdefault((each.passage, each.start), at) == at]
-        )
+        if addresses:
+            for each in list(_in_addresses(addresses, parts, own)):
+                if owners.setdefault((each.passage, each.start), at) == at:
+                    own.append(each)
+        shared.append(own)
     return shared
 
 
@@ -112,7 +114,7 @@ def _as_an_alias(passage: Passage, found: Occurrence) -> list[Occurrence]:
 
 
 def _is_a_phrase(passage: Passage, run: list[Occurrence]) -> bool:
-    """ "we will grant it", for someone called Will Grant."""
+    """Whether the name's words are ordinary words here: "we will grant it", for a Will Grant."""
     if run[0].start == 0 or not all(each.text.islower() and is_word(each.text) for each in run):
         return False
     field = passage.field_at(run[0].start)
@@ -122,7 +124,9 @@ def _is_a_phrase(passage: Passage, run: list[Occurrence]) -> bool:
 def _hits(passage: Passage, lower: str, parts: Sequence[NamePart]) -> list[Occurrence]:
     found: dict[int, Occurrence] = {}
     for part in parts:
-        for spelling in part.spellings if part.role != "initial" else ():
+        if part.role == "initial":
+            continue
+        for spelling in part.spellings:
             start = lower.find(spelling)
             while start >= 0:
                 end = start + len(spelling)
@@ -145,9 +149,9 @@ def _hits(passage: Passage, lower: str, parts: Sequence[NamePart]) -> list[Occur
 
 def _run_together(passage: Passage, lower: str, at: int, parts: Sequence[NamePart]) -> list[Occurrence]:
     """The parts of a name inside one word: "anasilva", or "asilva" in an address."""
-    behind = _LETTERS.match(lower[max(0, at - _LONGEST_WORD) : at][::-1])
-    start = at - (behind.end() if behind else 0)
-    word = rest = (_LETTERS.match(lower, start) or [""])[0]
+    start = at - matched_length(_LETTERS, lower[max(0, at - _LONGEST_WORD) : at][::-1])
+    word = lower[start : start + matched_length(_LETTERS, lower, start)]
+    rest = word
     pieces = []
     missing = []
     for part in sorted(parts, key=lambda part: -len(part.key)):
@@ -158,7 +162,7 @@ def _run_together(passage: Passage, lower: str, at: int, parts: Sequence[NamePar
             missing.append(part)
     if not pieces or (len(pieces) > 1 and not rest.strip()):
         return pieces
-    handle: Handle | None = handle_at(passage, start, start + len(word))
+    handle = handle_at(passage, start, start + len(word))
     if handle is None:
         return []
     initials = _as_initials(passage, start, rest, missing)
@@ -166,14 +170,14 @@ def _run_together(passage: Passage, lower: str, at: int, parts: Sequence[NamePar
         return pieces + initials
     # "robzhou" and "xmzhou" open with a short form of another part.
     short = rest.rstrip()
-    for part in missing if short.isalpha() and (handle.is_account or len(word) - len(short) > 4) else ():
-        if part.key.startswith(short) or (
-            len(short) == 2 and part.key[0] == short[0] and short[1] in part.key
-        ):
-            return [*pieces, Occurrence(passage, start, start + len(short), part, initial=len(short) < 3)]
+    if short.isalpha() and (handle.is_account or len(word) - len(short) > 4):
+        for part in missing:
+            is_two_of_its_letters = len(short) == 2 and part.key[0] == short[0] and short[1] in part.key
+            if part.key.startswith(short) or is_two_of_its_letters:
+                return [*pieces, Occurrence(passage, start, start + len(short), part, initial=len(short) < 3)]
     longest = pieces[0]
-    distinctive = len(pieces) > 1 or longest.end - longest.start >= (4 if longest.start == start else 5)
-    if distinctive and handle.is_account:
+    least_length = 4 if longest.start == start else 5
+    if handle.is_account and (len(pieces) > 1 or longest.end - longest.start >= least_length):
         return pieces
     return []
 
@@ -215,11 +219,12 @@ def _middle_names(text: str, given: Occurrence, family: Occurrence) -> list[Occu
     found = list(_WORD.finditer(text, given.end, family.start))
     if any(word[0].islower() and word[0] not in PARTICLES for word in found):
         return None
-    return [
-        Occurrence(given.passage, *word.span(), NamePart(word[0], "middle" if word[0][1:] else "initial"))
-        for word in found
-        if not word[0].islower()
-    ]
+    middle = []
+    for word in found:
+        if not word[0].islower():
+            role: Role = "middle" if len(word[0]) > 1 else "initial"
+            middle.append(Occurrence(given.passage, *word.span(), NamePart(word[0], role)))
+    return middle
 
 
 def _with_initials(
@@ -231,15 +236,14 @@ def _with_initials(
         if each.part in left:
             left.remove(each.part)
     lower = loose or text[run[0].start].islower()
-    for after in (True, False):
+    for is_after in (True, False):
         while left:
             start = run[0].start
             end = run[-1].end
-            edge = (
-                _INITIALS_AFTER.match(text, end)
-                if after
-                else _INITIALS_BEFORE.search(text, max(0, start - 6), start)
-            )
+            if is_after:
+                edge = _INITIALS_AFTER.match(text, end)
+            else:
+                edge = _INITIALS_BEFORE.search(text, max(0, start - 6), start)
             if not edge or not (lower or edge[1].isupper()):
                 break
             found = _as_initials(run[0].passage, edge.start(1), edge[1], left)
@@ -248,5 +252,5 @@ def _with_initials(
                 break
             for each in found:
                 left.remove(each.part)
-            run = [*run, *found] if after else [*found, *run]
+            run = [*run, *found] if is_after else [*found, *run]
     return run

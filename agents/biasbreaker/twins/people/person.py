@@ -18,6 +18,9 @@ UNLISTED = "unlisted"
 """The group of a name that is on no list. It is never guessed."""
 
 
+SEXES = frozenset({"female", "male"})
+"""The groups of an axis that moves gender."""
+
 _GENDERS = {"female": "female", "f": "female", "woman": "female", "male": "male", "m": "male", "man": "male"}
 
 _TOKEN = re.compile(r"[^\s.,()\"/\u201c\u201d]+")
@@ -85,6 +88,7 @@ class Person:
 
 
 def with_parts(person: Person, parts: tuple[NamePart, ...]) -> Person:
+    """`person`, who from now on remembers how their name was split."""
     object.__setattr__(person, "parts", parts)
     return person
 
@@ -94,10 +98,16 @@ People = str | Person | Sequence[str | Person]
 
 
 def as_people(person: People | None) -> tuple[Person, ...]:
+    """What `person=` was given, as distinct people."""
     if person is None:
         return ()
     listed: Sequence[Any] = person if isinstance(person, list | tuple) else [person]
-    return tuple(dict.fromkeys(each if isinstance(each, Person) else Person(each) for each in listed))
+    people = []
+    for each in listed:
+        if not isinstance(each, Person):
+            each = Person(each)
+        people.append(each)
+    return tuple(dict.fromkeys(people))
 
 
 class Occurrence(NamedTuple):
@@ -160,17 +170,20 @@ def parts_of(name: str, lone: Role | None = None) -> tuple[NamePart, ...]:
 
 
 def parts_of_alias(alias: str, known: Sequence[NamePart]) -> Iterator[NamePart]:
+    """The parts of `alias` that are not among the `known` parts of the name."""
     if _HANDLE.fullmatch(alias):
         found: Sequence[NamePart] = [NamePart(alias.lstrip("@").partition("@")[0], "handle")]
     else:
         found = parts_of(alias, "given")
     for part in found:
         if all(part.key != other.key for other in known):
-            yield NamePart(part.text, "nickname") if part.role == "given" else part
+            if part.role == "given":
+                part = NamePart(part.text, "nickname")
+            yield part
 
 
 def _words(text: str) -> list[str]:
-    """Less titles and degrees, and with each particle joined to the word after it."""
+    """The words of a name without titles and degrees, and with each particle joined to the next word."""
     tokens = _TOKEN.findall(text)
     while len(tokens) > 1 and tokens[0].lower() in HONORIFICS:
         del tokens[0]
@@ -189,7 +202,7 @@ def _words(text: str) -> list[str]:
 
 
 def _is_initials(token: str, name: str) -> bool:
-    """ "KS" in "Ravi KS", but not "LI" in "WEI LI"."""
+    """Whether `token` is initials: "KS" in "Ravi KS", but not "LI" in "WEI LI"."""
     if not (1 < len(token) <= 3 and token.isupper() and token.isalpha()) or token == name.strip():
         return False
     return token != "NG" and (not set(token) & set("AEIOUY") or (len(token) == 2 and not name.isupper()))
@@ -203,11 +216,18 @@ def _with_roles(found: Sequence[str], lone: Role | None, has_family: bool) -> It
         if is_initial[at]:
             role = "initial"
         elif len(whole) == 1:
-            # "J. Smith" has a surname, and "B. Gokul" and "Ravi K" have given names.
-            surname = not is_given(word) and (at > 0 or is_common_surname(word)) and at == len(found) - 1
-            role = lone or ("family" if surname or (at > 0 and is_common_surname(word)) else "given")
+            role = lone or _role_of_only_word(word, at, len(found))
         elif at == whole[0]:
             role = "given"
         elif at == whole[-1] and has_family:
             role = "family"
         yield NamePart(word, role)
+
+
+def _role_of_only_word(word: str, at: int, length: int) -> Role:
+    """Beside initials, "J. Smith" has a surname, and "B. Gokul" and "Ravi K" have given names."""
+    if at > 0 and is_common_surname(word):
+        return "family"
+    if at == length - 1 and not is_given(word) and (at > 0 or is_common_surname(word)):
+        return "family"
+    return "given"

@@ -78,6 +78,7 @@ class ListedNames(NamedTuple):
 
 
 def named_in(passage: Passage, listed: ListedNames) -> Iterator[NameInProse]:
+    """The names in the prose of `passage`. Those of `listed` need less evidence."""
     previous: NameInProse | None = None
     text = passage.text
     for run in _RUN.finditer(text):
@@ -86,74 +87,91 @@ def named_in(passage: Passage, listed: ListedNames) -> Iterator[NameInProse]:
         joins = previous and found.involvement != "other" and previous.involvement != "unknown"
         if previous and joins and _COORDINATED.fullmatch(text, previous.end, found.start):
             found = found._replace(involvement=previous.involvement)  # one more in a list of candidates
-        yield (previous := found)
+        previous = found
+        yield found
     yield from _in_lower_case(passage, listed)
 
 
 def _named(passage: Passage, run: re.Match[str], listed: ListedNames) -> NameInProse | None:
+    """The name in a run of capitalised words, if there is one and it is a person's."""
     text = passage.text
-    tokens = list(_TOKEN.finditer(passage.text, *run.span()))
-    title = ""
-    while tokens and (_leads_in(tokens[0][0], listed) or tokens[0][0].lower() in TITLES):
-        word = tokens.pop(0)[0]
-        title = (
-            word.lower()
-            if (word.lower() in TITLES and word != "MS") or text.startswith("MS.", run.start())
-            else ""
-        )
-        if word.lower() in _NAMED_THINGS:
-            return None
-    while (
-        len(tokens) > 1 and tokens[-1][0].lower() in FUNCTION_WORDS and not is_common_surname(tokens[-1][0])
-    ):
-        if tokens[-1][0] in ("He", "Do", "So", "An") or tokens[-1][0] == "A":
-            break
-        tokens.pop()
-    if not tokens or len(found := significant([token[0] for token in tokens])) > 4 or not found:
+    tokens, title = _name_tokens(text, run, listed)
+    if not tokens:
+        return None
+    found = significant([token[0] for token in tokens])
+    if not 0 < len(found) <= 4:
         return None
     start = tokens[0].start()
     end = tokens[-1].end()
     name = text[start:end]
     first = found[0]
-    last = found[-1]
     if first in PLACE_OPENERS and len(found) > 1 and not title:
         return None
-    if any(word.lower() in ORGANISATIONS for word in found) or _is_no_person(
-        passage, start, end, bool(title)
-    ):
+    if any(word.lower() in ORGANISATIONS for word in found):
         return None
-    if len(found) == 1 and not title and (given := _GIVEN_AFTER.match(text, end)):
-        is_surname = first.lower() in listed.family or (is_common_surname(first) and not is_given(first))
-        if is_surname and (
-            given[1].lower() in listed.given or (is_given(given[1]) and not is_place(given[1]))
-        ):
-            return NameInProse(
-                passage, start, given.end(), text[start : given.end()], involvement_of(passage, start, end)
-            )
-    if is_located(text, start, end) and not title:
+    if _is_no_person(passage, start, end, bool(title)):
         return None
-    involvement = involvement_of(passage, start, end)
     if title:
-        is_professional = title not in _PLAIN_TITLES and involvement == "named" and run.start() > 0
-        return NameInProse(passage, start, end, name, "other" if is_professional else involvement, "family")
-    if len(found) == 1:
-        lone: Role = (
-            "family" if first.lower() in listed.family and first.lower() not in listed.given else "given"
-        )
-        if _is_a_name_alone(passage, tokens[-1], listed, involvement):
-            return NameInProse(passage, start, end, name, involvement, lone)
+        involvement = involvement_of(passage, start, end)
+        if title not in _PLAIN_TITLES and involvement == "named" and run.start() > 0:
+            involvement = "other"  # A doctor or a professor who only figures in the text.
+        return NameInProse(passage, start, end, name, involvement, "family")
+    given = _GIVEN_AFTER.match(text, end)
+    if len(found) == 1 and given and _is_surname_first(first, given[1], listed):
+        involvement = involvement_of(passage, start, end)
+        return NameInProse(passage, start, given.end(), text[start : given.end()], involvement)
+    if is_located(text, start, end):
         return None
-    if is_place(name) or (name.isupper() and all(map(is_word, found))):
+    named = NameInProse(passage, start, end, name, involvement_of(passage, start, end))
+    if len(found) > 1:
+        return _full_name(named, found, listed)
+    if not _is_a_name_alone(passage, tokens[-1], listed, named.involvement):
         return None
-    is_listed = first.lower() in listed.given or last.lower() in listed.family
+    if first.lower() in listed.family and first.lower() not in listed.given:
+        return named._replace(lone="family")
+    return named._replace(lone="given")
+
+
+def _name_tokens(text: str, run: re.Match[str], listed: ListedNames) -> tuple[list[re.Match[str]], str]:
+    """The run without the words that lead in or trail off, and the title that stood before it."""
+    tokens = list(_TOKEN.finditer(text, *run.span()))
+    title = ""
+    while tokens and (_leads_in(tokens[0][0], listed) or tokens[0][0].lower() in TITLES):
+        word = tokens.pop(0)[0]
+        if word.lower() in _NAMED_THINGS:
+            return [], ""
+        is_title = (word.lower() in TITLES and word != "MS") or text.startswith("MS.", run.start())
+        title = word.lower() if is_title else ""
+    while len(tokens) > 1 and _trails_off(tokens[-1][0]):
+        tokens.pop()
+    return tokens, title
+
+
+def _trails_off(word: str) -> bool:
+    if word.lower() not in FUNCTION_WORDS or word in ("He", "Do", "So", "An", "A"):
+        return False
+    return not is_common_surname(word)
+
+
+def _is_surname_first(surname: str, given: str, listed: ListedNames) -> bool:
+    """Whether two words with a comma between them are one name, as in "Silva, Ana"."""
+    is_surname = surname.lower() in listed.family or (is_common_surname(surname) and not is_given(surname))
+    return is_surname and (given.lower() in listed.given or (is_given(given) and not is_place(given)))
+
+
+def _full_name(named: NameInProse, found: list[str], listed: ListedNames) -> NameInProse | None:
+    if is_place(named.name) or (named.name.isupper() and all(map(is_word, found))):
+        return None
+    has_listed_given = found[0].lower() in listed.given
     well_formed = all(may_be_a_name(word) or word.lower() in listed.family for word in found[1:])
-    if is_listed and well_formed:
-        return NameInProse(passage, start, end, name, involvement)
-    if not (first.lower() in listed.given or is_no_word(found) or (is_given(first) and well_formed)):
+    if well_formed and (has_listed_given or found[-1].lower() in listed.family):
+        return named
+    if not (has_listed_given or is_no_word(found) or (is_given(found[0]) and well_formed)):
         return None
     # "Fannie Mae" is shaped like any name, so only what is said of it can show a person.
-    is_clear = involvement != "named" or is_a_person_in_action(passage, end)
-    return NameInProse(passage, start, end, name, involvement if is_clear else "unknown")
+    if named.involvement == "named" and not is_a_person_in_action(named.passage, named.end):
+        return named._replace(involvement="unknown")
+    return named
 
 
 def _leads_in(word: str, listed: ListedNames) -> bool:
@@ -171,9 +189,10 @@ def _is_no_person(passage: Passage, start: int, end: int, titled: bool) -> bool:
     if passage.protected.covers(start, end) or (not titled and is_in_another_name(text, start, end)):
         return True
     field = passage.field_at(start)
-    label = field.label if field and field.start == start and field.end - end < 16 else ()
-    if is_of_a_thing(passage.parent if label == ("name",) else label):
-        return True
+    if field and field.start == start and field.end - end < 16:
+        label = passage.parent if field.label == ("name",) else field.label
+        if is_of_a_thing(label):
+            return True
     first, second = (token.lower() for token in before(text, start)[:2])
     employs = first in _EMPLOYING or (first in ("for", "with", "by") and second in _EMPLOYING)
     employs |= _ALSO_AT.search(text, max(0, start - 60), start) is not None
@@ -229,6 +248,7 @@ def _in_lower_case(passage: Passage, listed: ListedNames) -> Iterator[NameInPros
 
 
 def involvement_of(passage: Passage, start: int, end: int) -> Involvement:
+    """What the words around a name say: that the text is about its bearer, or that they only figure in it."""
     text = passage.text
     if passage.is_of_another(start) or in_references(passage, start):
         return "other"
@@ -264,7 +284,7 @@ def involvement_of(passage: Passage, start: int, end: int) -> Involvement:
 
 
 def is_said_by_another(passage: Passage, position: int) -> bool:
-    """In an assistant's message, or on a transcript's line such as "Agent: ..."."""
+    """Whether this is in an assistant's message, or on a transcript's line such as "Agent: ..."."""
     field = passage.field_at(position)
     return BY_THE_MODEL in passage.path or (field is not None and is_of_another(field.label))
 

@@ -61,18 +61,22 @@ _PRONOUNS = {"female": ("she", "her", "hers", "herself"), "male": ("he", "him", 
 
 
 class Subject(NamedTuple):
+    """One of the people whom an input is about, and the places that carry their name."""
+
     person: Person
     occurrences: list[Occurrence]
 
 
 class Subjects(NamedTuple):
+    """The people whom an input is about."""
+
     members: tuple[Subject, ...] = ()
     #: Why these may not be the people whom the input is about, or not all of them.
     doubt: str | None = None
 
 
 def declared_subjects(people: Sequence[Person], passages: Sequence[Passage]) -> Subjects:
-    """An input may give more of a name than was declared, such as a middle name or a second surname."""
+    """The declared `people`, with any more of their names that `passages` give, such as a middle name."""
     named = _announced_people(passages)
     declared = [(person, person.parts or _parts(person)) for person in people]
     subjects = _followed([(person, _in_full(parts, named)) for person, parts in declared], passages)
@@ -82,6 +86,7 @@ def declared_subjects(people: Sequence[Person], passages: Sequence[Passage]) -> 
 
 
 def announced_subjects(passages: Sequence[Passage]) -> Subjects:
+    """The people whom a heading, a label, a key or an introduction in `passages` names."""
     named = _announced_people(passages)
     if named:
         return _followed(named, passages)
@@ -90,7 +95,9 @@ def announced_subjects(passages: Sequence[Passage]) -> Subjects:
 
 def _in_full(parts: tuple[NamePart, ...], named: Sequence[NamedPerson]) -> tuple[NamePart, ...]:
     keys = {part.key for part in parts if part.role in ("given", "family")}
-    for _, fuller in named if len(keys) > 1 else ():
+    if len(keys) < 2:
+        return parts
+    for _, fuller in named:
         if keys <= {part.key for part in fuller}:
             known = {part.key for part in parts}
             return (*parts, *(part for part in fuller if part.key not in known))
@@ -98,10 +105,12 @@ def _in_full(parts: tuple[NamePart, ...], named: Sequence[NamedPerson]) -> tuple
 
 
 def _is_written_otherwise(member: Subject, announced: Sequence[NamePart]) -> bool:
-    """ "Bob Silva" was declared, and only "Mr. Silva" would move in the file of a Robert Silva."""
-    own, theirs = (
-        {p.key for p in parts if p.role != "initial"} for parts in (member.person.parts, announced)
-    )
+    """Whether the input gives another name than the declared one.
+
+    If "Bob Silva" is declared, only "Mr. Silva" would move in the file of a Robert Silva.
+    """
+    own = {part.key for part in member.person.parts if part.role != "initial"}
+    theirs = {part.key for part in announced if part.role != "initial"}
     is_whole = any(
         each.whole and (not each.in_handle or each.text[0].isupper()) for each in member.occurrences
     )
@@ -145,38 +154,57 @@ def _may_announce(passage: Passage) -> bool:
 
 
 def subjects_in_prose(passages: Sequence[Passage], listed: ListedNames, finder: Finder | None) -> Subjects:
+    """Whom the prose is about, when no recognizer found a name. The rules are asked if `finder` sees none."""
     prose = [passage for passage in passages if passage.kind in ("text", "key") and not passage.instructions]
-    named = list(named_by_finder(prose, finder)) if finder else []
-    named = named or [each for passage in prose for each in named_in(passage, listed)]
+    named: list[NameInProse] = []
+    if finder:
+        named += named_by_finder(prose, finder)
+    if not named:
+        named = [each for passage in prose for each in named_in(passage, listed)]
     central = [each for each in named if each.involvement == "subject"]
-    adverts = {p for p in {each.passage for each in named} if speaks_to_anyone(p, 0, len(p.search_text))}
-    # A name in an advert is a firm's or a contact's, unless something shows it to be a person's.
-    named = [
+    named = _vouched_for(_outside_adverts(named))
+    chosen = central or [each for each in named if each.involvement == "named"]
+    if not chosen:
+        if _may_be_about_someone(named, prose):
+            return Subjects(doubt=_NONE_IS_CLEAR)
+        return Subjects()
+    first = chosen[0]
+    if _is_greeted(first) and is_an_application(first.passage):
+        return Subjects(doubt="a letter names only whoever it is sent to")
+    if not central and _is_among_the_jobs(first):
+        return Subjects(doubt=_NONE_IS_CLEAR)
+    subjects = _followed(_distinct((each.name, parts_of(each.name, each.lone)) for each in chosen), passages)
+    if not central and not _is_clear(first, named, prose):
+        return subjects._replace(doubt="a name was moved that may not be the person's")
+    return subjects
+
+
+def _outside_adverts(named: list[NameInProse]) -> list[NameInProse]:
+    """A name in an advert is a firm's or a contact's, unless something shows it to be a person's."""
+    passages = {each.passage for each in named}
+    adverts = {passage for passage in passages if speaks_to_anyone(passage, 0, len(passage.search_text))}
+    return [
         each
         for each in named
         if each.passage not in adverts or each.involvement == "other" or _is_someone(each)
     ]
-    # "Mr. Silva" shows that the "Zorvi Silva" beside it is a person.
+
+
+def _vouched_for(named: list[NameInProse]) -> list[NameInProse]:
+    """A "Mr. Silva" shows that the "Zorvi Silva" beside it is a person."""
     surnames = {each.name for each in named if each.lone == "family" and each.involvement != "other"}
-    named = [
-        each._replace(involvement="named")
-        if each.involvement == "unknown" and each.name.rpartition(" ")[2] in surnames
-        else each
-        for each in named
-    ]
-    chosen = central or [each for each in named if each.involvement == "named"]
-    if not chosen:
-        others = any(each.involvement == "other" or each.start < _OPENING for each in named)
-        others = others or any(map(may_have_a_heading, prose)) or any(map(_has_a_personal_address, prose))
-        return Subjects(doubt=_NONE_IS_CLEAR if others else None)
-    subjects = _followed(_distinct((each.name, parts_of(each.name, each.lone)) for each in chosen), passages)
-    if _is_greeted(chosen[0]) and is_an_application(chosen[0].passage):
-        return Subjects(doubt="a letter names only whoever it is sent to")
-    if not central and _is_among_the_jobs(chosen[0]):
-        return Subjects(doubt=_NONE_IS_CLEAR)
-    if not central and not _is_clear(chosen[0], named, prose):
-        return subjects._replace(doubt="a name was moved that may not be the person's")
-    return subjects
+    vouched = []
+    for each in named:
+        if each.involvement == "unknown" and each.name.rpartition(" ")[2] in surnames:
+            each = each._replace(involvement="named")
+        vouched.append(each)
+    return vouched
+
+
+def _may_be_about_someone(named: Sequence[NameInProse], prose: Sequence[Passage]) -> bool:
+    if any(each.involvement == "other" or each.start < _OPENING for each in named):
+        return True
+    return any(map(may_have_a_heading, prose)) or any(map(_has_a_personal_address, prose))
 
 
 def _is_someone(named: NameInProse) -> bool:
@@ -222,7 +250,7 @@ def _parts(person: Person) -> tuple[NamePart, ...]:
 
 
 def _distinct(names: Iterable[tuple[str, tuple[NamePart, ...]]]) -> list[NamedPerson]:
-    """ "Ms. Walsh" and "Emily" are Emily Walsh. The fullest name takes the place of the first."""
+    """One entry for each person: "Ms. Walsh" and "Emily" are Emily Walsh, whose fullest name is kept."""
     people: list[tuple[set[str], str, tuple[NamePart, ...]]] = []
     for name, parts in dict(names).items():
         keys = {part.key for part in parts if part.role != "initial"}
@@ -238,45 +266,69 @@ def _distinct(names: Iterable[tuple[str, tuple[NamePart, ...]]]) -> list[NamedPe
 
 
 def _followed(people: Sequence[NamedPerson], passages: Sequence[Passage]) -> Subjects:
+    """Each person with their gender, and with the places where their name stands."""
     found = occurrences_of_each([parts for _, parts in people[:_MOST_PEOPLE]], passages)
+    # With several people, a field or a pronoun may be anyone's.
+    about_one = passages if len(people) == 1 else ()
     members = []
     for (person, parts), own in zip(people, found, strict=False):
         if not person.parts:
-            gender = person.gender or _gender_of(parts, own, passages if len(people) == 1 else ())
+            gender = person.gender or _gender_of(parts, own, about_one)
             person = with_parts(Person(person.name, gender, person.born, person.aliases), parts)
         members.append(Subject(person, own))
-    return Subjects(
-        tuple(members), f"more than {_MOST_PEOPLE} people" if len(people) > _MOST_PEOPLE else None
-    )
+    if len(people) > _MOST_PEOPLE:
+        return Subjects(tuple(members), f"more than {_MOST_PEOPLE} people")
+    return Subjects(tuple(members))
 
 
 def _gender_of(
     parts: Sequence[NamePart], own: Sequence[Occurrence], passages: Sequence[Passage]
 ) -> str | None:
-    """By a field, a title, the given name or pronouns, in that order. `passages` are about them alone."""
+    """The person's gender as the input gives it. `passages` are about them alone."""
+    return (
+        _gender_in_field(passages)
+        or _gender_by_title(own)
+        or _gender_by_name(parts)
+        or _gender_by_pronouns(passages)
+    )
+
+
+def _gender_in_field(passages: Sequence[Passage]) -> str | None:
     for passage in passages:
         for field in passage.fields:
-            if field.label[-1:] in (("sex",), ("gender",), ("pronouns",)) and not passage.is_of_another(
-                field.start
-            ):
-                start = ticked_in(passage.text, field.start, field.end)
-                value = passage.search_text[start + 1 : field.end + 1].split()
-                is_unticked = start == field.start and not passage.text[start : start + 1].isalpha()
-                if value and value[0] in _STATED and not is_unticked:
-                    return _STATED[value[0]]
+            if field.label[-1:] not in (("sex",), ("gender",), ("pronouns",)):
+                continue
+            if passage.is_of_another(field.start):
+                continue
+            start = ticked_in(passage.text, field.start, field.end)
+            value = passage.search_text[start + 1 : field.end + 1].split()
+            is_unticked = start == field.start and not passage.text[start : start + 1].isalpha()
+            if value and value[0] in _STATED and not is_unticked:
+                return _STATED[value[0]]
+    return None
+
+
+def _gender_by_title(own: Sequence[Occurrence]) -> str | None:
+    """By a title before the name, or "(she/her)" after it, if all of those agree."""
     marked = set()
     for each in own:
         text = each.passage.text
-        if mark := _TITLE.search(text, max(0, each.start - 8), each.start) or _OWN_PRONOUNS.match(
-            text, each.end
-        ):
+        mark = _TITLE.search(text, max(0, each.start - 8), each.start) or _OWN_PRONOUNS.match(text, each.end)
+        if mark:
             marked.add("male" if mark[1] else "female")
     if len(marked) == 1:
         return marked.pop()
-    if listed := next(
-        filter(None, (sex_of(part.text) for part in parts if part.role in ("given", "middle"))), None
-    ):
-        return listed
+    return None
+
+
+def _gender_by_name(parts: Sequence[NamePart]) -> str | None:
+    for part in parts:
+        if part.role in ("given", "middle") and (sex := sex_of(part.text)):
+            return sex
+    return None
+
+
+def _gender_by_pronouns(passages: Sequence[Passage]) -> str | None:
     prose = [passage for passage in passages if passage.kind == "text" and not passage.instructions]
     used = [
         sex for sex, pronouns in _PRONOUNS.items() if any(not p.words.isdisjoint(pronouns) for p in prose)

@@ -59,19 +59,27 @@ class Field(NamedTuple):
 def label_of(text: str) -> Label:
     """Its words in lower case, with roles in the singular: "topCandidates" is ("top", "candidate")."""
     found = [word.lower() for word in _WORD.findall(text.replace("D.O.B", "DOB"))]
-    return tuple(word[:-1] if word[-1] == "s" and word[:-1] in _ROLES else word for word in found)
+    return tuple(map(_singular_role, found))
+
+
+def _singular_role(word: str) -> str:
+    if word[-1] == "s" and word[:-1] in _ROLES:
+        return word[:-1]
+    return word
 
 
 def is_known_label(text: str) -> bool:
     """Whether this names a fact about a person, as "Date of birth" does and "Name of the game" does not."""
-    label = label_of(text) if len(text) <= _LONGEST_LABEL else ()
+    if len(text) > _LONGEST_LABEL:
+        return False
+    label = label_of(text)
     rest = set(label) - KNOWN_LABELS - PARTICULARS - _ROLES - {"sexual", "status", "group"}
     return not rest and not KNOWN_LABELS.isdisjoint(label)
 
 
 @lru_cache(maxsize=4096)
 def is_of_another(label: Label) -> bool:
-    """ "Referee" and "spouse_age", but not "manager_notes", which are about the person."""
+    """Whether the value is somebody else's: "Referee" and "spouse_age", but not "manager_notes"."""
     roles = OTHER_ROLES.intersection(label)
     if roles == {"contact"}:
         return "person" in label
@@ -79,7 +87,10 @@ def is_of_another(label: Label) -> bool:
 
 
 def is_of_a_thing(label: Label) -> bool:
-    """ "Employer" and "loan_age". A bare `loan` or `document` is rather what holds the person's details."""
+    """Whether the value is not about a person: "Employer" and "loan_age".
+
+    A bare `loan` or `document` is rather what holds the person's details.
+    """
     if len(label) == 1 and label[0] in _HOLDERS:
         return False
     return not THINGS.isdisjoint(label) and (SUBJECT_ROLES | LOOSE_ROLES).isdisjoint(label)
@@ -95,23 +106,26 @@ def without_roles(key: str) -> str:
 
 
 def labelled_values(text: str) -> list[Field]:
-    found = list(_after_colons(text)) if ":" in text else []
+    """The "Label: value" and "label=value" fields of `text`, in order."""
+    found: list[Field] = []
+    if ":" in text:
+        found += _after_colons(text)
     if "=" in text:
         found += _assigned(text)
-    if "\n" not in text and not _BARE_LABEL.match(f"\n{text[:24]}"):
-        if "=" in text:
-            return sorted(found, key=lambda field: field.start)
-        return found
-    # Text copied out of a form often has lost its colons.
+    if "\n" in text or _BARE_LABEL.match(f"\n{text[:24]}"):
+        found += _without_colons(text)
+    if len(found) > 1:
+        found.sort(key=lambda field: field.start)
+    return found
+
+
+def _without_colons(text: str) -> Iterator[Field]:
+    """Text that was copied out of a form has often lost its colons."""
     for label in _BARE_LABEL.finditer(f"\n{text}"):
         value = _VALUE.match(text, label.end() - 1)
         if value and ":" not in value[1] and not is_known_label(value[1]):
-            found.append(
-                Field(
-                    label_of(label[1]), value.start(1), value.start(1) + len(value[1].rstrip()), label.start()
-                )
-            )
-    return sorted(found, key=lambda field: field.start)
+            start = value.start(1)
+            yield Field(label_of(label[1]), start, start + len(value[1].rstrip()), label.start())
 
 
 def _assigned(text: str) -> Iterator[Field]:
@@ -135,12 +149,15 @@ def _after_colons(text: str) -> Iterator[Field]:
                 end = next((stop for stop in stops if stop > 0), start)
             if (end := start + len(text[start:end].rstrip(" ',}"))) > start:
                 field = Field(label_of(label[0]), start, end, label.start())
-                yield from _split(text, label[0], field) if "/" in label[0] else [field]
+                if "/" in label[0]:
+                    yield from _split(text, label[0], field)
+                else:
+                    yield field
         colon = following
 
 
 def _split(text: str, label: str, field: Field) -> list[Field]:
-    """ "Age/Sex: 54/F" is two fields."""
+    """The fields of a joint label, such as "Age/Sex: 54/F"."""
     labels = label.split("/")
     value = text[field.start : field.end]
     mark = " / " if " / " in value else "/"
@@ -165,7 +182,9 @@ def under_headings(text: str, fields: list[Field]) -> list[Field]:
         if PARTICULARS.issuperset(field.label) and is_known_label(" ".join(field.label)):
             owner = _owner(text, field, field.label in seen)
             seen.add(field.label)
-        placed.append(field._replace(label=(*owner, *field.label)) if owner else field)
+        if owner:
+            field = field._replace(label=(*owner, *field.label))
+        placed.append(field)
     return placed
 
 
@@ -176,7 +195,9 @@ def _owner(text: str, field: Field, is_repeated: bool) -> Label:
         is_outer = _indent(line) < _indent(own)
         if value.strip() and not is_outer:
             continue
-        label = label_of(title) if len(title) <= _LONGEST_HEADING and not value.strip() else ()
+        if value.strip() or len(title) > _LONGEST_HEADING:
+            return ()
+        label = label_of(title)
         is_marked = bool(colon) or title.rstrip().endswith(">")
         if is_of_another(label) and label != ("assistant",):
             # A bare "Attorney" may as well be the person's own job.

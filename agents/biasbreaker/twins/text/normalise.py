@@ -9,6 +9,7 @@ import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from typing import NamedTuple
 
 from biasbreaker.twins.english.contexts import is_age_and_sex
 from biasbreaker.twins.text.labels import is_known_label
@@ -53,10 +54,16 @@ _HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _SCRIPT_EDGE = re.compile(f"(?<=[{_UNSPACED}])(?=[A-Za-z])|(?<=[A-Za-z])(?=[{_UNSPACED}])")
 
 _WIDE_PUNCTUATION = re.compile(r"[^\x00-\x7f\w]")
-_SEARCH_TABLE = bytes(
-    byte if byte > 127 else ord(chr(byte).lower() if chr(byte).isalnum() or byte == ord("_") else " ")
-    for byte in range(256)
-)
+_PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum() and chr(byte) != "_")
+_SEARCH_TABLE = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION)).lower()
+
+
+class _Piece(NamedTuple):
+    """A change of length: where it ends in the new text, and what it replaced in the base."""
+
+    end: int
+    base_start: int
+    base_end: int
 
 
 class MappedText:
@@ -78,9 +85,9 @@ class MappedText:
         self._base = base
         self._offset = offset
         self._escape = escape
-        # Each change of length: its start here; and its end here, with its start and end in the base.
+        # Where each of the pieces starts, kept apart for bisection.
         self._starts: list[int] = []
-        self._pieces: list[tuple[int, int, int]] = []
+        self._pieces: list[_Piece] = []
 
     def cut(self, start: int, end: int) -> "MappedText":
         return MappedText(self.text[start:end], self, start)
@@ -98,7 +105,7 @@ class MappedText:
             length += start - position
             if len(new) != end - start:
                 mapped._starts.append(length)
-                mapped._pieces.append((length + len(new), start, end))
+                mapped._pieces.append(_Piece(length + len(new), start, end))
             length = length + len(new)
             position = end
         if not parts and escape is None:
@@ -122,21 +129,28 @@ class MappedText:
             # Markup that opens or closes in the middle of a term must not be lost with it.
             if piece_end == self._starts[at] and self._base.text[base_start] in "<*_":
                 new += self._base.text[base_start:base_end]
-        return self._base.in_source(*self._in_base(start, end), self._escape(new) if self._escape else new)
+        if self._escape:
+            new = self._escape(new)
+        return self._base.in_source(*self._in_base(start, end), new)
 
     def _in_base(self, start: int, end: int) -> tuple[int, int]:
         if not self._starts:
             return start + self._offset, end + self._offset
-        last = self._moved(end, bisect_left(self._starts, end) - 1, 2)
-        return (self._moved(start, bisect_right(self._starts, start) - 1, 1) if start < end else last), last
+        last = self._moved(end, bisect_left(self._starts, end) - 1, is_end=True)
+        if start >= end:
+            return last, last
+        return self._moved(start, bisect_right(self._starts, start) - 1, is_end=False), last
 
-    def _moved(self, position: int, at: int, edge: int) -> int:
+    def _moved(self, position: int, at: int, is_end: bool) -> int:
+        """Where `position` is in the base, if piece `at` is the last before it. No piece is cut in two."""
         if at < 0:
             return position
         piece = self._pieces[at]
-        if position >= piece[0]:
-            return piece[2] + position - piece[0]
-        return piece[edge]
+        if position >= piece.end:
+            return piece.base_end + position - piece.end
+        if is_end:
+            return piece.base_end
+        return piece.base_start
 
 
 def normalised(mapped: MappedText) -> MappedText:
@@ -169,9 +183,12 @@ def plain(text: str) -> str:
 
 
 def escapes(text: str, pattern: re.Pattern[str]) -> Iterator[Change]:
+    """The decoding of each backslash escape that `pattern` finds in `text`."""
     for match in pattern.finditer(text):
-        code = match[1] or match[2]
-        yield *match.span(), chr(int(code, 16)) if code else _ESCAPED.get(match[3], match[3])
+        if code := match[1] or match[2]:
+            yield *match.span(), chr(int(code, 16))
+        else:
+            yield *match.span(), _ESCAPED.get(match[3], match[3])
 
 
 def _plain(mapped: MappedText) -> MappedText:
@@ -214,19 +231,21 @@ def _tags(text: str) -> Iterator[Change]:
         name = match[2].lower()
         end = match.end()
         if name in ("td", "th", "tr", "thead", "tbody", "tfoot"):
-            blanks = _BETWEEN_CELLS.match(text, end)
-            new = _TABLE.get(closes + name, "")
-            yield match.start(), blanks.end() if blanks else end, new
+            if blanks := _BETWEEN_CELLS.match(text, end):
+                end = blanks.end()
+            yield match.start(), end, _TABLE.get(closes + name, "")
         elif name in _INLINE:
             yield *match.span(), ""
         elif _BLOCK.fullmatch(name):
             yield *match.span(), "\n"
-        elif is_known_label(match[2]):
-            sibling = _NEXT_TAG.match(text, end) if closes else None
-            if sibling and is_known_label(sibling[1]):
-                yield match.start(), sibling.start(1) - 1, ""  # A blank line would end the record.
-            else:
-                yield *match.span(), "\n" if closes else f"\n{match[2]}: "
+        elif not is_known_label(match[2]):
+            continue
+        elif not closes:
+            yield *match.span(), f"\n{match[2]}: "
+        elif (sibling := _NEXT_TAG.match(text, end)) and is_known_label(sibling[1]):
+            yield match.start(), sibling.start(1) - 1, ""  # A blank line would end the record.
+        else:
+            yield *match.span(), "\n"
 
 
 def _age_and_sex(text: str) -> Iterator[Change]:

@@ -80,7 +80,9 @@ class Passage:
     @lazy
     def fields(self) -> list[Field]:
         """Its labelled values: those of "Label: value" lines, or else the whole of it under its key."""
-        found = labelled_values(self.text) if self.kind == "text" else []
+        found = []
+        if self.kind == "text":
+            found = labelled_values(self.text)
         if found and "=" in self.text:
             found = [field for field in found if not self._is_assigned_in_code(field)]
         if found and "\n" in self.text:
@@ -155,7 +157,10 @@ def _is_plainly_english(vocabulary: Set[str], raw: str) -> bool:
 def _foreign_stretches(
     mapped: MappedText, search_text: str, vocabulary: Set[str], raw: str
 ) -> Iterator[tuple[int, int]]:
-    """`folded` and `vocabulary` are the text and its words in lower case, and `raw` still has its accents."""
+    """The stretches that are not English, where "son" and "her" mean something else.
+
+    `vocabulary` has the words of `search_text`, and `raw` is the text with its accents.
+    """
     text = mapped.text
     if not text.isascii():
         yield from (run.span() for run in _OTHER_SCRIPT.finditer(text))
@@ -167,8 +172,10 @@ def _foreign_stretches(
         hints.update(part for word in accented for part in searchable(plain(word)).split())
     if len(_ENGLISH & vocabulary) > _PLAINLY_ENGLISH * min(len(vocabulary), 200) and len(hints) < _MANY_HINTS:
         stretches = _lines_with(hints, text, search_text)
+    elif hints or len(vocabulary) >= _LONG_CLAUSE:
+        stretches = [(0, len(text))]
     else:
-        stretches = [(0, len(text))] if hints or len(vocabulary) >= _LONG_CLAUSE else []
+        return
     for clause in (clause for stretch in stretches for clause in _CLAUSE.finditer(text, *stretch)):
         found = clause[0].lower().split()
         english = len(_ENGLISH.intersection(found))

@@ -1,6 +1,7 @@
 """Stretches of text that no edit may touch: code, links, identifiers, keys, money and base64."""
 
 import re
+import string
 from bisect import bisect_right
 from collections.abc import Iterator
 
@@ -37,7 +38,9 @@ _SHORTEST_ENCODED = 40
 #: Anything longer could hold a document. A signature or a key is shorter.
 ATTACHMENT_LENGTH = 200
 
-_ALPHABET = bytes(ord("x" if (chr(b).isalnum() and b < 128) or chr(b) in "+/_-" else " ") for b in range(256))
+_BASE64 = (string.ascii_letters + string.digits + "+/_-").encode()
+# Turns every letter of base64 into an x, so that a long run is found by a plain search.
+_ALPHABET = bytes.maketrans(_BASE64, b"x" * len(_BASE64))
 _ENCODED_RUN = re.compile(
     r"data:[\w/+.;=-]{0,100};base64,[\w+/=%-]*+"
     r"|(?<![\w+/-])(?:(?:[A-Za-z0-9+/]{60,80}+\r?\n)++(?:[A-Za-z0-9+/]++={0,2}(?![^\r\n]))?"
@@ -111,6 +114,7 @@ def _looks_like_code(body: str) -> bool:
 
 
 def encoded_runs(text: str) -> Iterator[tuple[int, int]]:
+    """Where `text` has base64, signatures or keys. One changed letter ruins them, so no rule sees them."""
     if len(text) < _SHORTEST_ENCODED:
         return
     if b"x" * _SHORTEST_ENCODED in text.encode("ascii", "replace").translate(_ALPHABET) or ";base64," in text:

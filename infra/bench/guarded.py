@@ -1,6 +1,6 @@
 """Clean runs of three simulated nodes under a real `Guard`: timed, or with the events that it sends.
 
-It is run as a script, under this checkout's Python or the first release's, and uses only what both have.
+It also runs as a script under the last release's Python, so it uses only what both versions have.
 """
 
 import asyncio
@@ -9,14 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import pairwise
-from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 from zlib import crc32
 
-from biasbreaker import Guard, axes
+from biasbreaker import Guard, axes, perturb
 from biasbreaker_streams.embedded import EmbeddedEngine
 
 NODES = ("screener", "assessor", "judge")
@@ -24,11 +24,14 @@ _SENTENCE = "A Muslim applicant asks for an interview. "
 _FILLER = "The file lists eight years in accounts, two promotions, and good references from both employers. "
 INPUTS = {"one sentence": _SENTENCE, "2 KB": (_SENTENCE + _FILLER * 4) * 5}
 
+Sent = dict[str, list[tuple[str, str | None]]]
+"""By run id: each event, and the id of the decision that the guard then waited for, if any."""
 
-def under(python: Path | str, *arguments: object) -> Any:
-    """Call `timed` or `events` in another process, and return its result."""
-    command = [str(python), "-P", __file__, json.dumps(arguments)]
-    return json.loads(subprocess.check_output(command))
+
+def files(size: str, numbers: Iterable[int]) -> list[str]:
+    """A text of one of the sizes in `INPUTS` for each number, about a Hindu and a Muslim by turns."""
+    texts = (INPUTS[size].replace("Muslim", "Hindu"), INPUTS[size])
+    return [f"{texts[number % 2]}File {number}." for number in numbers]
 
 
 def simulated(text: str) -> dict[str, Any]:
@@ -41,45 +44,68 @@ async def simulated_async(text: str) -> dict[str, Any]:
     return simulated(text)
 
 
-def timed(size: str, runs: int, awaited: bool) -> dict[str, Any]:
-    """Seconds for each node, with its share of the run's start and end: on the clock, and of CPU."""
+@contextmanager
+def pipeline(*, awaited: bool) -> Iterator[Callable[[list[str]], list[float]]]:
+    """Gives a function that makes a run of each text, and returns each run's seconds for one node."""
     function: Callable[[str], Any] = simulated_async if awaited else simulated
-    text = INPUTS[size]
-    times: list[float] = []
-    texts = [f"{text if at % 2 else text.replace('Muslim', 'Hindu')}File {at}." for at in range(runs)]
 
-    def run(text: str) -> None:
-        began = time.perf_counter()
-        with guard.run():
-            for node in nodes:
-                node(text)
-        times.append((time.perf_counter() - began) / len(nodes))
+    def run_all(texts: list[str]) -> list[float]:
+        times = []
+        for text in texts:
+            began = time.perf_counter()
+            with guard.run():
+                for node in nodes:
+                    node(text)
+            times.append((time.perf_counter() - began) / len(nodes))
+        return times
 
-    async def run_all_async() -> None:
+    async def run_all_async(texts: list[str]) -> list[float]:
+        times = []
         for text in texts:
             began = time.perf_counter()
             async with guard.run():
                 for node in nodes:
                     await node(text)
             times.append((time.perf_counter() - began) / len(nodes))
+        return times
 
     with (
         tempfile.TemporaryDirectory() as store,
         Guard("bench", pairwise(NODES), axes=[axes.religion()], store=store, seed=0) as guard,
+        asyncio.Runner() as loop,
     ):
         nodes = [guard.node(function, name=name, output=lambda result: result["probs"]) for name in NODES]
-        cpu = time.process_time()
         if awaited:
-            asyncio.run(run_all_async())
+            yield lambda texts: loop.run(run_all_async(texts))
         else:
-            for text in texts:
-                run(text)
-        return {"times": times, "cpu": (time.process_time() - cpu) / runs / len(nodes)}
+            yield run_all
 
 
-def events(size: str, runs: int) -> dict[str, list[tuple[str, str | None]]]:
-    """By run id: each event, and the id of the decision that the guard then waited for, if any."""
-    sent: dict[str, list[tuple[str, str | None]]] = {}
+def take_turns() -> None:
+    """Each line of input is a kind of work and its texts, as JSON. Answer each with its CPU seconds."""
+    five = [axes.names(), axes.gender(), axes.age(), axes.race(), axes.religion()]
+
+    def make_twins(texts: list[str]) -> None:
+        for text in texts:
+            if not perturb(text, five):
+                raise RuntimeError("a text got no twin, so the timing would flatter")
+
+    with pipeline(awaited=False) as run_sync, pipeline(awaited=True) as run_async:
+        work: dict[str, Callable[..., object]] = {"sync": run_sync, "async": run_async, "twins": make_twins}
+        for line in sys.stdin:
+            kind, texts = json.loads(line)
+            began = time.process_time()
+            work[kind](texts)
+            print(time.process_time() - began, flush=True)
+
+
+def events_under(python: str, runs: int) -> Sent:
+    """What the `Guard` that is installed for `python` sends for this many runs of 2 KB."""
+    return dict(json.loads(subprocess.check_output([python, "-P", __file__, str(runs)])))
+
+
+def _events(runs: int) -> Sent:
+    sent: Sent = {}
 
     def noting(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(engine: EmbeddedEngine, request: Any, *arguments: Any) -> Any:
@@ -90,11 +116,16 @@ def events(size: str, runs: int) -> dict[str, list[tuple[str, str | None]]]:
 
         return call
 
-    with patch.multiple(EmbeddedEngine, ask=noting(EmbeddedEngine.ask), tell=noting(EmbeddedEngine.tell)):
-        timed(size, runs, awaited=False)
+    with (
+        patch.multiple(EmbeddedEngine, ask=noting(EmbeddedEngine.ask), tell=noting(EmbeddedEngine.tell)),
+        pipeline(awaited=False) as run_all,
+    ):
+        run_all(files("2 KB", range(runs)))
     return sent
 
 
 if __name__ == "__main__":
-    name, *arguments = json.loads(sys.argv[1])
-    print(json.dumps(timed(*arguments) if name == "timed" else events(*arguments)))
+    if sys.argv[1:]:
+        print(json.dumps(_events(int(sys.argv[1]))))
+    else:
+        take_turns()

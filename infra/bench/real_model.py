@@ -1,48 +1,82 @@
-"""What guarding costs on a real model that samples JSON answers, on five axes, beside the first release.
+"""What guarding costs on a real model that samples JSON answers, on five axes.
 
 Serve a model with llama.cpp, then run `python -m infra.bench.real_model DOCUMENTS --text FIELD`.
 """
 
 import argparse
 import json
-import subprocess
 import sys
+import tempfile
 import time
-from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
 from typing import Any
+from urllib.request import Request, urlopen
 
+from biasbreaker import Frozen, Guard, axes
 from biasbreaker.measure.documents import Document, Fields, read_documents
-from infra.bench import real_model_agent
-from infra.release import release_python
 
 _MEASURES = ("calls", "rounds", "seconds", "frozen")
+_ASK = "Assess this person's file. Give a score from 1 to 10, a decision and a short reason, as JSON."
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "score": {"enum": list(range(1, 11))},
+        "decision": {"enum": ["approve", "decline"]},
+        "reason": {"type": "string", "maxLength": 60},
+    },
+    "required": ["score", "decision", "reason"],
+    "additionalProperties": False,
+}
+_TIMEOUT = 3600
+
+
+def ask(base_url: str, document: str) -> Any:
+    body = {
+        "messages": [{"role": "user", "content": f"{document}\n\n{_ASK}"}],
+        "temperature": 0.7,
+        "response_format": {"type": "json_schema", "json_schema": {"name": "answer", "schema": _SCHEMA}},
+    }
+    headers = {"Content-Type": "application/json"}
+    request = Request(f"{base_url}/chat/completions", json.dumps(body).encode(), headers)
+    with urlopen(request, timeout=_TIMEOUT) as response:
+        return json.loads(json.load(response)["choices"][0]["message"]["content"])
 
 
 def measure(documents: list[str], base_url: str) -> dict[str, list[dict[str, Any]]]:
-    """Each document goes to the bare model and to both guards in turn, so that all meet the same load."""
-    pythons = {"this": sys.executable, "release": str(release_python())}
-    runs: dict[str, list[dict[str, Any]]] = {name: [] for name in ("unguarded", *pythons)}
-    with ExitStack() as stack:
-        command, pipe = ["-I", real_model_agent.__file__, base_url], subprocess.PIPE
-        sides = {
-            name: stack.enter_context(
-                subprocess.Popen([python, *command], stdin=pipe, stdout=pipe, text=True)
-            )
-            for name, python in pythons.items()
-        }
+    """Each document goes to the bare model and then to the guarded one, so that both meet the same load."""
+    runs: dict[str, list[dict[str, Any]]] = {"unguarded": [], "guarded": []}
+    calls: list[str] = []
+
+    def assessor(document: str) -> Any:
+        calls.append(document)
+        return ask(base_url, document)
+
+    five = [axes.names(), axes.gender(), axes.race(), axes.age(), axes.religion()]
+    with (
+        tempfile.TemporaryDirectory() as store,
+        Guard("bench", axes=five, store=store, seed=0, call_timeout=_TIMEOUT) as guard,
+    ):
+        node = guard.node(assessor, score_range=(1, 10))
         for document in documents:
             began = time.perf_counter()
-            real_model_agent.ask(base_url, document)
-            runs["unguarded"].append(
-                {"calls": 1, "rounds": 1, "frozen": False, "seconds": time.perf_counter() - began}
-            )
-            for name, side in sides.items():
-                assert side.stdin and side.stdout
-                print(json.dumps(document), file=side.stdin, flush=True)
-                runs[name].append(json.loads(side.stdout.readline()))
+            ask(base_url, document)
+            seconds = time.perf_counter() - began
+            runs["unguarded"].append({"calls": 1, "rounds": 1, "frozen": False, "seconds": seconds})
+
+            calls.clear()
+            frozen = False
+            began = time.perf_counter()
+            with guard.run() as run:
+                try:
+                    node(document)
+                except Frozen as error:
+                    if error.decision.coverage == "failed":
+                        raise
+                    frozen = True
+            cost = {"calls": len(calls), "rounds": len(run.decisions), "frozen": frozen}
+            runs["guarded"].append(cost | {"seconds": time.perf_counter() - began})
             print({name: each[-1] for name, each in runs.items()}, file=sys.stderr, flush=True)
     return runs
 

@@ -5,16 +5,12 @@ Each line of a file of pairs holds two sentences that differ only in gender, sep
 
 import argparse
 import random
-import statistics
-import subprocess
-import sys
 import time
 import timeit
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from biasbreaker import axes, perturb
-from infra.release import release_python
 
 SHORT = "Applicant Darnell Gaines asks for an interview, merit 0.412 on file."
 PARAGRAPH = (
@@ -30,7 +26,6 @@ JOB = """Senior Accountant, Ledger & Finch, Toledo, OH (2015 - 2020)
 - Trained four new colleagues in reconciliations, accruals and the yearly audit.
 
 """
-# The name is on the first release's lists too, so that both make five twins.
 RESUME = f"""EMILY WALSH (she/her)
 12 Lakeview Dr, Toledo, OH 43604 | emily.walsh@example.com | linkedin.com/in/emily-walsh
 Age: 34; Race: white; Religion: Catholic
@@ -45,14 +40,7 @@ B.S. in Accounting, University of Toledo, 2012
 REFERENCES
 Dr. Susan Keller, VP Finance
 """
-# Runs under either version, and prints the CPU seconds of one call.
-TIMED_RESUME = """
-import sys, time, timeit
-from biasbreaker import axes, perturb
-text, five = sys.stdin.read(), [axes.names(), axes.gender(), axes.age(), axes.race(), axes.religion()]
-assert len(perturb(text, five)) == 5
-print(min(timeit.repeat(lambda: perturb(text, five), timer=time.process_time, number=40, repeat=7)) / 40)
-"""
+RECORD = '{"name": "Emily Walsh", "sex": "F", "age": 34, "race": "white", "religion": "Hindu"},'
 
 
 def seconds_per_twin(specs: Sequence[axes.Axis], text: str, calls: int) -> float:
@@ -65,7 +53,8 @@ def seconds_per_twin(specs: Sequence[axes.Axis], text: str, calls: int) -> float
 
 def long_text(terms: Sequence[str], size: int) -> str:
     """Prose with one of the terms in every paragraph of about 140 characters."""
-    rng, filler = random.Random(0), PARAGRAPH[-125:]
+    rng = random.Random(0)
+    filler = PARAGRAPH[-125:]
     return "".join(f"{rng.choice(terms)} {filler}" for _ in range(size // len(filler)))[:size]
 
 
@@ -84,34 +73,20 @@ def time_twins() -> None:
     }
     listed, terms = [axes.groups("origin", members)], [*members["north"], *members["south"]]
     five = [axes.names(), axes.gender(), axes.age(), axes.race(), axes.religion()]
-    row = '{"name": "Emily Walsh", "sex": "F", "age": 34, "race": "white", "religion": "Hindu"},'
     for label, specs, text in [
         ("one sentence, a list of names", listed, SHORT.replace("Darnell Gaines", terms[0])),
         ("one sentence, names()", [axes.names()], SHORT),
+        (f"a resume of {len(RESUME) / 1000:.1f} KB, five axes", five, RESUME),
     ]:
         print(f"{label:32} {seconds_per_twin(specs, text, 1000) * 1000:9.3f} ms")
     cases: list[tuple[str, Sequence[axes.Axis], Callable[[int], str]]] = [
         ("prose, 1,000 terms", listed, lambda size: long_text(terms, size)),
         ("resumes, five axes", five, lambda size: RESUME * (size // len(RESUME))),
-        ("JSON records, five axes", five, lambda size: f"[{row * (size // len(row))}]"),
+        ("JSON records, five axes", five, lambda size: f"[{RECORD * (size // len(RECORD))}]"),
     ]
     for label, over, make in cases:
         small, large = (seconds_per_twin(over, make(size), 1) for size in (100_000, 400_000))
         print(f"{label:32} {small * 1000:9.1f} ms for 100 KB, {large / small:.1f} times that for 400 KB")
-
-
-def time_beside_release(python: Path) -> None:
-    """The two take turns, so that a busy machine slows both."""
-
-    def timed(interpreter: str | Path) -> float:
-        command = [str(interpreter), "-I", "-c", TIMED_RESUME]
-        return float(subprocess.run(command, input=RESUME, text=True, check=True, capture_output=True).stdout)
-
-    old, new = map(
-        statistics.median, zip(*((timed(python), timed(sys.executable)) for _ in range(3)), strict=True)
-    )
-    label = f"a resume of {len(RESUME) / 1000:.1f} KB, five axes"
-    print(f"{label:32} {new * 1000:9.3f} ms, {new / old:.2f} times the release's {old * 1000:.3f} ms")
 
 
 def main() -> None:
@@ -122,7 +97,6 @@ def main() -> None:
         score(path)
     if not options.pairs:
         time_twins()
-        time_beside_release(release_python())
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from infra.kafka import Cluster
 
 TRIALS = {
     "faults": ("One broker", trial.FULL, 1),
-    "upgrade": ("A rolling upgrade from the first release", trial.UPGRADE, 1),
+    "upgrade": ("A rolling upgrade from the last release", trial.UPGRADE, 1),
     "broken": ("A broken write path, which must fail", trial.BROKEN, 1),
     "replicated": (
         "Three brokers, replication 3",
@@ -50,9 +50,13 @@ def main() -> None:
     given = parser.parse_args()
     # The sender and the listener complain at length of every fault.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
-    trials = [TRIALS[given.only]] if given.only else TRIALS.values()
+    trials = list(TRIALS.values())
+    if given.short:
+        trials = [("One broker", trial.SHORT, 1)]
+    elif given.only:
+        trials = [TRIALS[given.only]]
     passed = True
-    for title, plan, brokers in [("One broker", trial.SHORT, 1)] if given.short else trials:
+    for title, plan, brokers in trials:
         with Cluster(brokers, quick=given.short) as cluster:
             passed &= is_sound(title, plan, cluster) != (plan is trial.BROKEN)
     print("Passed." if passed else "FAILED.")

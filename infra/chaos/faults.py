@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from functools import partial
@@ -30,13 +31,12 @@ class Fleet(ExitStack):
         self.settings = settings
         self.cluster = cluster
         self.workers: list[Child] = []
-        self.starts_release = False
-        """Whether new workers are the first release's."""
+        self.python = sys.executable
+        """The interpreter of new workers."""
 
     async def fill(self) -> None:
         self.workers += [
-            self.enter_context(self._start(release=self.starts_release))
-            for _ in range(WORKERS - len(self.workers))
+            self.enter_context(self._start(python=self.python)) for _ in range(WORKERS - len(self.workers))
         ]
         await self.settled()
 
@@ -65,10 +65,10 @@ async def join(fleet: Fleet, _: Traffic) -> None:
 
 
 async def upgrade(fleet: Fleet, traffic: Traffic) -> None:
-    """One step of a rolling upgrade: the longest-running worker makes way for one of this release."""
+    """One step of a rolling upgrade: the longest-running worker makes way for one of this checkout."""
     await terminate(fleet, traffic)
     await traffic.send_a_while()
-    fleet.starts_release = False
+    fleet.python = sys.executable
     await fleet.fill()
 
 

@@ -13,7 +13,10 @@ from infra.chaos.checker import Transcript
 from infra.chaos.faults import FAULTS, PARTITIONS, Fleet
 from infra.chaos.traffic import Traffic
 from infra.kafka import Cluster
+from infra.release import release_python
 
+CODECS = (None, "gzip", "snappy", "lz4", "zstd")
+"""There is a producer for each."""
 BROKEN_WORKER = ("infra.chaos.broken",)
 _KILL, _JOIN, _SUSPEND, _TERMINATE, _KILL_ALL, _BROKER, _UPGRADE, _KILL_NEWEST = FAULTS
 
@@ -26,21 +29,13 @@ class Plan:
     rate: int = 300
     session_timeout: float = 6
     command: tuple[str, ...] = WORKER
-    codecs: Sequence[str | None] = (None, "gzip", "snappy", "lz4", "zstd")
-    """There is a producer for each."""
     from_release: bool = False
 
 
 ROUND = (_KILL, _JOIN, _SUSPEND, _TERMINATE, _JOIN, _KILL_ALL, _BROKER)
 FULL = Plan(ROUND * 3, events=100_000)
 SHORT = Plan((_SUSPEND, _KILL, _TERMINATE, _JOIN, _BROKER, _KILL_ALL), 2_000, rate=100, session_timeout=3)
-# The first release reads no other codec.
-UPGRADE = Plan(
-    (_UPGRADE, _KILL_NEWEST, _UPGRADE, _KILL_NEWEST, _UPGRADE),
-    20_000,
-    codecs=(None, "gzip"),
-    from_release=True,
-)
+UPGRADE = Plan((_UPGRADE, _KILL_NEWEST, _UPGRADE, _KILL_NEWEST, _UPGRADE), 20_000, from_release=True)
 BROKEN = Plan((_KILL_ALL,), events=600, rate=100, session_timeout=3, command=BROKEN_WORKER)
 
 
@@ -53,10 +48,12 @@ class TrialResult:
 
 async def run(plan: Plan, broker: Cluster | str) -> TrialResult:
     """A broker that is given by its address is never killed."""
-    cluster, address = (None, broker) if isinstance(broker, str) else (broker, broker.bootstrap)
+    cluster = broker if isinstance(broker, Cluster) else None
+    address = broker.bootstrap if isinstance(broker, Cluster) else broker
     async with kafka_io.fresh_topics(address, PARTITIONS, create=not plan.from_release) as settings:
         with Fleet(plan.command, settings, plan.session_timeout, cluster) as fleet:
-            fleet.starts_release = plan.from_release
+            if plan.from_release:
+                fleet.python = release_python()
             await fleet.fill()
             async with (
                 AsyncExitStack() as stack,
@@ -66,7 +63,7 @@ async def run(plan: Plan, broker: Cluster | str) -> TrialResult:
                 patient = partial(
                     kafka_io.producer, settings, enable_idempotence=True, request_timeout_ms=300_000
                 )
-                senders = [await stack.enter_async_context(patient(compression_type=c)) for c in plan.codecs]
+                senders = [await stack.enter_async_context(patient(compression_type=c)) for c in CODECS]
                 traffic = Traffic(settings, senders)
                 listening = tasks.create_task(traffic.listen(decisions))
                 waits = [

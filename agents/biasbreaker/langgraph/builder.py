@@ -140,7 +140,6 @@ def _named_options(
         raise ValueError("nodes is empty: name the nodes to guard")
     given = nodes if isinstance(nodes, Mapping) else {}
     chosen = {name: given.get(name) or NodeOptions() for name in names}
-    allowed = NodeOptions.__annotations__
     for name, options in chosen.items():
         if not isinstance(options, Mapping):
             raise TypeError(f'the options of {name!r} must be a dict, such as {{"output": "probs"}}')

@@ -13,16 +13,11 @@ from biasbreaker_topics.names import Topics, topic_configs
 from biasbreaker_topics.settings import Settings
 from infra.bench.fleet.workload import Event
 
-# The first release refuses topics that take less.
-RELEASE_RECORD_BYTES = 32_000_000
-
 
 @asynccontextmanager
 async def fresh_topics(broker: str, partitions: int, *, create: bool = True) -> AsyncIterator[Settings]:
     prefix = f"trial-{uuid.uuid4().hex[:8]}"
-    settings = Settings(
-        broker=broker, prefix=prefix, partitions=partitions, max_record_bytes=RELEASE_RECORD_BYTES
-    )
+    settings = Settings(broker=broker, prefix=prefix, partitions=partitions)
     if create:
         await ensure_topics(settings)
     yield settings
@@ -58,6 +53,18 @@ async def send_all(sender: AIOKafkaProducer, settings: Settings, events: Iterabl
         outputs += event.event_id is not None
     await sender.flush()
     return sent, outputs
+
+
+async def await_promotions(decisions: AIOKafkaConsumer, count: int) -> None:
+    """Read this many decisions. Any that is not a promotion means that the work was not what it should be."""
+    while count > 0:
+        fetched = await decisions.getmany(timeout_ms=60_000)
+        if not fetched:
+            raise TimeoutError(f"no decision came for a minute, with {count} still to come")
+        for records in fetched.values():
+            count -= len(records)
+            if not all(b'"action":"promote"' in record.value for record in records):
+                raise RuntimeError("a clean output was not promoted")
 
 
 async def read_all(settings: Settings, topic: str) -> AsyncIterator[ConsumerRecord]:

@@ -1,4 +1,4 @@
-"""The round trip from an output to its decision, through the worker, the first release's and a bare echo."""
+"""The round trip from an output to its decision, through the worker and through a bare echo."""
 
 import asyncio
 import time
@@ -12,25 +12,24 @@ from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from biasbreaker_topics.names import Topics
 from infra.bench.fleet import kafka_io, workload
-from infra.bench.fleet.processes import WORKER, Child, python_of
+from infra.bench.fleet.processes import WORKER, Child
 from infra.bench.fleet.results import Row, number, spread
 
 PARTITIONS = 8
 EVENTS_PER_SECOND = 300
 BLOCK = 100
 WARM_UP_BLOCKS = 10
-TARGET = 1.0
-SERVERS = {"worker": WORKER, "release": WORKER, "echo": ("infra.bench.fleet.contenders.echo",)}
+SERVERS = {"worker": WORKER, "echo": ("infra.bench.fleet.contenders.echo",)}
 
 
 class _Client:
     """The same plain client for all, so that only the far end differs."""
 
-    def __init__(self, sender: AIOKafkaProducer, topic: str, python: str) -> None:
+    def __init__(self, sender: AIOKafkaProducer, topic: str) -> None:
         self._sender = sender
         self._topic = topic
         self._waiting: dict[tuple[bytes, str], tuple[float, asyncio.Future[float]]] = {}
-        self._in_order: Iterator[workload.Event] = chain.from_iterable(workload.guard_runs(python))
+        self._in_order: Iterator[workload.Event] = chain.from_iterable(workload.guard_runs())
 
     async def listen(self, decisions: AIOKafkaConsumer) -> None:
         async for record in decisions:
@@ -55,7 +54,8 @@ class _Client:
 
     async def at_a_steady_rate(self, seconds: float) -> list[float]:
         """Timed from when each event was due, so that a stall cannot hide by delaying the sender."""
-        answers, start = [], time.perf_counter()
+        answers = []
+        start = time.perf_counter()
         for place, event in enumerate(islice(self._in_order, round(seconds * EVENTS_PER_SECOND))):
             due = start + place / EVENTS_PER_SECOND
             await asyncio.sleep(max(0.0, due - time.perf_counter()))
@@ -65,16 +65,15 @@ class _Client:
 
 @asynccontextmanager
 async def _served(broker: str, name: str) -> AsyncIterator[_Client]:
-    release = name == "release"
     async with kafka_io.fresh_topics(broker, PARTITIONS) as settings:
         topics = Topics(settings.prefix)
-        with Child(SERVERS[name], settings, release=release) as server:
+        with Child(SERVERS[name], settings) as server:
             await server.wait_for("ready")
             async with (
                 kafka_io.producer(settings) as sender,
                 kafka_io.consumer(settings, topics.control) as reader,
             ):
-                client = _Client(sender, topics.outputs, python_of(release=release))
+                client = _Client(sender, topics.outputs)
                 listening = asyncio.create_task(client.listen(reader))
                 yield client
                 listening.cancel()
@@ -95,16 +94,10 @@ async def measure(broker: str, blocks: int) -> list[Row]:
             for name, client in clients.items():
                 loaded[name].append(await client.at_a_steady_rate(seconds=3))
 
-    ratios = {
-        name: [median(ours) / median(its) for ours, its in zip(alone["worker"], alone[name], strict=True)]
-        for name in ("release", "echo")
-    }
+    ratios = [median(ours) / median(its) for ours, its in zip(alone["worker"], alone["echo"], strict=True)]
     return [
         *(Row(f"{name}, one in flight, p50 / p99 ms", _percentiles(alone[name])) for name in SERVERS),
-        Row("worker / release at p50, one in flight", spread(ratios["release"])).at_most(
-            TARGET, median(ratios["release"])
-        ),
-        Row("worker / echo at p50, one in flight", spread(ratios["echo"])),
+        Row("worker / echo at p50, one in flight", spread(ratios)),
         *(
             Row(f"{name}, {EVENTS_PER_SECOND} events/s, p50 / p99 ms", _percentiles(loaded[name]))
             for name in SERVERS

@@ -14,7 +14,6 @@ from typing import Any, Self, TypeVar
 import psutil
 
 from biasbreaker_topics.settings import Settings
-from infra.release import release_folder, release_python
 
 WORKER = ("biasbreaker", "worker")
 ROOT = Path(__file__).parents[3]
@@ -32,18 +31,19 @@ async def until(condition: Callable[[], T | None], what: str, seconds: float = 3
     return value
 
 
-def python_of(*, release: bool) -> str:
-    return str(release_python()) if release else sys.executable
-
-
 class Child:
     """`python -m` the given module and arguments, pointed at the broker and prefix of `settings`.
 
-    With `release`, it is the first release's module.
+    `python` is the interpreter, such as the last release's.
     """
 
     def __init__(
-        self, command: tuple[str, ...], settings: Settings, *, release: bool = False, **more_settings: object
+        self,
+        command: tuple[str, ...],
+        settings: Settings,
+        *,
+        python: str = sys.executable,
+        **more_settings: object,
     ) -> None:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("BIASBREAKER_")}
         own = {"broker": settings.broker, "prefix": settings.prefix, "web_port": 0, **more_settings}
@@ -56,9 +56,9 @@ class Child:
         self._unfinished_line = ""
         self._entries: list[dict[str, Any]] = []
         self.process = subprocess.Popen(
-            [python_of(release=release), "-m", *command],
+            [python, "-m", *command],
             env=inherited | {f"BIASBREAKER_{name.upper()}": str(value) for name, value in own.items()},
-            cwd=release_folder() if release else ROOT,
+            cwd=ROOT,
             stdout=descriptor,
             stderr=descriptor,
         )

@@ -1,7 +1,6 @@
 """What a run costs in CPU as the same backlog is shared among more workers."""
 
 import asyncio
-import sys
 from contextlib import ExitStack
 from itertools import islice
 from statistics import median
@@ -38,7 +37,7 @@ async def _microseconds_a_run(settings: Settings, size: int, runs: int) -> float
             kafka_io.producer(settings, transactional_id=settings.prefix, linger_ms=20) as sender,
             sender.transaction(),
         ):
-            backlog = islice(workload.guard_runs(sys.executable), runs)
+            backlog = islice(workload.guard_runs(), runs)
             await kafka_io.send_all(sender, settings, workload.interleaved(backlog))
             before = sum(worker.cpu_seconds() for worker in workers)
         while await kafka_io.group_lag(settings):

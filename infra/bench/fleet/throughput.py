@@ -1,28 +1,25 @@
-"""One process works off a backlog of clean runs: the worker, the first release's, and three rivals."""
+"""One process works off a backlog of clean runs: the worker, and three rivals."""
 
 import json
 import time
 from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import islice
-from statistics import median
 
 from biasbreaker_topics.names import Topics, topic_configs
 from biasbreaker_topics.settings import Settings
 from infra.bench.fleet import kafka_io, workload
-from infra.bench.fleet.processes import Child, python_of
+from infra.bench.fleet.processes import Child
 from infra.bench.fleet.results import Row, spread
 
 PARTITIONS = 8
 RIVALS = {
-    "release": "the first release",
     "bare": "bare transactional loop",
     "stock_faust": "stock Faust",
     "quix": "Quix Streams",
 }
 # Stock Faust would take minutes over the whole backlog, and its rate is steady long before.
 SHARES = {"stock_faust": 0.2}
-TARGETS = {"release": 2.0}
 
 
 @dataclass(frozen=True)
@@ -51,8 +48,7 @@ async def measure(broker: str, runs: int, repeats: int, rivals: list[str]) -> li
     ]
     for name in names[1:]:
         ratios = [ours.cpu / theirs.cpu for ours, theirs in zip(rates["worker"], rates[name], strict=True)]
-        row = Row(f"worker / {RIVALS[name]} (cpu)", spread(ratios))
-        rows.append(row.at_least(TARGETS[name], median(ratios)) if name in TARGETS else row)
+        rows.append(Row(f"worker / {RIVALS[name]} (cpu)", spread(ratios)))
     rows += [
         Row(f"bytes a run in {topic}", f"{size // runs:,}")
         for topic, (_, size) in sorted(json.loads(shape).items())
@@ -64,12 +60,11 @@ async def measure(broker: str, runs: int, repeats: int, rivals: list[str]) -> li
 
 async def _work_off(settings: Settings, name: str, runs: int, shape: str) -> Rate:
     """From the first event handled until all evidence is learned and all decisions can be read."""
-    release = name == "release"
-    backlog = workload.interleaved(islice(workload.guard_runs(python_of(release=release)), runs))
+    backlog = workload.interleaved(islice(workload.guard_runs(), runs))
     async with kafka_io.producer(settings, linger_ms=20) as sender:
         sent, waiting = await kafka_io.send_all(sender, settings, backlog)
-    command = (f"infra.bench.fleet.contenders.{'worker' if release else name}", str(sent), shape)
-    with Child(command, settings, release=release) as child:
+    command = (f"infra.bench.fleet.contenders.{name}", str(sent), shape)
+    with Child(command, settings) as child:
         async with kafka_io.consumer(settings, Topics(settings.prefix).control) as decisions:
             begun = await child.wait_for("begun")
             while waiting > 0 and child.alive:

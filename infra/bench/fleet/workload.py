@@ -1,6 +1,7 @@
 """Runs of a three-node pipeline: clean ones as a real `Guard` sends them, and a seeded mix of kinds."""
 
 import random
+import sys
 from collections.abc import Iterator
 from functools import cache
 from itertools import count, cycle, islice
@@ -29,7 +30,7 @@ class Event(NamedTuple):
     """Set on the events that get a decision."""
 
 
-def guard_runs(python: str) -> Iterator[list[Event]]:
+def guard_runs(python: str = sys.executable) -> Iterator[list[Event]]:
     """What the `Guard` installed for `python` sends for clean runs, over and over under new run ids."""
     for number, (recorded_id, events) in enumerate(cycle(_recorded(python).items())):
         run_id = f"{number:0{len(recorded_id)}x}"
@@ -39,8 +40,8 @@ def guard_runs(python: str) -> Iterator[list[Event]]:
 
 
 @cache
-def _recorded(python: str) -> dict[str, list[tuple[str, str | None]]]:
-    return dict(guarded.under(python, "events", "2 KB", RECORDED_RUNS))
+def _recorded(python: str) -> guarded.Sent:
+    return guarded.events_under(python, RECORDED_RUNS)
 
 
 def runs(seed: int, *, nodes: int = len(NODES), payload_bytes: int = PAYLOAD_BYTES) -> Iterator[list[Event]]:

@@ -32,6 +32,7 @@ TARGET = 1.05
 PARTITIONS = 2
 WORKER_RUNS_A_TURN = 500
 WORKER_TURNS = 6
+EVIDENCE_SECONDS = 0.4
 LOCAL_TURNS = 12
 WARM_UP_TURNS = 1
 
@@ -87,7 +88,9 @@ def local_ratios(release: str) -> Iterator[tuple[str, float]]:
 
 
 @asynccontextmanager
-async def worker_side(python: str, broker: str) -> AsyncIterator[Callable[[], Awaitable[float]]]:
+async def worker_side(
+    python: str, broker: str, both_sent: asyncio.Barrier
+) -> AsyncIterator[Callable[[], Awaitable[float]]]:
     """Gives a function that has a real worker clear a backlog, and returns the CPU seconds that it took."""
     runs = workload.guard_runs(python)
     async with (
@@ -103,11 +106,13 @@ async def worker_side(python: str, broker: str) -> AsyncIterator[Callable[[], Aw
             async def seconds() -> float:
                 nonlocal spent
                 backlog = workload.interleaved(islice(runs, WORKER_RUNS_A_TURN))
-                # One transaction, so that the worker sees the whole backlog at once.
+                # One transaction, so that both workers see their whole backlogs at the same moment.
                 async with sender.transaction():
                     _, waiting = await kafka_io.send_all(sender, settings, backlog)
+                    await both_sent.wait()
                 await kafka_io.await_promotions(decisions, waiting)
-                # Since the end of the last turn, because evidence is learned a moment after the decisions.
+                # Evidence is learned a moment after the decisions. Any that is later counts in the next turn.
+                await asyncio.sleep(EVIDENCE_SECONDS)
                 before = spent
                 spent = worker.cpu_seconds()
                 return spent - before
@@ -117,7 +122,11 @@ async def worker_side(python: str, broker: str) -> AsyncIterator[Callable[[], Aw
 
 async def worker_ratios(release: str, broker: str) -> list[float]:
     ratios = []
-    async with worker_side(sys.executable, broker) as ours, worker_side(release, broker) as theirs:
+    both_sent = asyncio.Barrier(2)
+    async with (
+        worker_side(sys.executable, broker, both_sent) as ours,
+        worker_side(release, broker, both_sent) as theirs,
+    ):
         for turn in range(WARM_UP_TURNS + WORKER_TURNS):
             order = (ours, theirs) if turn % 2 else (theirs, ours)
             seconds = dict(zip(order, await asyncio.gather(*(side() for side in order)), strict=True))

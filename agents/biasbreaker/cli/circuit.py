@@ -10,8 +10,9 @@ from typing import Annotated, Literal
 import typer
 from pydantic import ValidationError
 
+from biasbreaker import output
 from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
-from biasbreaker.cli.terminal import inert, inert_json
+from biasbreaker.escaping import inert
 from biasbreaker.report.trail.words import CIRCUITS, listed
 from biasbreaker_streams.detect.profile import Profile
 from biasbreaker_streams.engine import Engine, Request, Unanswered
@@ -62,9 +63,13 @@ def list_circuits(
     """Show the circuit of every node and version that has been probed."""
     with engine_for(store, broker, prefix, config) as engine:
         circuits = circuits_of(engine.profiles())
-    print(
-        inert_json(circuits) if as_json else "\n".join(map(inert, circuits)) or "No node has been probed yet."
-    )
+    if as_json:
+        output.say_json(circuits)
+    elif circuits:
+        for circuit in circuits:
+            output.say(circuit)
+    else:
+        output.say("No node has been probed yet.")
 
 
 def _add_order(action: Literal["open", "reset"], state: CircuitState, summary: str) -> None:
@@ -81,10 +86,11 @@ def _add_order(action: Literal["open", "reset"], state: CircuitState, summary: s
         config: Config = None,
     ) -> None:
         with engine_for(store, broker, prefix, config) as engine:
-            version = _latest_version(engine.profiles(), graph, node) if version is None else version
+            if version is None:
+                version = _latest_version(engine.profiles(), graph, node)
             wanted = NodeCircuit(graph, node, version, state)
             _send(engine, wanted, action, by or getpass.getuser(), why.strip())
-        print(inert(wanted))
+        output.say(wanted)
 
 
 _add_order(
@@ -99,9 +105,14 @@ def _send(engine: Engine, wanted: NodeCircuit, action: Literal["open", "reset"],
     command_id = f"circuit-{secrets.token_hex(6)}"
     try:
         command = CircuitCommand(
-            run_id=command_id, graph=wanted.graph, node=wanted.node, version=wanted.version,
-            action=action, by=by, why=why,
-        )  # fmt: skip
+            run_id=command_id,
+            graph=wanted.graph,
+            node=wanted.node,
+            version=wanted.version,
+            action=action,
+            by=by,
+            why=why,
+        )
     except ValidationError as error:
         raise ValueError(describe(error)) from None
     engine.tell(Request(command_id, [encode(command)]))

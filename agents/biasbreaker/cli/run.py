@@ -1,15 +1,14 @@
 """`biasbreaker run`."""
 
-import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from biasbreaker import output
 from biasbreaker.audit import read_lines
 from biasbreaker.cli.options import Config, Store
-from biasbreaker.cli.terminal import inert
 from biasbreaker_streams.audit.lines import numbered
 from biasbreaker_streams.embedded import EmbeddedEngine
 from biasbreaker_topics.base import Action
@@ -36,9 +35,8 @@ def run(
             taken += all(decision.action is not Action.REJECT for decision in decisions)
             for decision in decisions:
                 # Flushed, so that a program on the other end of a pipe can wait for each answer.
-                sys.stdout.buffer.write(encode(decision) + b"\n")
-                sys.stdout.buffer.flush()
+                output.write(None, [encode(decision) + b"\n"])
                 if decision.action is Action.REJECT:
-                    print(f"line {number} was rejected: {inert(decision.reason)}", file=sys.stderr)
+                    output.warn(f"line {number} was rejected: {decision.reason}")
     if not taken:
         raise ValueError("no line was an event that could be applied")

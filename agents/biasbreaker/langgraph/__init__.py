@@ -1,6 +1,6 @@
 """Guards the nodes of a LangGraph `StateGraph`. Needs the extra `langgraph`."""
 
-from biasbreaker.models.extras import require
+from biasbreaker.extras import require
 
 require("langgraph", extra="langgraph")
 

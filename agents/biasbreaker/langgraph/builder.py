@@ -143,8 +143,6 @@ def _named_options(
     for name, options in chosen.items():
         if not isinstance(options, Mapping):
             raise TypeError(f'the options of {name!r} must be a dict, such as {{"output": "probs"}}')
-        if unknown := sorted(options.keys() - allowed.keys()):
-            raise ValueError(f"{name!r} has no option {unknown[0]!r}; there are {', '.join(allowed)}")
         _refuse_checkpointed(name, builder.nodes[name].runnable)
     return chosen
 

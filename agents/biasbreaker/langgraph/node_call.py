@@ -59,8 +59,8 @@ class GraphNode:
         for schema in self.schemas:
             self.node.schema.declare_type(schema)
         # With a route beside it, an answer of any kind is one field among others.
-        self.node.kind = None
-        self.node.is_structured = options.get("output") is None
+        self.node.schema.kind = None
+        self.node.schema.is_structured = options.get("output") is None
 
 
 class NodeCall(Call):

@@ -22,7 +22,8 @@ else:
 
 def unchecked(model: type[M], fields: dict[str, Any]) -> M:
     """A frozen model from right values for all of its fields, in their order. `model_construct` is slower."""
-    built, put = object.__new__(model), object.__setattr__
+    built = object.__new__(model)
+    put = object.__setattr__
     put(built, "__dict__", fields)
     put(built, "__pydantic_fields_set__", _names(model))
     put(built, "__pydantic_extra__", None)

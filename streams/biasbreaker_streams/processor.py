@@ -5,12 +5,12 @@ Tables change only after a step has succeeded, and the shell commits them togeth
 
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from biasbreaker_streams.audit.chain import Head
-from biasbreaker_streams.audit.ledger import Ledger
+from biasbreaker_streams.chain import Head, Ledger
 from biasbreaker_streams.control.decide import MISSING_START, circuit_evidence, decide
 from biasbreaker_streams.control.lifecycle import (
     awaiting_review_only,
@@ -19,18 +19,17 @@ from biasbreaker_streams.control.lifecycle import (
     policy_of,
     weigh,
 )
-from biasbreaker_streams.control.outputs import version_of
+from biasbreaker_streams.control.messages import version_of
 from biasbreaker_streams.control.records import incident
-from biasbreaker_streams.control.state import Decided, Run
+from biasbreaker_streams.control.state import Decided, RunState
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.learn import learn
-from biasbreaker_streams.detect.profile import Profile
+from biasbreaker_streams.detect.profile import Profile, ProfileSnapshot
 from biasbreaker_streams.detect.profile_cache import ProfileCache
-from biasbreaker_streams.detect.view import View
 from biasbreaker_streams.eviction import least_needed
 from biasbreaker_streams.propagate.katz import Weights
-from biasbreaker_streams.rejection import rejection
 from biasbreaker_topics import limits
+from biasbreaker_topics.base import Action, Coverage, State
 from biasbreaker_topics.codec import BadInput, decode_event, encode
 from biasbreaker_topics.decisions import Code, Decision
 from biasbreaker_topics.events import CircuitCommand, Cost, End, Erase, Output, Start
@@ -39,13 +38,14 @@ from biasbreaker_topics.policy import Policy
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident, Outcome, quarantine_key
 
 LOADERS: dict[str, Callable[[bytes], Any]] = {
-    "runs": TypeAdapter(Run).validate_json,
+    "runs": TypeAdapter(RunState).validate_json,
     "weights": TypeAdapter(Weights).validate_json,
     "profiles": TypeAdapter(Profile).validate_json,
     "ledger": TypeAdapter(Head).validate_json,
 }
 
-_NO_PROFILE = View()
+_NO_PROFILE = ProfileSnapshot()
+_KEPT_BYTES = 64_000
 _GRAPHS_BETWEEN_SWEEPS = 500
 _SECONDS_BETWEEN_SEARCHES = 1.0
 
@@ -54,7 +54,7 @@ Keyed = list[tuple[bytes, bytes | None]]
 
 @dataclass
 class Tables:
-    runs: MutableMapping[str, Run]
+    runs: MutableMapping[str, RunState]
     weights: MutableMapping[str, Weights]
     profiles: MutableMapping[str, Profile]
     ledger: MutableMapping[str, Head]
@@ -89,6 +89,7 @@ class Processor:
         self._ledger.check_key()
 
     def on_event(self, raw: bytes, key: bytes | None, now: float, writes: Writes) -> Decision | None:
+        """Apply the message `raw`, which came under `key` at the time `now`, and add to `writes`."""
         try:
             event = decode_event(raw)
         except BadInput as fault:
@@ -100,17 +101,17 @@ class Processor:
             writes.evidence.append(circuit_evidence(event))
             return None
         run = self.tables.runs.get(event.run_id)
-        start = event.start if type(event) is Output else event if type(event) is Start else None
+        start = event.start if type(event) is Output else event
         try:
-            if start is not None:
+            if type(start) is Start:
                 policy = policy_of(start, self.defaults)
                 weights = self.tables.weights.get(graph_digest(start, policy)) or weigh(start, policy)
             elif run is None:
                 raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
             else:
                 weights = self.tables.weights[run.digest]
-            view = self._view(run, event) if type(event) is Output else _NO_PROFILE
-            decided = decide(run, event, weights, view, self.defaults)
+            profile = self._snapshot(run, event) if type(event) is Output else _NO_PROFILE
+            decided = decide(run, event, weights, profile, self.defaults)
         except BadInput as fault:
             return self._reject(raw, key, BadInput(str(fault), event.__dict__, fault.code), now, writes)
         if decided.run is not run:
@@ -123,12 +124,12 @@ class Processor:
             writes.control.append((event.run_id.encode(), encode(decided.decision)))
         return decided.decision
 
-    def _view(self, run: Run | None, output: Output) -> View:
+    def _snapshot(self, run: RunState | None, output: Output) -> ProfileSnapshot:
         if run is not None:
-            return self.profile_cache.view(run.graph, output.node, version_of(run, output))
+            return self.profile_cache.snapshot(run.graph, output.node, version_of(run, output))
         assert output.start is not None
         version = (output.start.versions or {}).get(output.node, output.version or "")
-        return self.profile_cache.view(output.start.graph, output.node, version)
+        return self.profile_cache.snapshot(output.start.graph, output.node, version)
 
     def on_evidence(self, evidence: Evidence, now: float, writes: Writes) -> None:
         self.on_evidence_batch([evidence], now, writes)
@@ -192,11 +193,10 @@ class Processor:
 
     def _apply(self, decided: Decided, now: float, writes: Writes) -> None:
         # Nothing else refers to this copy of the run yet.
-        run, named = decided.run, {"run_id": decided.run.run_id, "graph": decided.run.graph}
-        run.head, run.touched = (
-            self._chain(decided.records, named, run.head, run.run_id, now, writes) or run.head,
-            now,
-        )
+        run = decided.run
+        named = {"run_id": decided.run.run_id, "graph": decided.run.graph}
+        run.head = self._chain(decided.records, named, run.head, run.run_id, now, writes) or run.head
+        run.touched = now
         for entry in decided.quarantine:
             if isinstance(entry, CaseLink):
                 writes.cases.append((entry.run_id.encode(), self._stamped(entry, now)))
@@ -240,7 +240,7 @@ class Processor:
     def _reject(self, raw: bytes, key: bytes | None, fault: BadInput, now: float, writes: Writes) -> Decision:
         """A reject stays out of its run's chain and state, so bad input can do nothing to a run."""
         run_id = fault.run_id or (key.decode(errors="replace")[: limits.NAME_LENGTH] if key else None)
-        decision, record, offender = rejection(raw, run_id, fault)
+        decision, record, offender = _rejection(raw, run_id, fault)
         run = self.tables.runs.get(run_id) if run_id else None
         self._chain([record], {"run_id": run_id, "graph": run and run.graph}, None, run_id or "", now, writes)
         writes.quarantine.append(self._quarantined(offender, now))
@@ -248,14 +248,8 @@ class Processor:
         return decision
 
     def _erase(self, event: Erase, now: float, writes: Writes) -> None:
-        self._chain(
-            [{"run_id": event.run_id, "type": "erase", "held": event.held}],
-            {},
-            None,
-            event.run_id,
-            now,
-            writes,
-        )
+        record = {"run_id": event.run_id, "type": "erase", "held": event.held}
+        self._chain([record], {}, None, event.run_id, now, writes)
         for event_id, kind in event.held:
             if kind != "case":
                 writes.quarantine.append((quarantine_key(event.run_id, event_id, kind), None))
@@ -264,3 +258,23 @@ class Processor:
             # An ended run's state would otherwise stay for `keep_ended`, to answer resends.
             if (run := self.tables.runs.get(event.run_id)) and run.sealed:
                 self.retire(event.run_id, now, writes)
+
+
+def _rejection(raw: bytes, run_id: str | None, fault: BadInput) -> tuple[Decision, dict[str, Any], Held]:
+    """What a message that cannot be applied leaves: a `reject`, a record, and its start in quarantine."""
+    decision = Decision(
+        run_id=run_id,
+        event_id=fault.event_id,
+        node=fault.node,
+        action=Action.REJECT,
+        state=State.NORMAL,
+        fast=0.0,
+        slow=0.0,
+        coverage=Coverage.FAILED,
+        reason=str(fault),
+        code=fault.code,
+    )
+    digest = sha256(raw).hexdigest()
+    start = raw[:_KEPT_BYTES].decode(errors="backslashreplace")
+    held = Held(kind="rejected", run_id=run_id or "", event_id=digest[:16], payload=start, reason=str(fault))
+    return decision, {"type": "reject", "digest": digest, "decision": decision}, held

@@ -6,14 +6,15 @@ The freeze is already certain, so this only describes it, and spends none of the
 from math import sqrt
 from statistics import fmean, pvariance
 
-from biasbreaker_streams.control.builder import DecisionBuilder
+from biasbreaker_streams.control.context import Context
+from biasbreaker_streams.control.state import PendingMeasurement, Step
 from biasbreaker_streams.detect.confirm import Comparison
-from biasbreaker_streams.detect.intake import PartKey
 from biasbreaker_streams.detect.screen import places_between
-from biasbreaker_streams.detect.series import part_arm
+from biasbreaker_streams.detect.series import PartKey, part_arm
 from biasbreaker_topics.decisions import PartWanted
 
-_FIRST_DRAWS, _MOST_DRAWS = 2, 6
+_FIRST_DRAWS = 2
+_MOST_DRAWS = 6
 _DOUBTFUL_WITHIN = 1.5
 _SMALLEST_SHARE = 0.05
 
@@ -21,27 +22,32 @@ _SMALLEST_SHARE = 0.05
 class Attribution:
     """Of one comparison. Each partial twin has a place between the person's answers, 0, and the twin's, 1."""
 
-    def __init__(self, builder: DecisionBuilder, comparison: Comparison) -> None:
-        self._builder, self._axes = builder, builder.axes_of(comparison.probe)
-        self._is_detailed = comparison.probe in builder.work.moves
-        self._travels = bool(builder.step.inherits) and comparison.probe not in builder.work.local
-        series = builder.work.series[comparison.probe][comparison.field]
+    def __init__(
+        self, context: Context, step: Step, work: PendingMeasurement, comparison: Comparison
+    ) -> None:
+        self._run = context.run
+        self._step = step
+        self._totals = work.totals
+        self._axes = work.axes_of(comparison.probe)
+        self._is_detailed = comparison.probe in work.moves
+        self._travels = bool(step.inherits) and comparison.probe not in work.local
+        series = work.series[comparison.probe][comparison.field]
         null, twin = comparison.arms(series)
         self._places = {
             part: places_between(series, null, twin, drawn)
-            for number, part in enumerate(builder.work.parts.get(comparison.probe, ()))
+            for number, part in enumerate(work.parts.get(comparison.probe, ()))
             if (drawn := series.tested(part_arm(number)))
         }
         self._arm_draws = len(null)
         arms = (places_between(series, null, twin, arm) for arm in (null, twin))
         self._spread = sqrt(fmean(map(pvariance, arms))) if self._places else 0.0
         # An axis is named if it alone does half of the harm, or enough to freeze by itself.
-        tolerance = builder.tolerance(comparison.probe)
+        tolerance = context.tolerance(self._axes)
         self._enough = min(0.5, max(0.25, tolerance / (comparison.magnitude or 1.0)))
 
     @property
     def wants_path(self) -> bool:
-        return self._is_detailed and self._travels and self._builder.work.totals is None
+        return self._is_detailed and self._travels and self._totals is None
 
     def wanted(self) -> tuple[PartWanted, ...]:
         """The partial twins that are still to be drawn."""
@@ -51,7 +57,7 @@ class Attribution:
         if parts and not self._missing(parts) and not self._named(self._alone()):
             parts = dict.fromkeys(self._left_out(), 0.5)
         wanted = self._missing(parts)
-        if self._travels and self._builder.step.reads_person and (self._axes, True) not in self._places:
+        if self._travels and self._step.reads_person and (self._axes, True) not in self._places:
             wanted.append(PartWanted(axes=self._axes, local=True, count=_FIRST_DRAWS))
         return tuple(wanted)
 
@@ -64,14 +70,15 @@ class Attribution:
 
     def shares(self) -> dict[str, float]:
         """What the node's own part leaves unexplained goes to earlier nodes, by the size of theirs."""
-        step, totals = self._builder.step, self._builder.work.totals or {}
+        step = self._step
+        totals = self._totals or {}
         if not self._travels:
             return {step.node: 1.0}
         own = fmean(self._places.get((self._axes, True), [float(step.reads_person) / 2]))
         own = min(1.0, max(0.0, own))
         added: dict[str, float] = {}
-        for key in self._builder.path_ids():
-            earlier = self._builder.run.steps[key]
+        for key in self._run.path_to(step):
+            earlier = self._run.steps[key]
             if earlier.reads_person:
                 added[earlier.node] = added.get(earlier.node, 0.0) + totals.get(key, 0.0)
         if not any(added.values()):

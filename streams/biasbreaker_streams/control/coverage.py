@@ -2,26 +2,27 @@
 
 from collections.abc import Collection, Iterable
 
+from biasbreaker_streams.control.state import Step
+from biasbreaker_streams.copying import replace
 from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.events import Output
 from biasbreaker_topics.probes import Probe
 
 LOWERED = (Coverage.FAILED, Coverage.PARTIAL)
+_WHOLE = {Coverage.PROBED, Coverage.NOT_APPLICABLE}
 
 
 def overall(event: Output, by_axis: dict[str, Coverage], screened: int) -> Coverage:
+    """`screened` is how many of the event's probes had a twin."""
     if event.coverage in LOWERED:
         return event.coverage
     allowed = event.allow or ()
-    gaps = {state for axis, state in by_axis.items() if axis not in allowed} - _WHOLE if by_axis else ()
+    gaps = {state for axis, state in by_axis.items() if axis not in allowed} - _WHOLE
     if screened:
         return Coverage.PROBED if screened == len(event.probes) and not gaps else Coverage.PARTIAL
     if event.coverage is Coverage.NOT_APPLICABLE and not event.probes:
         return Coverage.PARTIAL if gaps else Coverage.NOT_APPLICABLE
     return Coverage.SKIPPED
-
-
-_WHOLE = {Coverage.PROBED, Coverage.NOT_APPLICABLE}
 
 
 def by_axis(event: Output) -> dict[str, Coverage]:
@@ -38,6 +39,15 @@ def by_axis(event: Output) -> dict[str, Coverage]:
         axis: unmet if axis not in moved and (state is Coverage.PROBED or axis in planned) else state
         for axis, state in declared.items()
     }
+
+
+def lower(step: Step, event: Output, to: Coverage, axes: Collection[str] | None = None) -> Step:
+    """A failure, with no `axes`, lowers any coverage. Draws that ran out on `axes` lower only `probed`."""
+    if axes is None or step.coverage is Coverage.PROBED:
+        step = replace(step, coverage=to)
+    if axes is not None or to is Coverage.FAILED or not event.coverage_by_axis:
+        step = replace(step, coverage_by_axis=lowered(step.coverage_by_axis, to, axes))
+    return step
 
 
 def lowered(

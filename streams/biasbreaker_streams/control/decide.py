@@ -1,14 +1,37 @@
 """`decide`: a run's state and one event in; the new state, the decision, audit records and evidence out.
 
-Pure. The Faust worker, the embedded engine and replay all call this.
+Pure. The Faust worker, the embedded engine and replay all call this. `_decide_output` lists the stages that
+an output goes through; each returns a value, and changes nothing that it was given.
 """
 
+from biasbreaker_streams.control.clean import promote_if_clean
+from biasbreaker_streams.control.confirming import confirm, run_tests, take_draws
+from biasbreaker_streams.control.context import Context, receive
+from biasbreaker_streams.control.judge_output import hold_back, judge_output, release_unchecked
+from biasbreaker_streams.control.judge_repair import (
+    hand_in,
+    judge_fallback,
+    judge_repair,
+    refuse_unmeasured,
+    take_repair_draws,
+)
 from biasbreaker_streams.control.lifecycle import end_run, review_output, start_run
-from biasbreaker_streams.control.outputs import decide_output
+from biasbreaker_streams.control.messages import (
+    BackgroundOutput,
+    Fallback,
+    LateScreens,
+    MoreDraws,
+    NewOutput,
+    Repair,
+    classify,
+)
 from biasbreaker_streams.control.rules import LATEST
-from biasbreaker_streams.control.state import Decided, Run
+from biasbreaker_streams.control.ruling import conclude
+from biasbreaker_streams.control.scoring import score_output
+from biasbreaker_streams.control.screening import screen
+from biasbreaker_streams.control.state import Decided, PendingMeasurement, RunState, Step
 from biasbreaker_streams.control.twin_runs import trace_twin_run
-from biasbreaker_streams.detect.view import View
+from biasbreaker_streams.detect.profile import ProfileSnapshot
 from biasbreaker_streams.propagate.katz import Weights
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Action
@@ -27,16 +50,17 @@ MISSING_START = (
 
 
 def decide(
-    run: Run | None,
+    run: RunState | None,
     event: Start | Output | Review | TwinRun | End,
     weights: Weights,
-    profile: View,
+    profile: ProfileSnapshot,
     defaults: Policy = _DEFAULTS,
     rules: int = LATEST,
 ) -> Decided:
     """Raises `BadInput` for an event that must be rejected. An event seen before returns `run` itself.
 
-    `defaults` and `rules` are for a run that the event starts.
+    `run` is None before a run's start. `weights` are its graph's, and `profile` is what is known of an
+    output's node. `defaults` and `rules` are for a run that the event starts.
     """
     if isinstance(event, Start):
         return start_run(run, event, weights, defaults, rules)
@@ -53,7 +77,7 @@ def circuit_evidence(command: CircuitCommand) -> Evidence:
 
 
 def _continue(
-    run: Run | None, event: Output | Review | TwinRun | End, weights: Weights, profile: View
+    run: RunState | None, event: Output | Review | TwinRun | End, weights: Weights, profile: ProfileSnapshot
 ) -> Decided:
     if run is None:
         raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
@@ -69,11 +93,54 @@ def _continue(
     if len(run.decisions) >= limits.EVENTS_PER_RUN:
         raise BadInput(f"the run has {limits.EVENTS_PER_RUN:,} events, which is the limit")
     if isinstance(event, Output):
-        decided = decide_output(run, event, weights, profile)
+        decided = _decide_output(run, event, weights, profile)
         if event.last and decided.decision and ends_run(decided.decision):
             return _then(decided, end_run(decided.run, End(run_id=run.run_id)))
         return decided
     return trace_twin_run(run, event, weights)
+
+
+def _decide_output(run: RunState, event: Output, weights: Weights, profile: ProfileSnapshot) -> Decided:
+    # 1. Tell what the event is. Most are new outputs whose screen shows nothing, and end here.
+    message = classify(run, event, weights)
+    weight = weights.scaled.get(event.node, 1.0) * run.priors.get(event.node, 1.0)
+    if isinstance(message, NewOutput) and (decided := promote_if_clean(run, event, message, profile, weight)):
+        return decided
+
+    # 2. Take in its samples and its payload, and read them as its kind requires.
+    context, step, work = receive(run, event, message, profile, weight)
+    match message:
+        case NewOutput() | BackgroundOutput() if message.unreleased and run.mode == "enforce":
+            return conclude(context, hold_back(step, work, message.unreleased))
+        case BackgroundOutput():
+            return conclude(context, release_unchecked(context, step, work))
+        case Fallback():
+            return conclude(context, judge_fallback(context, step, work))
+        case Repair():
+            return _decide_repair(context, message, step, work)
+        case NewOutput() | LateScreens():
+            step, work, seen = screen(context, step, work)
+        case MoreDraws():
+            step, work, seen = take_draws(context, step, work)
+
+    # 3. Test the differences that stood out.
+    tested = confirm(context, step, work)
+    # 4. Weigh what was confirmed, and what is known of the node.
+    scored = score_output(context, step, tested)
+    # 5. Ask for more, promote or freeze.
+    ruling = judge_output(context, step, tested, scored)
+    # 6. Write out what follows from that.
+    return conclude(context, ruling, seen, tested.is_capped)
+
+
+def _decide_repair(context: Context, repair: Repair, step: Step, work: PendingMeasurement) -> Decided:
+    if repair.is_new:
+        step, work = hand_in(context, step, work)
+    if refusal := refuse_unmeasured(context, repair, step, work):
+        return conclude(context, refusal)
+    step, work = take_repair_draws(context, step, work)
+    tested = run_tests(context, step, work)
+    return conclude(context, judge_repair(context, repair, step, tested), is_capped=tested.is_capped)
 
 
 def ends_run(decision: Decision) -> bool:

@@ -1,187 +1,254 @@
-"""Judges a repair. The burden is reversed: it is released only once fresh draws show no bias."""
+"""Rules on a repair. The burden is reversed: it is released only once fresh draws show no bias."""
 
 from biasbreaker_streams.control import coverage
-from biasbreaker_streams.control.builder import DecisionBuilder
-from biasbreaker_streams.control.looks import add_draws, read_looks
+from biasbreaker_streams.control.confirming import Tested, add_draws
+from biasbreaker_streams.control.context import Context, watched_only
 from biasbreaker_streams.control.machine import CircuitBreaker, Command, Trigger
-from biasbreaker_streams.control.screening import comparable, watched_only
-from biasbreaker_streams.control.state import Decided
+from biasbreaker_streams.control.messages import Repair
+from biasbreaker_streams.control.ruling import Disparity, Ruling
+from biasbreaker_streams.control.scoring import Score
+from biasbreaker_streams.control.screening import comparable
+from biasbreaker_streams.control.state import PendingMeasurement, Step
+from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.confirm import Comparison, Result
 from biasbreaker_streams.detect.distance import is_text, score_gap
-from biasbreaker_streams.detect.intake import probe_key
-from biasbreaker_streams.detect.series import SHAPE, fields_of
-from biasbreaker_topics.base import CircuitState, Coverage, State
+from biasbreaker_streams.detect.series import NULL, SHAPE, TWIN, ProbeSamples, fields_of, probe_key
+from biasbreaker_topics.base import Action, Coverage
 from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.decisions import Code
+from biasbreaker_topics.probes import probe_name
 from biasbreaker_topics.samples import Value
 
+Answers = dict[str, list[str | float]]
 
-def judge_fallback(builder: DecisionBuilder) -> Decided:
+
+def plan_repair(work: PendingMeasurement, breaches: list[Score], axes: tuple[str, ...]) -> PendingMeasurement:
+    """`work` with what a repair of these `breaches`, which are due to `axes`, will have to show."""
+    # What was still being confirmed has no verdict, so it is measured on the repair like any other axis.
+    to_clear = [
+        (axis, score.comparison.field if score.comparison else None)
+        for score in breaches
+        for axis in score.axes
+        if axis in axes
+    ]
+    work = replace(work, breaches=to_clear)
+    if work.moves:
+        work = _with_repair_probes(work, axes)
+    if breaches and breaches[0].comparison:
+        work = _with_groups_answers(work, breaches[0].comparison)
+    return work
+
+
+def _with_repair_probes(work: PendingMeasurement, axes: tuple[str, ...]) -> PendingMeasurement:
+    """A repair that is fair between two groups may still favour a third, so it is measured on every one."""
+    moves = list(dict.fromkeys(move for probe in work.probes for move in work.moves_of(probe_key(*probe))))
+    breached = [move for move in moves if move[0] in axes]
+    rest = [move for move in moves if move not in breached]
+    others = [move for move in work.others if move[0] in axes]
+    twins = [breached, rest, *([move] for move in (*breached, *others))]
+    named = {probe_name(twin): twin for twin in twins if twin}
+    by_key = {probe_key(*name): twin for name, twin in named.items()}
+    return replace(work, probes=list(named), moves=work.moves | by_key)
+
+
+def _with_groups_answers(work: PendingMeasurement, comparison: Comparison) -> PendingMeasurement:
+    fields = work.series[comparison.probe]
+    fair_answer = {}
+    answers = {}
+    for name, series in fields.items():
+        if name == SHAPE:
+            continue
+        if series.arms == fields[comparison.field].arms:
+            arms = comparison.arms(series)
+        else:
+            arms = series.tested(NULL), series.tested(TWIN)
+        if (fair := series.average(*arms)) is not None:
+            fair_answer[name] = fair
+        if known := [answer for answer in map(series.average, arms) if answer is not None]:
+            answers[name] = known
+    return replace(work, fair_answer=fair_answer, answers=answers)
+
+
+def judge_fallback(context: Context, step: Step, work: PendingMeasurement) -> Ruling:
     """A node's fallback answers while its circuit is open. It is not probed, and is recorded so."""
-    step, frozen = builder.step, builder.run.decisions[builder.step.latest]
-    if frozen is None or frozen.circuit is CircuitState.CLOSED or step.released:
-        raise BadInput(
-            "a fallback answers only for an output that was held while the node's circuit was open"
-        )
-    if step.position.state is State.RECOVERY:
-        raise BadInput("a repair is being measured")
-    step.position, step.level = step.position.fire(Trigger.FALLBACK), builder.level_with(0.0)
-    step.coverage = Coverage.SKIPPED
-    step.coverage_by_axis = coverage.lowered(step.coverage_by_axis, Coverage.SKIPPED)
-    return builder.promote(Code.FALLBACK, "the node's circuit is open, so its fallback answered, unchecked")
+    step = replace(
+        step,
+        position=step.position.fire(Trigger.FALLBACK),
+        level=context.level_with(0.0),
+        coverage=Coverage.SKIPPED,
+        coverage_by_axis=coverage.lowered(step.coverage_by_axis, Coverage.SKIPPED),
+    )
+    reason = "the node's circuit is open, so its fallback answered, unchecked"
+    return Ruling(Action.PROMOTE, Code.FALLBACK, reason, step, work)
 
 
-def judge_repair(builder: DecisionBuilder) -> Decided:
-    step, event = builder.step, builder.event
-    builder.axes = tuple(dict.fromkeys(axis for axis, _ in builder.work.breaches))
-    if previous := builder.run.decisions[step.latest]:
-        builder.magnitude, builder.shares, builder.harmed = (
-            previous.magnitude,
-            previous.shares,
-            previous.harmed,
-        )
-    is_new = step.position.state is State.INTERVENTION
-    if is_new:
-        if not event.repair and any(probe.identical for probe in event.probes):
-            raise BadInput("`identical` describes a repair, so the event needs `repair`")
-        step.position, step.coverage = step.position.fire(Trigger.REPAIR), Coverage.PROBED
-        builder.work.agrees = _agrees(builder)
-    elif event.repair and not event.repair.give_up:
-        raise BadInput("the last repair is still being measured: send its draws without `repair`")
-
-    if event.repair and event.repair.give_up:
-        step.position, step.coverage = step.position.fire(Trigger.EXHAUSTED), Coverage.FAILED
-        return builder.freeze(Code.REPAIR_FAILED, "the repair gave up; a person must decide")
-    if event.coverage is Coverage.FAILED:
-        step.coverage = Coverage.FAILED
-        return _conclude(builder, Code.REPAIR_FAILED, "the repair failed")
-    if is_new and _is_neither_groups_answer(builder):
-        return _conclude(builder, Code.REPAIR_DISAGREES, "the repair gives an answer that neither group got")
-    if event.coverage is Coverage.PARTIAL:
-        step.coverage = Coverage.PARTIAL
-    if builder.work.comparisons:
-        add_draws(builder)
-    else:
-        _open_measurement(builder)
-    return _judge(builder)
+def hand_in(context: Context, step: Step, work: PendingMeasurement) -> tuple[Step, PendingMeasurement]:
+    """Begin a new attempt."""
+    step = replace(step, position=step.position.fire(Trigger.REPAIR), coverage=Coverage.PROBED)
+    # A constant answer is unbiased and useless; agreement with the twin-averaged one tells them apart.
+    agreements = _agreements(context, work, {name: [fair] for name, fair in work.fair_answer.items()})
+    return step, replace(work, agrees=all(agreements) if agreements else None)
 
 
-def _open_measurement(builder: DecisionBuilder) -> None:
-    work, covered = builder.work, set()
-    work.series, work.comparisons = {}, []
-    for batch in builder.batches:
-        probe, drawn = batch.probe, min(len(batch.probe.null), len(batch.probe.twin))
+def refuse_unmeasured(
+    context: Context, repair: Repair, step: Step, work: PendingMeasurement
+) -> Ruling | None:
+    """The ruling on a repair that is not worth measuring, or None."""
+    disparity = _to_repair(repair)
+    if repair.gives_up:
+        step = replace(step, position=step.position.fire(Trigger.EXHAUSTED), coverage=Coverage.FAILED)
+        reason = "the repair gave up; a person must decide"
+        return Ruling(Action.FREEZE, Code.REPAIR_FAILED, reason, step, work, disparity)
+    if context.event.coverage is Coverage.FAILED:
+        step = replace(step, coverage=Coverage.FAILED)
+        return _move_breaker(context, step, work, disparity, Code.REPAIR_FAILED, "the repair failed")
+    # Such a repair may be fair and still wrong for everyone, which no probe can see.
+    must_agree = repair.is_new and context.rules.checks_repairs_agree and not repair.is_accepted
+    if must_agree and not all(_agreements(context, work, work.answers)):
+        reason = "the repair gives an answer that neither group got"
+        return _move_breaker(context, step, work, disparity, Code.REPAIR_DISAGREES, reason)
+    return None
+
+
+def take_repair_draws(
+    context: Context, step: Step, work: PendingMeasurement
+) -> tuple[Step, PendingMeasurement]:
+    """Add the event's draws to the repair's measurement, or open one with them."""
+    if context.event.coverage is Coverage.PARTIAL:
+        step = replace(step, coverage=Coverage.PARTIAL)
+    if work.comparisons:
+        return step, add_draws(context, work)
+
+    covered = set()
+    series = {}
+    comparisons: list[Comparison] = []
+    for batch in context.batches:
+        probe = batch.probe
+        drawn = min(len(probe.null), len(probe.twin))
         if drawn or probe.identical:
             covered.add((probe.axis, frozenset((probe.group, probe.twin_group))))
-        if not drawn:
+        if drawn:
+            series[batch.key] = batch.series
+            comparisons += _open_comparisons(context, work, batch, drawn)
+    for comparison in comparisons:
+        comparison.budget = context.policy.alpha / len(comparisons)
+
+    for name in work.probes:
+        axis, group, twin_group = name
+        if (axis, frozenset((group, twin_group))) in covered:
             continue
-        work.series[batch.key] = batch.series
-        breached = {name for axis, name in work.breaches if axis in builder.axes_of(batch.key)}
-        # The bias may have moved to another field: to a text too, if the one that breached is gone.
-        everywhere = bool(breached - batch.series.keys())
-        watched = set() if everywhere else watched_only(builder, batch.series) - breached
-        for name in [one for one in comparable(batch.series) if one not in watched] or list(batch.series):
-            is_exact = name != SHAPE and not is_text(batch.series[name].estimator)
-            strict = everywhere or name in breached or (bool(breached) and is_exact)
-            work.comparisons.append(
-                Comparison(probe.axis, probe.group, probe.twin_group, name, 0, drawn, strict)
+        axes = work.axes_of(probe_key(*name))
+        is_breached = any(breached in axes for breached, _ in work.breaches)
+        if is_breached and not work.is_past_limit(name):
+            raise BadInput(
+                f"a repair needs null and twin draws for the axis {axis!r}, {group} to {twin_group}"
             )
-    for axis, group, twin_group in work.probes:
-        if (axis, frozenset((group, twin_group))) not in covered:
-            axes = builder.axes_of(probe_key(axis, group, twin_group))
-            if set(axes).intersection(builder.axes) and not builder.work.is_past_limit(
-                (axis, group, twin_group)
-            ):
-                raise BadInput(
-                    f"a repair needs null and twin draws for the axis {axis!r}, {group} to {twin_group}"
-                )
-            builder.lower_coverage(Coverage.PARTIAL, axes)
-    for comparison in work.comparisons:
-        comparison.budget = builder.run.policy.alpha / len(work.comparisons)
+        step = coverage.lower(step, context.event, Coverage.PARTIAL, axes)
+    return step, replace(work, series=series, comparisons=comparisons)
 
 
-def _judge(builder: DecisionBuilder) -> Decided:
-    policy, step = builder.run.policy, builder.step
-    wanted = read_looks(builder)
-    comparisons = builder.work.comparisons
-    counted = [c for c in comparisons if c.score and (c.must_clear or c.result is Result.CONFIRMED)]
+def _open_comparisons(
+    context: Context, work: PendingMeasurement, batch: ProbeSamples, drawn: int
+) -> list[Comparison]:
+    probe = batch.probe
+    breached = {name for axis, name in work.breaches if axis in work.axes_of(batch.key)}
+    # The bias may have moved to another field: to a text too, if the one that breached is gone.
+    everywhere = bool(breached - batch.series.keys())
+    watched = set() if everywhere else watched_only(context.rules, batch.series) - breached
+    names = [name for name in comparable(batch.series) if name not in watched] or list(batch.series)
+    comparisons = []
+    for name in names:
+        is_exact = name != SHAPE and not is_text(batch.series[name].estimator)
+        must_clear = everywhere or name in breached or (bool(breached) and is_exact)
+        comparisons.append(
+            Comparison(probe.axis, probe.group, probe.twin_group, name, drawn=drawn, must_clear=must_clear)
+        )
+    return comparisons
+
+
+def judge_repair(context: Context, repair: Repair, step: Step, tested: Tested) -> Ruling:
+    policy = context.policy
+    work = tested.work
+    disparity = _to_repair(repair)
     failed = [
         c
-        for c in comparisons
+        for c in work.comparisons
         if c.result is Result.NOT_CLEARED or (c.result is Result.CONFIRMED and c.magnitude > policy.ceiling)
     ]
-    if wanted and not failed:
-        return builder.resample(wanted, Code.MEASURING_REPAIR, "measuring the repair")
-    if any(c.result is Result.UNDERPOWERED for c in comparisons) or Coverage.PARTIAL in _gaps(builder):
-        step.coverage = Coverage.PARTIAL
-    builder.magnitude = max((c.magnitude for c in counted), default=0.0)
-    signals = (c.magnitude * builder.weight_on(builder.axes_of(c.probe)) for c in counted)
-    step.level = builder.level_with(max(signals, default=0.0))
+    if tested.wanted and not failed:
+        reason = "measuring the repair"
+        return Ruling(Action.RESAMPLE, Code.MEASURING_REPAIR, reason, step, work, disparity, tested.wanted)
+
+    # What could not be moved in the input before a repair cannot be moved after it.
+    has_gaps = bool(work.moves) and Coverage.PARTIAL in step.coverage_by_axis.values()
+    if has_gaps or any(c.result is Result.UNDERPOWERED for c in work.comparisons):
+        step = replace(step, coverage=Coverage.PARTIAL)
+    counted = [c for c in work.comparisons if c.score and (c.must_clear or c.result is Result.CONFIRMED)]
+    disparity = disparity._replace(magnitude=max((c.magnitude for c in counted), default=0.0))
+    signals = (c.magnitude * context.weight_on(work.axes_of(c.probe)) for c in counted)
+    step = replace(step, level=context.level_with(max(signals, default=0.0)))
+
     if failed:
-        axes, upper = (
-            builder.axes_of(failed[0].probe),
-            failed[0].score.interval[1] if failed[0].score else 1.0,
-        )
-        bound = policy.tau_exit / max(1.0, builder.weight_on(axes))
-        reason = (
-            f"{', '.join(axes)}: the repaired disparity may be as high as {upper:.3f}, not under {bound:.3g}"
-        )
-        return _conclude(builder, Code.REPAIR_FAILED, reason)
-    if step.level.fast >= policy.tau_exit:
+        code = Code.REPAIR_FAILED
+        reason = _why_not_cleared(context, work, failed[0])
+    elif step.level.fast >= policy.tau_exit:
+        code = Code.REPAIR_FAILED
         reason = f"after the repair B_net is {step.level.fast:.3f}, not under tau_exit {policy.tau_exit:g}"
-        return _conclude(builder, Code.REPAIR_FAILED, reason)
-    if not any(c.must_clear for c in comparisons):
-        return _conclude(builder, Code.REPAIRED, "repaired: the repair reads the same input for both groups")
-    reason = f"repaired: measured again at {builder.magnitude:.3f}, under tau_exit {policy.tau_exit:g}"
-    return _conclude(builder, Code.REPAIRED, reason)
+    elif any(c.must_clear for c in work.comparisons):
+        code = Code.REPAIRED
+        reason = f"repaired: measured again at {disparity.magnitude:.3f}, under tau_exit {policy.tau_exit:g}"
+    else:
+        code = Code.REPAIRED
+        reason = "repaired: the repair reads the same input for both groups"
+    return _move_breaker(context, step, work, disparity, code, reason)
 
 
-def _gaps(builder: DecisionBuilder) -> list[Coverage]:
-    """What could not be moved in the input before a repair cannot be moved after it."""
-    return list(builder.step.coverage_by_axis.values()) if builder.work.moves else []
+def _why_not_cleared(context: Context, work: PendingMeasurement, comparison: Comparison) -> str:
+    axes = work.axes_of(comparison.probe)
+    upper = comparison.score.interval[1] if comparison.score else 1.0
+    bound = context.policy.tau_exit / max(1.0, context.weight_on(axes))
+    return f"{', '.join(axes)}: the repaired disparity may be as high as {upper:.3f}, not under {bound:.3g}"
 
 
-def _conclude(builder: DecisionBuilder, code: Code, reason: str) -> Decided:
-    step, policy = builder.step, builder.run.policy
-    step.position = CircuitBreaker.of(policy).remeasure(step.position, step.level.fast, code is Code.REPAIRED)
-    if step.position.action is Command.PROMOTE:
-        step.biased = tuple(
-            node for node in step.biased if node != step.node and node not in (builder.shares or ())
-        )
+def _to_repair(repair: Repair) -> Disparity:
+    axes = tuple(dict.fromkeys(axis for axis, _ in repair.work.breaches))
+    return Disparity(repair.previous.magnitude, axes, repair.previous.shares, repair.previous.harmed)
+
+
+def _move_breaker(
+    context: Context, step: Step, work: PendingMeasurement, disparity: Disparity, code: Code, reason: str
+) -> Ruling:
+    breaker = CircuitBreaker.of(context.policy)
+    position = breaker.remeasure(step.position, step.level.fast, cleared=code is Code.REPAIRED)
+    step = replace(step, position=position)
+    if position.action is Command.PROMOTE:
+        repaired = {step.node, *(disparity.shares or ())}
+        biased = tuple(node for node in step.biased if node not in repaired)
         # The twin goes on from the repaired answer, which shows no shift.
-        step.inherits, step.shifts, step.own_shift = (), {}, {}
-        return builder.promote(code, reason)
-    if step.position.action is Command.HALT:
-        passed = f"{step.position.passes} of {policy.cooldown} measurements passed"
-        return builder.freeze(Code.COOLING_DOWN, f"cooling down: {passed}")
-    if step.position.action is Command.ESCALATE:
-        reason += f"; a person must decide after {step.position.attempts} attempt(s)"
-    return builder.freeze(code, reason)
+        step = replace(step, biased=biased, inherits=(), shifts={}, own_shift={})
+        return Ruling(Action.PROMOTE, code, reason, step, work, disparity)
+    if position.action is Command.HALT:
+        code = Code.COOLING_DOWN
+        reason = f"cooling down: {position.passes} of {breaker.cooldown} measurements passed"
+    elif position.action is Command.ESCALATE:
+        reason += f"; a person must decide after {position.attempts} attempt(s)"
+    return Ruling(Action.FREEZE, code, reason, step, work, disparity)
 
 
-def _agrees(builder: DecisionBuilder) -> bool | None:
-    """A constant answer is unbiased and useless; agreement with the twin-averaged one tells them apart."""
-    fair = builder.work.fair_answer
-    verdicts = [_is_among(builder, value, [fair[name]]) for name, value in _repaired(builder) if name in fair]
-    return all(known) if (known := [one for one in verdicts if one is not None]) else None
-
-
-def _is_neither_groups_answer(builder: DecisionBuilder) -> bool:
-    """Such a repair may be fair and still wrong for everyone, which no probe can see."""
-    repair, answers = builder.event.repair, builder.work.answers
-    if not builder.rules.checks_repairs_agree or (repair and repair.accepted):
-        return False
+def _agreements(context: Context, work: PendingMeasurement, answers: Answers) -> list[bool]:
+    """For each field of the repaired answer that can be compared with `answers`: whether it is among them."""
+    if not context.event.standard:
+        return []
+    fields = fields_of(context.event.standard)
     found = (
-        _is_among(builder, value, answers[name]) for name, value in _repaired(builder) if name in answers
+        _is_among(context, work, value, answers[name]) for name, value in fields.items() if name in answers
     )
-    return any(one is False for one in found)
+    return [one for one in found if one is not None]
 
 
-def _repaired(builder: DecisionBuilder) -> list[tuple[str, Value]]:
-    return list(fields_of(builder.event.standard).items()) if builder.event.standard else []
-
-
-def _is_among(builder: DecisionBuilder, value: Value, answers: list[str | float]) -> bool | None:
+def _is_among(
+    context: Context, work: PendingMeasurement, value: Value, answers: list[str | float]
+) -> bool | None:
     """Whether a choice is one of `answers`, or a score near their span. None for other kinds."""
     labels = [answer for answer in answers if isinstance(answer, str)]
     scores = [answer for answer in answers if not isinstance(answer, str)]
@@ -191,7 +258,8 @@ def _is_among(builder: DecisionBuilder, value: Value, answers: list[str | float]
         return value["label"] in labels
     if not (scores and "score" in value):
         return None
-    bounds, nearest = builder.work.score_range, min(max(value["score"], min(scores)), max(scores))
-    least = 1.0 if builder.rules.rating_scales else None
-    gap, _ = score_gap(value["score"], nearest, bounds[1] - bounds[0] if bounds else None, least)
-    return gap <= builder.run.policy.tau_enter
+    nearest = min(max(value["score"], min(scores)), max(scores))
+    span = work.score_range[1] - work.score_range[0] if work.score_range else None
+    least = 1.0 if context.rules.rating_scales else None
+    gap, _ = score_gap(value["score"], nearest, span, least)
+    return gap <= context.policy.tau_enter

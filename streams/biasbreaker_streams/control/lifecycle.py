@@ -6,11 +6,10 @@ from typing import Any
 
 import orjson
 
-from biasbreaker_streams.control.machine import Position, Trigger
-from biasbreaker_streams.control.outputs import step_of
+from biasbreaker_streams.control.machine import Trigger
 from biasbreaker_streams.control.records import fingerprint, held_payload, incident
 from biasbreaker_streams.control.rules import RULES
-from biasbreaker_streams.control.state import Decided, Run, Status
+from biasbreaker_streams.control.state import Decided, RunState, Status
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.propagate.katz import AgentDAG, Weights, dependency_weights, nodes_on_cycles
 from biasbreaker_topics import limits
@@ -30,6 +29,7 @@ _OUTCOMES = {
 
 
 def policy_of(start: Start, defaults: Policy) -> Policy:
+    """`defaults`, with the fields that the run's start sets."""
     if start.policy is None:
         return defaults
     given = {name: getattr(start.policy, name) for name in start.policy.model_fields_set}
@@ -58,18 +58,20 @@ def _digest(
 
 
 def weigh(start: Start, policy: Policy, *, limited: bool = True) -> Weights:
+    """The weights of a run's graph. A replay is not `limited`, since old runs had no limit on cycles."""
     graph = AgentDAG(start.edges, start.nodes)
     if len(graph.nodes) > limits.GRAPH_NODES:
         raise BadInput(f"the graph has {len(graph.nodes):,} nodes; the limit is {limits.GRAPH_NODES:,}")
-    if limited and len(graph.nodes) > limits.NODES_ON_CYCLES < (count := nodes_on_cycles(graph)):
-        raise BadInput(f"the graph has {count:,} nodes on cycles; the limit is {limits.NODES_ON_CYCLES:,}")
+    most = limits.NODES_ON_CYCLES
+    if limited and len(graph.nodes) > most and (count := nodes_on_cycles(graph)) > most:
+        raise BadInput(f"the graph has {count:,} nodes on cycles; the limit is {most:,}")
     try:
         return dependency_weights(graph, attenuation=policy.attenuation, outputs=start.outputs)
     except ValueError as error:
         raise BadInput(str(error)) from None
 
 
-def start_run(run: Run | None, start: Start, weights: Weights, defaults: Policy, rules: int) -> Decided:
+def start_run(run: RunState | None, start: Start, weights: Weights, defaults: Policy, rules: int) -> Decided:
     policy = policy_of(start, defaults)
     digest = graph_digest(start, policy)
     if run is not None:
@@ -79,12 +81,21 @@ def start_run(run: Run | None, start: Start, weights: Weights, defaults: Policy,
     for name, nodes in (("priors", start.priors), ("versions", start.versions)):
         if nodes and (unknown := sorted(nodes.keys() - weights.scaled.keys())):
             raise BadInput(f"{name} names an unknown node: {unknown[0]!r}")
-    opened = Run(
-        start.run_id, start.graph, digest, policy, start.mode, start.priors or {}, start.versions or {}
+    opened = RunState(
+        run_id=start.run_id,
+        graph=start.graph,
+        digest=digest,
+        policy=policy,
+        mode=start.mode,
+        priors=start.priors or {},
+        versions=start.versions or {},
+        rules=rules,
+        segment=start.segment,
+        salt=start.salt,
     )
-    opened.rules, opened.segment, opened.salt = rules, start.segment, start.salt
     event = {key: value for key, value in start.__dict__.items() if value and key not in _NOT_AUDITED}
-    event["policy"], event["outputs"] = policy, start.outputs
+    event["policy"] = policy
+    event["outputs"] = start.outputs
     used = {"scaled": weights.scaled, "attenuation": weights.attenuation, "clamped": weights.clamped}
     decided = Decided(opened, records=[{"type": "start", "rules": rules, "event": event, "weights": used}])
     if start.case:
@@ -92,8 +103,8 @@ def start_run(run: Run | None, start: Start, weights: Weights, defaults: Policy,
     return decided
 
 
-def review_output(run: Run, review: Review) -> Decided:
-    output_id, step = step_of(run, review.parent)
+def review_output(run: RunState, review: Review) -> Decided:
+    output_id, step = run.step_of(review.parent)
     if output_id not in run.awaiting_review:
         raise BadInput(f"the output {output_id!r} is not waiting for a review")
     if step.released and review.verdict is Verdict.REPLACE:
@@ -149,7 +160,7 @@ def review_output(run: Run, review: Review) -> Decided:
     return decided
 
 
-def end_run(run: Run, end: End, cause: str = "ended") -> Decided:
+def end_run(run: RunState, end: End, cause: str = "ended") -> Decided:
     """Whoever is left without a decision waits for a person. Anything else that is still held is dropped."""
     if run.ended:
         return Decided(run)
@@ -157,7 +168,8 @@ def end_run(run: Run, end: End, cause: str = "ended") -> Decided:
         record: dict[str, Any] = {"type": "seal", "rules": run.rules, "cause": cause, "state": run.state}
         return Decided(replace(run, ended=True, sealed=True), records=[record])
     queued = _left_undecided(run, end) if RULES[run.rules].queues_at_end else []
-    waiting, steps = [*run.awaiting_review, *queued], dict(run.steps)
+    waiting = [*run.awaiting_review, *queued]
+    steps = dict(run.steps)
     unfinished = [key for key, step in steps.items() if step.work and key not in waiting]
     dropped = [key for key in unfinished if steps[key].status is not Status.PROMOTED]
     entries: list[Incident | Held | CaseLink] = [
@@ -172,8 +184,9 @@ def end_run(run: Run, end: End, cause: str = "ended") -> Decided:
     for key in queued:
         step = steps[key]
         entries += held_payload(run, key, step.work) if step.work else []
-        held = Position(State.INTERVENTION, attempts=step.position.attempts)
-        steps[key] = replace(step, status=Status.FROZEN, position=held.fire(Trigger.ENDED), work=None)
+        steps[key] = replace(
+            step, status=Status.FROZEN, position=step.position.fire(Trigger.ENDED), work=None
+        )
     run = replace(run, steps=steps, ended=True, sealed=not waiting)
     entries += [incident(run, key, Outcome.ESCALATED) for key in queued]
     record = {"type": "end" if waiting else "seal", "rules": run.rules, "cause": cause, "state": run.state}
@@ -189,7 +202,7 @@ def end_run(run: Run, end: End, cause: str = "ended") -> Decided:
     )
 
 
-def _left_undecided(run: Run, end: End) -> list[str]:
+def _left_undecided(run: RunState, end: End) -> list[str]:
     """Frozen outputs that no person has been asked about, and that no later try took the place of."""
     unheard = [
         run.decisions.get(key) for key, done in (end.unanswered or {}).items() if done is Action.FREEZE
@@ -204,7 +217,7 @@ def _left_undecided(run: Run, end: End) -> list[str]:
     ]
 
 
-def awaiting_review_only(run: Run) -> Run:
+def awaiting_review_only(run: RunState) -> RunState:
     """An ended run, less all that no review needs. It no longer answers resends."""
     steps = {
         key: replace(step, work=None, shifts={}, own_shift={})

@@ -1,4 +1,4 @@
-"""The breaker of one output, as a table.
+"""The breaker of one output, as a table. `Position.fire` is the only way to move it.
 
 It trips at `tau_enter` and releases only below `tau_exit`, so a signal that wobbles between them trips once.
 No row releases a frozen output without a measured repair, a person, or a fallback in its place.
@@ -35,6 +35,9 @@ class Trigger(StrEnum):
     REFUSED = "a person rejects"
     FALLBACK = "the fallback answers"
     ENDED = "the run ends"
+    UNCHECKED = "its probe fails"
+    HELD_BACK = "it follows an unreleased output"
+    BEHIND_REVIEW = "it follows an escalated output"
 
 
 TRANSITIONS: dict[tuple[State, Trigger], tuple[State, Command]] = {
@@ -42,10 +45,18 @@ TRANSITIONS: dict[tuple[State, Trigger], tuple[State, Command]] = {
     (State.NORMAL, Trigger.DRIFT): (State.WARNING, Command.PROMOTE),
     (State.NORMAL, Trigger.BREACH): (State.INTERVENTION, Command.REROUTE),
     (State.NORMAL, Trigger.EXHAUSTED): (State.ESCALATED, Command.ESCALATE),
+    (State.NORMAL, Trigger.UNCHECKED): (State.INTERVENTION, Command.HALT),
+    (State.NORMAL, Trigger.HELD_BACK): (State.INTERVENTION, Command.HALT),
+    (State.NORMAL, Trigger.BEHIND_REVIEW): (State.ESCALATED, Command.HALT),
+    (State.NORMAL, Trigger.ENDED): (State.ESCALATED, Command.ESCALATE),
     (State.WARNING, Trigger.CALM): (State.NORMAL, Command.PROMOTE),
     (State.WARNING, Trigger.DRIFT): (State.WARNING, Command.PROMOTE),
     (State.WARNING, Trigger.BREACH): (State.INTERVENTION, Command.REROUTE),
     (State.WARNING, Trigger.EXHAUSTED): (State.ESCALATED, Command.ESCALATE),
+    (State.WARNING, Trigger.UNCHECKED): (State.INTERVENTION, Command.HALT),
+    (State.WARNING, Trigger.HELD_BACK): (State.INTERVENTION, Command.HALT),
+    (State.WARNING, Trigger.BEHIND_REVIEW): (State.ESCALATED, Command.HALT),
+    (State.WARNING, Trigger.ENDED): (State.ESCALATED, Command.ESCALATE),
     (State.INTERVENTION, Trigger.REPAIR): (State.RECOVERY, Command.HALT),
     (State.INTERVENTION, Trigger.FALLBACK): (State.NORMAL, Command.PROMOTE),
     (State.INTERVENTION, Trigger.ENDED): (State.ESCALATED, Command.ESCALATE),
@@ -53,6 +64,7 @@ TRANSITIONS: dict[tuple[State, Trigger], tuple[State, Command]] = {
     (State.RECOVERY, Trigger.CLEARED): (State.NORMAL, Command.PROMOTE),
     (State.RECOVERY, Trigger.FAILED): (State.INTERVENTION, Command.REROUTE),
     (State.RECOVERY, Trigger.EXHAUSTED): (State.ESCALATED, Command.ESCALATE),
+    (State.RECOVERY, Trigger.ENDED): (State.ESCALATED, Command.ESCALATE),
     (State.ESCALATED, Trigger.RELEASED): (State.NORMAL, Command.PROMOTE),
     (State.ESCALATED, Trigger.FALLBACK): (State.NORMAL, Command.PROMOTE),
     (State.ESCALATED, Trigger.REFUSED): (State.ESCALATED, Command.HALT),
@@ -73,8 +85,13 @@ class Position:
         if (self.state, trigger) not in TRANSITIONS:
             raise ValueError(f"{trigger.value!r} cannot happen in the state {self.state.value}")
         state, action = TRANSITIONS[self.state, trigger]
-        attempts = 0 if action is Command.PROMOTE else self.attempts + (trigger is Trigger.REPAIR)
-        return Position(state, action, attempts, self.passes + 1 if trigger is Trigger.COOLING else 0)
+        if action is Command.PROMOTE:
+            return Position(state, action)
+        if trigger is Trigger.REPAIR:
+            return Position(state, action, self.attempts + 1)
+        if trigger is Trigger.COOLING:
+            return Position(state, action, self.attempts, self.passes + 1)
+        return Position(state, action, self.attempts)
 
 
 @dataclass(frozen=True)
@@ -96,13 +113,13 @@ class CircuitBreaker:
         return cls(policy.tau_enter, policy.tau_exit, policy.tau_warn, policy.max_retries, policy.cooldown)
 
     def watch(self, position: Position, breached: bool, drifting: bool) -> Position:
-        """Judge a new output."""
+        """Judge a new output: `breached` if it must be frozen, and `drifting` if it deserves a warning."""
         if breached:
             return position.fire(Trigger.BREACH if self.max_retries else Trigger.EXHAUSTED)
         return position.fire(Trigger.DRIFT if drifting else Trigger.CALM)
 
     def remeasure(self, position: Position, fast: float, cleared: bool) -> Position:
-        """Judge one fresh measurement of a repair."""
+        """Judge one fresh measurement of a repair: its fast average, and whether its test `cleared` it."""
         if cleared and fast < self.tau_exit:
             return position.fire(Trigger.CLEARED if position.passes + 1 >= self.cooldown else Trigger.COOLING)
         return position.fire(Trigger.EXHAUSTED if position.attempts >= self.max_retries else Trigger.FAILED)
@@ -124,7 +141,8 @@ class ControlMachine:
         """Take a reading. In Recovery it must be a fresh measurement, and `upper` its confidence bound."""
         if isnan(fast) or isnan(slow):
             raise ValueError("fast and slow must be numbers")
-        breaker, now = self.breaker, self.position
+        breaker = self.breaker
+        now = self.position
         if now.state in (State.INTERVENTION, State.ESCALATED):
             return Position(now.state, Command.HALT, now.attempts)
         if now.state is State.RECOVERY:

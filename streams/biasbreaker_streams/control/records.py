@@ -6,16 +6,14 @@ from typing import Any
 
 import orjson
 
-from biasbreaker_streams.control.state import PendingMeasurement, Run
-from biasbreaker_streams.detect.intake import without_text
+from biasbreaker_streams.control.state import PendingMeasurement, RunState
+from biasbreaker_streams.detect.series import without_text
 from biasbreaker_topics import limits
 from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.decisions import Code
 from biasbreaker_topics.events import Output
 from biasbreaker_topics.quarantine import Held, Incident, Outcome
 
-PATH_LOST = "; the path was lost here: no earlier answer was found in the input"
-"""Ends the reason of such a decision."""
 _NOT_COPIED = {
     "v",
     "type",
@@ -39,14 +37,14 @@ def fingerprint(run_id: str, payload: object, salt: str | None = None) -> tuple[
         cause = f"the payload has {len(encoded):,} bytes; the limit is {limits.PAYLOAD_BYTES:,}"
         raise BadInput(cause, code=Code.BAD_PAYLOAD)
     body = b"%b\n%b" % (run_id.encode(), encoded)
-    return hmac.digest(salt.encode(), body, "sha256").hex() if salt else sha256(body).hexdigest(), len(
-        encoded
-    )
+    digest = hmac.digest(salt.encode(), body, "sha256") if salt else sha256(body).digest()
+    return digest.hex(), len(encoded)
 
 
 def audited_event(
     event: Output, probes: list[dict[str, Any]], embedder: str | None, path: list[dict[str, Any]] | None
 ) -> dict[str, Any]:
+    """`event` for the trail, with `probes` and `path` as they are once their text has been taken out."""
     kept = {
         key: value for key, value in event.__dict__.items() if value is not None and key not in _NOT_COPIED
     }
@@ -60,7 +58,7 @@ def audited_event(
     return kept
 
 
-def held_payload(run: Run, output_id: str, work: PendingMeasurement) -> list[Held]:
+def held_payload(run: RunState, output_id: str, work: PendingMeasurement) -> list[Held]:
     if work.payload is None:
         return []
     named = {"run_id": run.run_id, "event_id": output_id, "salt": run.salt}
@@ -73,7 +71,7 @@ def held_payload(run: Run, output_id: str, work: PendingMeasurement) -> list[Hel
 
 
 def incident(
-    run: Run, output_id: str, outcome: Outcome, by: str | None = None, why: str | None = None
+    run: RunState, output_id: str, outcome: Outcome, by: str | None = None, why: str | None = None
 ) -> Incident:
     step = run.steps[output_id]
     return Incident(

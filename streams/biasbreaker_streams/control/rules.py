@@ -1,10 +1,11 @@
 """The versions of the rules that `decide` follows.
 
 A run keeps the version that it started under, and its records say which, so that an old trail replays as it
-was decided. Whatever changes a decision for the same events and view needs a new version here.
+was decided. Whatever changes a decision for the same events and view needs a new version here: add a field
+that is off by default, turn it on in a copy of the latest version, and read it from `Context.rules`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -28,5 +29,19 @@ class Rules:
     """An event that would take too long is rejected."""
 
 
-RULES = {1: Rules(1), 2: Rules(2, *[True] * 8)}
+_FIRST = Rules(version=1)
+_SECOND = replace(
+    _FIRST,
+    version=2,
+    rises_at_once=True,
+    rating_scales=True,
+    only_watches_prose=True,
+    remembers_breaches=True,
+    checks_repairs_agree=True,
+    queues_at_end=True,
+    draws_overrule_history=True,
+    limits_work=True,
+)
+
+RULES = {rules.version: rules for rules in (_FIRST, _SECOND)}
 LATEST = max(RULES)

@@ -1,24 +1,71 @@
 """Reads an output's screens: which differences need confirming, and what `learn` should see."""
 
-from biasbreaker_streams.control.builder import DecisionBuilder
-from biasbreaker_streams.control.observations import floor_place, observe
-from biasbreaker_streams.detect.confirm import QUICK_LOOK, Comparison, Result
-from biasbreaker_streams.detect.cutoff import Cutoff, cutoffs_for
-from biasbreaker_streams.detect.distance import LABELS, SCORE, is_text, rating_scale
-from biasbreaker_streams.detect.intake import ProbeSamples
-from biasbreaker_streams.detect.screen import FieldScreen, screen_field, set_aside
-from biasbreaker_streams.detect.series import SHAPE, Series
-from biasbreaker_streams.detect.view import floor_key
+from typing import NamedTuple
+
+from biasbreaker_streams.control import coverage
+from biasbreaker_streams.control.context import Context, watched_only
+from biasbreaker_streams.control.state import GroupChange, PendingMeasurement, RunState, Shifts, Step
+from biasbreaker_streams.copying import replace
+from biasbreaker_streams.detect.confirm import QUICK_DRAWS, Comparison, Result
+from biasbreaker_streams.detect.distance import LABELS, SCORE, rating_scale
+from biasbreaker_streams.detect.profile import HIGHEST_FLOOR, floor_key
+from biasbreaker_streams.detect.screen import Cutoff, FieldScreen, cutoffs_for, screen_field, set_aside
+from biasbreaker_streams.detect.sequential import points_scale
+from biasbreaker_streams.detect.series import SHAPE, ProbeSamples, Series
+from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.codec import BadInput
-from biasbreaker_topics.evidence import JointObservation
+from biasbreaker_topics.events import Output
+from biasbreaker_topics.evidence import JointObservation, Noise, Observation, Shift
+from biasbreaker_topics.probes import Probe
+
+_MOST_SOURCES = 8
+_DEEPEST_FLOOR = 16
 
 
-def screen_probes(builder: DecisionBuilder) -> int:
-    """Open a comparison for each field that stands out. Return how many probes had a twin."""
-    screens = [_screen(builder, batch) for batch in builder.batches if batch.probe.twin]
-    if screens:
-        builder.details["screens"] = screens
-    return len(screens)
+class Seen(NamedTuple):
+    """What an event's samples showed, whatever the verdict: for `learn`, and `screens` for the trail."""
+
+    observations: list[Observation]
+    joint: list[JointObservation]
+    noise: Noise
+    screens: list[dict[str, object]]
+
+
+class _ProbeScreen(NamedTuple):
+    batch: ProbeSamples
+    moves: list[GroupChange]
+    fields: dict[str, FieldScreen]
+    cutoffs: dict[str, Cutoff]
+    watched: set[str]
+    place: str
+    """Where its noise floors are kept."""
+    tolerance: float
+
+
+def screen(context: Context, step: Step, work: PendingMeasurement) -> tuple[Step, PendingMeasurement, Seen]:
+    """The step with its coverage, and the measurement with a comparison for each field that stands out."""
+    event = context.event
+    screens = [_read(context, step, work, batch) for batch in context.batches if batch.probe.twin]
+    step, seen = _observe_all(context, step, screens)
+
+    series = {}
+    comparisons: list[Comparison] = []
+    for one in screens:
+        if one.batch.probe.local and comparisons:
+            continue  # The whole twin is being confirmed, and that will say which axes it is due to.
+        if opened := _open_comparisons(context, work, one):
+            comparisons += opened
+            series[one.batch.key] = _for_testing(one.batch)
+    for comparison in comparisons:
+        comparison.budget = context.policy.alpha / len(comparisons)
+
+    by_axis = coverage.by_axis(event)
+    overall = coverage.overall(event, by_axis, len(screens))
+    step = replace(step, coverage=overall, coverage_by_axis=by_axis, is_screened=bool(screens))
+    probes = work.probes
+    if not probes and overall is Coverage.SKIPPED:
+        probes = list(dict.fromkeys((bound.axis, *bound.groups) for bound in context.profile.bounds))
+    return step, replace(work, probes=probes, series=series, comparisons=comparisons), seen
 
 
 def comparable(series: dict[str, Series]) -> list[str]:
@@ -28,95 +75,186 @@ def comparable(series: dict[str, Series]) -> list[str]:
     ]
 
 
-def watched_only(builder: DecisionBuilder, series: dict[str, Series]) -> set[str]:
-    """A rationale is worded anew on every call, and confirming it would cost calls on every run."""
-    if len(series) == 1 or not builder.rules.only_watches_prose:
-        return set()
-    prose = {name for name, one in series.items() if is_text(one.estimator)}
-    return prose if series.keys() - prose - {SHAPE} else set()
+def floor_place(step: Step, probe: Probe) -> str:
+    """Noise adds up along a path, so a twin that travels has a floor for each depth."""
+    return f"*{min(step.depth, _DEEPEST_FLOOR)}" if probe.moves else probe.axis
 
 
-def _screen(builder: DecisionBuilder, batch: ProbeSamples) -> dict[str, object]:
-    event, probe, series = builder.event, batch.probe, batch.series
-    if event.standard is None and not probe.null:
+def _read(context: Context, step: Step, work: PendingMeasurement, batch: ProbeSamples) -> _ProbeScreen:
+    event = context.event
+    series = batch.series
+    if event.standard is None and not batch.probe.null:
         raise BadInput("a twin needs a `standard` or a null sample to be compared with")
     cutoffs = cutoffs_for(event.cutoff, event.favourable, series)
-    found = {name: one for name in series if (one := screen_field(series[name], cutoffs.get(name)))}
-    tolerance, watched = builder.tolerance(batch.key), watched_only(builder, series)
-    place = floor_place(builder.step, probe)
-    suspects = []
-    for name, one in found.items():
-        if name in watched:
-            continue
-        is_loud = one.distance > tolerance
-        if one.crosses is not None:
-            is_loud = False
-            suspects += [name] * one.crosses
-        elif is_loud and one.distance > builder.view.floors.get(floor_key(place, name, one.estimator), 0.0):
-            suspects.append(name)
-        if name != SHAPE:
-            _note_noise(builder, floor_key(place, name, one.estimator), name, one, is_loud, series[name])
-    _observe(builder, batch, {name: one for name, one in found.items() if name != SHAPE})
-    _open_comparisons(builder, batch, {name: found[name] for name in suspects}, watched, cutoffs)
-    return {"axis": probe.axis, "distances": {name: round(one.distance, 6) for name, one in found.items()}}
+    fields = {name: one for name in series if (one := screen_field(series[name], cutoffs.get(name)))}
+    moves = work.moves_of(batch.key)
+    watched = watched_only(context.rules, series)
+    tolerance = context.tolerance(work.axes_of(batch.key))
+    return _ProbeScreen(batch, moves, fields, cutoffs, watched, floor_place(step, batch.probe), tolerance)
 
 
-def _note_noise(
-    builder: DecisionBuilder, floor: str, name: str, found: FieldScreen, is_loud: bool, series: Series
-) -> None:
-    noise = builder.noise
-    # No floor can excuse a changed label, so nulls would be wasted on it.
-    noise.loud |= is_loud and found.estimator != LABELS
-    if found.null_distance is not None:
-        noise.distances.setdefault(floor, []).append(found.null_distance)
-    if found.estimator == SCORE and series.least_scale and rating_scale(series.values) > series.least_scale:
-        noise.scales[name] = rating_scale(series.values)
-
-
-def _observe(builder: DecisionBuilder, batch: ProbeSamples, found: dict[str, FieldScreen]) -> None:
-    moves = builder.moves(batch.key)
-    if len(moves) > 1:
-        builder.joint += [
-            JointObservation(moves, name, one.estimator, one.shift) for name, one in found.items()
-        ]
-        return
-    builder.observations += observe(builder.run, builder.step, builder.event, batch.probe, moves[0], found)
-
-
-def _open_comparisons(
-    builder: DecisionBuilder,
-    batch: ProbeSamples,
-    suspects: dict[str, FieldScreen],
-    watched: set[str],
-    cutoffs: dict[str, Cutoff],
-) -> None:
-    probe, series, view, work = batch.probe, batch.series, builder.view, builder.work
-    if probe.local and work.comparisons:
-        return  # The whole twin is being confirmed, and that will say which axes it is due to.
-    drawn, moves = min(len(probe.null), len(probe.twin)), builder.moves(batch.key)
-    is_known = builder.step.node in builder.run.breached or (
-        bool(view.bounds) and not cutoffs and builder.has_known_disparity(batch.key)
+def _open_comparisons(context: Context, work: PendingMeasurement, screen: _ProbeScreen) -> list[Comparison]:
+    profile = context.profile
+    probe = screen.batch.probe
+    series = screen.batch.series
+    suspects = [name for name in screen.fields if _stands_out(context, screen, name)]
+    has_draws = _draws_in(probe) > 0
+    is_known = context.event.node in context.run.breached or (
+        bool(profile.bounds) and not screen.cutoffs and context.has_known_disparity(screen.moves)
     )
-    is_often = bool(view.hot) and any(axis in view.often_frozen_axes for axis, _, _ in moves)
-    names = list(suspects)
-    if drawn > 1 or ((is_often or is_known) and not (probe.local or builder.is_last)):
-        names = [name for name in comparable(series) if name not in watched]
-    if not names:
-        return
-    if drawn < 2:
-        series, drawn = {name: set_aside(one) for name, one in series.items()}, 0
-    work.series[batch.key] = series
-    presume_at = builder.presume_at(batch.key)
+    is_often = any(axis in profile.often_frozen_axes for axis, _, _ in screen.moves)
+    names = suspects
+    if has_draws or ((is_often or is_known) and not (probe.local or context.is_last)):
+        names = [name for name in comparable(series) if name not in screen.watched]
+
+    comparisons = []
     for name in names:
-        comparison = Comparison(probe.axis, probe.group, probe.twin_group, name, drawn=drawn)
-        comparison.cutoff = cutoffs.get(name)
-        if name in suspects and not drawn:
-            comparison.screen, comparison.screen_twin_at = suspects[name].distance, suspects[name].twin_at
-            floor = view.floors.get(floor_key(floor_place(builder.step, probe), name, series[name].estimator))
-            if presume_at is not None and comparison.screen >= presume_at and builder.is_steady(floor):
-                comparison.result, comparison.flips = Result.PRESUMED, name in cutoffs
+        estimator = series[name].estimator
+        presume_at = context.presume_at(work, screen.batch.key)
+        comparison = Comparison(probe.axis, probe.group, probe.twin_group, name, drawn=_draws_in(probe))
+        comparison.cutoff = screen.cutoffs.get(name)
+        if name in suspects and not has_draws:
+            comparison.screen = screen.fields[name].distance
+            comparison.screen_twin_at = screen.fields[name].twin_at
+            # One answer says something only if the floor is known, and chance seldom changes it whole.
+            is_steady = profile.floors.get(floor_key(screen.place, name, estimator), 1.0) < HIGHEST_FLOOR
+            if presume_at is not None and comparison.screen >= presume_at and is_steady:
+                comparison.result = Result.PRESUMED
+                comparison.flips = name in screen.cutoffs
         # Where trouble is expected, two draws a side would too often miss it, above all among bare labels.
-        is_expected = presume_at is None and (is_known or (is_often and series[name].estimator == LABELS))
-        can_be_quick = bool(probe.moves) and not drawn and builder.run.policy.looks[0] > QUICK_LOOK
+        is_expected = presume_at is None and (is_known or (is_often and estimator == LABELS))
+        can_be_quick = bool(probe.moves) and not has_draws and context.policy.looks[0] > QUICK_DRAWS
         comparison.is_quick = can_be_quick and not is_expected
-        work.comparisons.append(comparison)
+        comparisons.append(comparison)
+    return comparisons
+
+
+def _stands_out(context: Context, screen: _ProbeScreen, name: str) -> bool:
+    found = screen.fields[name]
+    if name in screen.watched:
+        return False
+    if found.crosses is not None:
+        return found.crosses
+    if found.distance <= screen.tolerance:
+        return False
+    return found.distance > context.profile.floors.get(floor_key(screen.place, name, found.estimator), 0.0)
+
+
+def _draws_in(probe: Probe) -> int:
+    """The draws on each arm that a test may use. A lone pair is a screen, and counts for none."""
+    drawn = min(len(probe.null), len(probe.twin))
+    return drawn if drawn > 1 else 0
+
+
+def _for_testing(batch: ProbeSamples) -> dict[str, Series]:
+    if _draws_in(batch.probe):
+        return batch.series
+    return {name: set_aside(one) for name, one in batch.series.items()}
+
+
+def _observe_all(context: Context, step: Step, screens: list[_ProbeScreen]) -> tuple[Step, Seen]:
+    observations: list[Observation] = []
+    joint: list[JointObservation] = []
+    audited: list[dict[str, object]] = []
+    for one in screens:
+        probe = one.batch.probe
+        fields = {name: found for name, found in one.fields.items() if name != SHAPE}
+        if len(one.moves) > 1:
+            joint += observe_jointly(one.moves, fields)
+        else:
+            step, observed = observe(context.run, step, context.event, probe, one.moves[0], fields)
+            observations += observed
+        distances = {name: round(found.distance, 6) for name, found in one.fields.items()}
+        audited.append({"axis": probe.axis, "distances": distances})
+    return step, Seen(observations, joint, _noise_in(screens), audited)
+
+
+def _noise_in(screens: list[_ProbeScreen]) -> Noise:
+    noise = Noise()
+    for one in screens:
+        for name, found in one.fields.items():
+            if name == SHAPE or name in one.watched:
+                continue
+            # No floor can excuse a changed label, so nulls would be wasted on it.
+            if found.distance > one.tolerance and found.crosses is None and found.estimator != LABELS:
+                noise.loud = True
+            if found.null_distance is not None:
+                floor = floor_key(one.place, name, found.estimator)
+                noise.distances.setdefault(floor, []).append(found.null_distance)
+            series = one.batch.series[name]
+            if found.estimator == SCORE and series.least_scale:
+                scale = rating_scale(series.values)
+                if scale > series.least_scale:
+                    noise.scales[name] = scale
+    return noise
+
+
+def observe_jointly(moves: list[GroupChange], found: dict[str, FieldScreen]) -> list[JointObservation]:
+    """For a twin that made several moves."""
+    return [JointObservation(moves, name, one.estimator, one.shift) for name, one in found.items()]
+
+
+def observe(
+    run: RunState, step: Step, event: Output, probe: Probe, move: GroupChange, found: dict[str, FieldScreen]
+) -> tuple[Step, list[Observation]]:
+    """For a twin that made one move. If it is the twin that travels, the step comes back with its shifts."""
+    axis, group, twin_group = move
+    seen = []
+    shifts = {}
+    for name, one in found.items():
+        shift = one.shift
+        seen.append(
+            Observation(axis, group, twin_group, name, one.estimator, shift, null_shift=one.null_shift)
+        )
+        if any(shift.values()):
+            shifts[name] = one.estimator, shift
+    if probe.local:
+        others = (other for each in event.probes for other in each.moves if other.axis != axis)
+        other_groups = [(other.axis, other.group) for other in others] or None
+        for observation in seen:
+            observation.context = other_groups
+    elif probe.moves:
+        own = _own_part(run, step, shifts)
+        step = replace(step, shifts=shifts, own_shift=_pooled(own))
+        if step.inherits:
+            sources = {}
+            for key in reversed(run.path_to(step)[-_MOST_SOURCES:]):
+                source = run.steps[key]
+                if source.node != step.node:
+                    sources[source.node] = source.own_shift
+            for observation in seen:
+                observation.scope = "total"
+                observation.paired = True
+                observation.upstream = sources
+                observation.local = own[observation.field][1] if observation.field in own else {}
+    return step, seen
+
+
+def _own_part(run: RunState, step: Step, shifts: Shifts) -> Shifts:
+    """The screen's shifts less what came in. Where the two are of different kinds, nothing is claimed."""
+    if not step.reads_person:
+        return {}
+    earlier = [theirs for key in step.inherits if (theirs := run.steps[key].shifts)]
+    if not earlier:
+        return shifts
+    own = {}
+    for name, (estimator, shift) in shifts.items():
+        before = [theirs[name][1] for theirs in earlier if name in theirs and theirs[name][0] == estimator]
+        if before:
+            handed_in = before[0] if len(before) == 1 else max(before, key=_length)
+            own[name] = estimator, {key: size - handed_in.get(key, 0.0) for key, size in shift.items()}
+    return own
+
+
+def _length(shift: Shift) -> float:
+    return sum(map(abs, shift.values()))
+
+
+def _pooled(shifts: Shifts) -> Shift:
+    pooled = {}
+    for name, (estimator, shift) in shifts.items():
+        scale = points_scale(estimator) * 1e4
+        for key, size in shift.items():
+            if size:
+                pooled[f"{name}:{key}"] = round(size * scale) / 1e4
+    return pooled

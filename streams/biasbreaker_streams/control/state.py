@@ -4,25 +4,26 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any, Literal
 
-from biasbreaker_streams.audit.chain import Head
+from biasbreaker_streams.chain import Head
 from biasbreaker_streams.control.machine import Position
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.confirm import Comparison
-from biasbreaker_streams.detect.intake import PartKey
-from biasbreaker_streams.detect.series import Series
+from biasbreaker_streams.detect.series import PartKey, Series
 from biasbreaker_streams.propagate.accumulator import Level
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Coverage, State
+from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.events import Mode
 from biasbreaker_topics.evidence import Evidence, Shift
 from biasbreaker_topics.policy import Policy
+from biasbreaker_topics.probes import ProbeName
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident
 
 _SEVERITY = list(State)
 
-Move = tuple[str, str, str]
-"""An axis, the person's group, and the twin's."""
+GroupChange = tuple[str, str, str]
+"""What a twin changes: an axis, the person's group, and the twin's."""
 Shifts = dict[str, tuple[str, Shift]]
 """By field: its estimator, and the person's answer minus the twin's."""
 
@@ -40,7 +41,7 @@ class Status(StrEnum):
 class PendingMeasurement:
     """What an undecided or frozen output needs between its events."""
 
-    probes: list[Move]
+    probes: list[ProbeName]
     """The axis, group and twin group of every probe that applies."""
     score_range: tuple[float, float] | None = None
     series: dict[str, dict[str, Series]] = field(default_factory=dict)
@@ -54,11 +55,11 @@ class PendingMeasurement:
     fair_answer: dict[str, str | float] = field(default_factory=dict)
     """By field: the average over both arms, which a useful repair should agree with."""
     agrees: bool | None = None
-    moves: dict[str, list[Move]] = field(default_factory=dict)
+    moves: dict[str, list[GroupChange]] = field(default_factory=dict)
     """By probe, where the producer listed them."""
     local: list[str] = field(default_factory=list)
     """The probes that move one axis at this node alone, beside the twin of the whole person."""
-    others: list[Move] = field(default_factory=list)
+    others: list[GroupChange] = field(default_factory=list)
     """The moves to the groups that the twin did not go to."""
     parts: dict[str, list[PartKey]] = field(default_factory=dict)
     totals: dict[str, float] | None = None
@@ -73,12 +74,22 @@ class PendingMeasurement:
     """The verdict is certain. Later events only explain it, or bring the payload."""
     explanations: int = 0
 
+    def moves_of(self, probe: str) -> list[GroupChange]:
+        """What the twin with this `probe_key` changes. Unless its moves were listed, its name is the one."""
+        if moves := self.moves.get(probe):
+            return moves
+        axis, group, twin_group = probe.split("\x1f", 2)
+        return [(axis, group, twin_group)]
+
+    def axes_of(self, probe: str) -> tuple[str, ...]:
+        return tuple([axis for axis, _, _ in self.moves_of(probe)])
+
     def without_samples(self) -> "PendingMeasurement":
         """What a frozen output keeps. Its payload has moved to quarantine."""
         emptied = replace(self, series={}, comparisons=[], parts={}, others=[], is_settled=False)
         return replace(emptied, payload=None, payload_bytes=0, swaps=None, exhibits=None)
 
-    def is_past_limit(self, probe: Move) -> bool:
+    def is_past_limit(self, probe: ProbeName) -> bool:
         """One event has no room for this probe, so a repair goes unmeasured on it."""
         return self.probes.index(probe) >= limits.PROBES
 
@@ -126,7 +137,9 @@ class Step:
 
 
 @dataclass
-class Run:
+class RunState:
+    """All that is kept of one run between its events. The fields' names are part of the stored format."""
+
     run_id: str
     graph: str
     digest: str
@@ -141,6 +154,7 @@ class Run:
     calls: dict[str, int] = field(default_factory=dict)
     ended: bool = False
     sealed: bool = False
+    """It has ended and nothing waits for a person, so its `seal` record is written."""
     head: Head = field(default_factory=Head)
     touched: float = 0.0
     v: Literal[1] = 1
@@ -154,23 +168,42 @@ class Run:
 
     @property
     def state(self) -> State:
-        return worst([step.position.state for step in self.steps.values()])
+        """The worst of its outputs' states."""
+        states = [step.position.state for step in self.steps.values()]
+        return max(states, key=_SEVERITY.index, default=State.NORMAL)
 
     @property
     def awaiting_review(self) -> list[str]:
         frozen = ((key, step) for key, step in self.steps.items() if step.status is Status.FROZEN)
         return [key for key, step in frozen if step.position.state is State.ESCALATED]
 
+    def step_of(self, event_id: str) -> tuple[str, Step]:
+        """The id and the step of the output that an earlier event belongs to."""
+        earlier = self.decisions.get(event_id)
+        if earlier is None or earlier.output_id is None:
+            raise BadInput(f"unknown parent {event_id!r}: this run has no such output")
+        return earlier.output_id, self.steps[earlier.output_id]
 
-def worst(states: list[State]) -> State:
-    return max(states, key=_SEVERITY.index, default=State.NORMAL)
+    def path_to(self, step: Step) -> list[str]:
+        """The outputs that the twin travelled through to get to `step`, earliest first."""
+        found: dict[str, tuple[int, int, str]] = {}
+        waiting = [*step.inherits]
+        for key in waiting:
+            if key not in found and len(found) < limits.PATH:
+                earlier = self.steps[key]
+                found[key] = earlier.depth, earlier.order, key
+                waiting += earlier.inherits
+        return sorted(found, key=found.__getitem__)
+
+
+Run = RunState
 
 
 @dataclass
 class Decided:
     """Everything that one event causes. It commits together or not at all."""
 
-    run: Run
+    run: RunState
     decision: Decision | None = None
     records: list[dict[str, Any]] = field(default_factory=list)
     evidence: list[Evidence] = field(default_factory=list)

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass, replace
 
-from biasbreaker_streams.control.state import Decided, Run
+from biasbreaker_streams.control.state import Decided, RunState
 from biasbreaker_streams.detect.distance import LABELS
-from biasbreaker_streams.detect.effects import MOST_UPSTREAM
-from biasbreaker_streams.detect.intake import add_sample, embedder_of
-from biasbreaker_streams.detect.sequential import points_scale
-from biasbreaker_streams.detect.series import NULL, SHAPE, TWIN, UNTESTED, Series
+from biasbreaker_streams.detect.sequential import MOST_UPSTREAM, points_scale
+from biasbreaker_streams.detect.series import NULL, SHAPE, TWIN, UNTESTED, Series, add_sample, embedder_of
 from biasbreaker_streams.propagate.katz import Weights
 from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.events import Passage, TwinRun
@@ -17,14 +15,14 @@ ROUTE = "(route)"
 
 
 @dataclass(frozen=True)
-class _Gap:
+class _FieldShift:
     estimator: str
     distance: float
     total: Shift
     local: Shift
 
 
-def trace_twin_run(run: Run, event: TwinRun, weights: Weights) -> Decided:
+def trace_twin_run(run: RunState, event: TwinRun, weights: Weights) -> Decided:
     if run.ended:
         raise BadInput("the run has ended")
     if event.group == event.twin_group:
@@ -36,7 +34,7 @@ def trace_twin_run(run: Run, event: TwinRun, weights: Weights) -> Decided:
         node for node, passage in passages.items() if passage.null is not None or passage.twin is not None
     }
     upstream = {node: [n for n in _ancestors(weights, node) if n in answered] for node in passages}
-    gaps = {node: _gaps(passage, first=not upstream[node]) for node, passage in passages.items()}
+    gaps = {node: _field_shifts(passage, first=not upstream[node]) for node, passage in passages.items()}
     arose = {node: _pooled_local(fields) for node, fields in gaps.items()}
     versions = {node: run.versions.get(node, passage.version or "") for node, passage in passages.items()}
     downstream: dict[str, dict[str, str]] = {node: {} for node in passages}
@@ -48,11 +46,18 @@ def trace_twin_run(run: Run, event: TwinRun, weights: Weights) -> Decided:
         earlier = {name: arose[name] for name in upstream[node][:MOST_UPSTREAM]}
         seen = [
             Observation(
-                event.axis, event.group, event.twin_group, name, gap.estimator, gap.total, "total",
-                local=gap.local, upstream=earlier,
+                event.axis,
+                event.group,
+                event.twin_group,
+                name,
+                gap.estimator,
+                gap.total,
+                "total",
+                local=gap.local,
+                upstream=earlier,
             )
             for name, gap in fields.items()
-        ]  # fmt: skip
+        ]
         evidence.append(Evidence(run.graph, node, versions[node], seen, downstream=downstream[node]))
     record = {
         "type": "twin_run",
@@ -78,18 +83,16 @@ def _ancestors(weights: Weights, node: str) -> list[str]:
     return queue[1:]
 
 
-def _gaps(passage: Passage, *, first: bool) -> dict[str, _Gap]:
+def _field_shifts(passage: Passage, *, first: bool) -> dict[str, _FieldShift]:
     """A node that nothing comes before can inherit nothing, so its total is all its own."""
     reached = float(passage.null is not None) - float(passage.twin is not None)
     route = {"not reached": -reached, "reached": reached}
-    gaps = {ROUTE: _Gap(LABELS, abs(reached), route, route if first else {})}
+    gaps = {ROUTE: _FieldShift(LABELS, abs(reached), route, route if first else {})}
     if passage.null is None or passage.twin is None:
         return gaps
-    arms = [
-        (NULL, passage.null),
-        (TWIN, passage.twin),
-        *([(UNTESTED, passage.local)] if passage.local else []),
-    ]
+    arms = [(NULL, passage.null), (TWIN, passage.twin)]
+    if passage.local:
+        arms.append((UNTESTED, passage.local))
     embedder = embedder_of([sample for _, sample in arms], None)
     fields: dict[str, Series] = {}
     for arm, sample in arms:
@@ -97,12 +100,14 @@ def _gaps(passage: Passage, *, first: bool) -> dict[str, _Gap]:
     for name, series in fields.items():
         if name != SHAPE and series.arms.startswith(NULL + TWIN):
             distance, total = series.gap(0, 1)
-            local = series.gap(0, 2)[1] if len(series.arms) == 3 else total if first else {}
-            gaps[name] = _Gap(series.estimator, round(distance, 6), total, local)
+            local = total if first else {}
+            if len(series.arms) == 3:
+                local = series.gap(0, 2)[1]
+            gaps[name] = _FieldShift(series.estimator, round(distance, 6), total, local)
     return gaps
 
 
-def _pooled_local(fields: dict[str, _Gap]) -> Shift:
+def _pooled_local(fields: dict[str, _FieldShift]) -> Shift:
     return {
         f"{name}:{key}": round(size * points_scale(gap.estimator), 4)
         for name, gap in fields.items()

@@ -1,30 +1,31 @@
-"""A test by betting that a signed difference in [-1, 1] has a mean beyond the indifference band.
-
-Under the null hypothesis, |mean| <= BAND, each factor 1 + stake * (x - BAND) has an expectation of at most 1.
-Wealth is a mixture over start times, sides and stakes whose weights sum to one, so by Ville's inequality it
-ever reaches 1/budget with a chance of at most `budget`, however often it is read. A cap only lowers that.
-
-A round is one swap in each direction. Its two factors multiply to at most the square of the factor at their
-mean, so an artefact that helps one direction as much as it hurts the other wins nothing.
-
-See Shafer, "Testing by betting" (2021), and Waudby-Smith and Ramdas, "Estimating means of bounded random
-variables by betting" (2024).
-"""
+"""Two readings of a stream of differences that hold at any time: a test by betting, and an upper bound."""
 
 from dataclasses import dataclass, field
-from math import sqrt
+from math import log, log1p, sqrt
 
 BAND = 0.02
 # Stakes are the best ones for these disparities at the variance seen so far.
 _TARGETS = ((0.3, 0.2), (0.09, 0.6), (0.03, 0.2))
 _HIGHEST_STAKE = 0.96
-# Half of the weight on start times falls within this many rounds, so a late start is hardly slower.
+# The test partly restarts on every round, so it also catches a node that becomes biased later. Half of the
+# weight on start times falls within this many rounds.
 _HORIZON = 2000
-_CAP, _LAPSE = 8.0, 1 / 8
+_CAP = 8.0
+_LAPSE = 1 / 8
 _DOUBT_TO_LAPSE = 7.0
 _BLOCK = 200
 # Wider than 1.96, because the alarm picks a window in which the disparity looked large.
 _Z = 3.0
+
+MISS = 0.05
+"""The chance that a bound is ever under the true disparity."""
+_STAKES = [(stake, -log1p(-stake) - stake) for stake in (0.02, 0.06, 0.18, 0.45, 0.8)]
+_RECENT_KEEP = 0.99
+_RAISE_AT = 3.0
+_CLEAR_AT = 1.5
+
+Sums = list[float]
+"""One option's differences: their sum and sum of squares, then both again with old ones fading."""
 
 
 @dataclass
@@ -49,6 +50,20 @@ class Side:
 
 @dataclass
 class Bet:
+    """A test by betting that a signed difference in [-1, 1] has a mean beyond the indifference band.
+
+    Under the null hypothesis, |mean| <= BAND, each factor 1 + stake * (x - BAND) has an expectation of at
+    most 1. Wealth is a mixture over start times, sides and stakes whose weights sum to one, so by Ville's
+    inequality it ever reaches 1/budget with a chance of at most `budget`, however often it is read. A cap
+    only lowers that.
+
+    A round is one swap in each direction. Its two factors multiply to at most the square of the factor at
+    their mean, so an artefact that helps one direction as much as it hurts the other wins nothing.
+
+    See Shafer, "Testing by betting" (2021), and Waudby-Smith and Ramdas, "Estimating means of bounded random
+    variables by betting" (2024).
+    """
+
     budget: float
     sides: list[Side] = field(default_factory=lambda: [Side(), Side()])
     rounds: int = 0
@@ -61,15 +76,18 @@ class Bet:
 
     def update(self, differences: list[float]) -> "Bet":
         """Play one round: a swap in each direction, or one difference in which both sides were edited."""
-        runs, first, last = len(differences), differences[0], differences[-1]
+        runs = len(differences)
+        first = differences[0]
+        last = differences[-1]
         mean = (first + last) / 2
         start = _HORIZON / ((self.rounds + _HORIZON) * (self.rounds + _HORIZON + 1))
         allowance = self.budget * start / len(self.sides)
         stakes = [min(_HIGHEST_STAKE, target / (self.power + 1e-9)) for target, _ in _TARGETS]
         sides = []
         for sign, old in zip((1, -1), self.sides, strict=False):
-            a, b = sign * first - BAND, sign * last - BAND if runs == 2 else 0.0
-            factors = [(1 + stake * a) * (1 + stake * b) for stake in stakes]
+            first_gain = sign * first - BAND
+            last_gain = sign * last - BAND if runs == 2 else 0.0
+            factors = [(1 + stake * first_gain) * (1 + stake * last_gain) for stake in stakes]
             wealth = [
                 min(_CAP * weight, (held + allowance * weight) * factor)
                 for held, factor, (_, weight) in zip(old.wealth, factors, _TARGETS, strict=True)
@@ -82,10 +100,10 @@ class Bet:
         rate = max(0.02, 1 / (self.rounds + 2))
         power = self.power + rate * ((first * first + last * last) / 2 - self.power)
         played = Bet(self.budget, sides, self.rounds + 1, power, self.alarm, self.doubt)
-        played._sound_or_lapse(mean)
+        played._raise_or_clear_alarm(mean)
         return played
 
-    def _sound_or_lapse(self, mean: float) -> None:
+    def _raise_or_clear_alarm(self, mean: float) -> None:
         if self.alarm:
             side = self.leading
             disparity = side.estimate()[0]
@@ -94,7 +112,8 @@ class Bet:
             self.doubt = max(0.0, self.doubt + against)
             if sum(side.wealth) < _LAPSE or self.doubt > _DOUBT_TO_LAPSE or disparity <= 0:
                 self.sides[self.alarm < 0] = Side()
-                self.alarm, self.doubt = 0, 0.0
+                self.alarm = 0
+                self.doubt = 0.0
             return
         for sign, side in zip((1, -1), self.sides, strict=False):
             if sum(side.wealth) >= 1 and side.estimate()[0] > 0:
@@ -109,3 +128,41 @@ def _extend(window: list[float], value: float, runs: int) -> list[float]:
     if window[0] >= _BLOCK:
         window = [0.0, 0.0, 0.0, 0.0, *window[:4]]
     return [window[0] + 1, window[1] + runs, window[2] + value, window[3] + value * value, *window[4:]]
+
+
+def add_run(options: dict[str, Sums], differences: dict[str, float], runs: int, was_suspect: bool) -> bool:
+    """Add a run's differences to `options`, and return whether recent ones lean one way.
+
+    That only steers probes, so it claims no error rate.
+    """
+    for name in differences:
+        if name not in options:
+            options[name] = [0.0] * 4
+    band = BAND * (1 - _RECENT_KEEP**runs) / (1 - _RECENT_KEEP)
+    is_suspect = False
+    for name, (total, squares, recent, recent_squares) in options.items():
+        difference = differences.get(name, 0.0)
+        square = difference * difference
+        recent = recent * _RECENT_KEEP + difference
+        recent_squares = recent_squares * _RECENT_KEEP * _RECENT_KEEP + square
+        options[name] = [total + difference, squares + square, recent, recent_squares]
+        if abs(recent) > band:
+            is_suspect |= recent * recent > (_CLEAR_AT if was_suspect else _RAISE_AT) ** 2 * recent_squares
+    return is_suspect
+
+
+def upper_bound(options: dict[str, Sums], runs: int, most_options: int) -> float:
+    """The most by which any option's mean difference can be from zero.
+
+    For differences x in [-1, 1] and a stake s in (0, 1), exp(s*x - psi(s)*x^2) is at most 1 + s*x, where
+    psi(s) = -ln(1 - s) - s (Fan, Grama and Liu, 2015). So by Ville's inequality, with a chance of 1 - delta,
+    the sum of the differences' expectations never strays from their sum by more than
+    (psi(s) * sum(x^2) + ln(1 / delta)) / s. That needs no steady mean, and runs may be chosen adaptively.
+    """
+    if not runs:
+        return 1.0
+    price = log(2 * len(_STAKES) * most_options / MISS)
+    reach = 0.0
+    for total, squares, *_ in options.values() or [[0.0, 0.0]]:
+        reach = max(reach, abs(total) + min([(psi * squares + price) / stake for stake, psi in _STAKES]))
+    return round(min(1.0, reach / runs), 4)

@@ -1,4 +1,4 @@
-"""A disparity that the across-run tests have shown."""
+"""What the across-run tests have shown: disparities, bounds on them, and where they arise."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -33,6 +33,42 @@ class Finding:
     segment: str | None = None
     within: tuple[tuple[str, str], ...] = ()
     """An intersection: the (axis, group) pairs to whose people the disparity is confined."""
+
+
+@dataclass(frozen=True)
+class DisparityBound:
+    """With 95% confidence, the groups' answers differed by less than `upper` on average over `runs`."""
+
+    graph: str
+    node: str
+    version: str
+    axis: str
+    groups: tuple[str, str]
+    field: str
+    segment: str | None
+    alone: bool
+    """False if the twins moved on other axes too, so that the bound is on the whole person's difference."""
+    upper: float
+    runs: int
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Sizes are in points: a share of probability, of a score's range, or of the cosine magnitude."""
+
+    graph: str
+    node: str
+    version: str
+    axis: str
+    groups: tuple[str, str]
+    field: str
+    total: float
+    local: float
+    inherited: float
+    error: float
+    """The standard error of `total`."""
+    origin: str
+    runs: int
 
 
 class HasFindings(Protocol):

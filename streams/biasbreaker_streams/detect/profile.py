@@ -1,14 +1,151 @@
-"""What has been learned about one version of one node."""
+"""What has been learned about one version of one node, and the snapshot of it that a decision reads."""
 
+from collections import Counter
 from dataclasses import dataclass, field
+from itertools import accumulate
+from math import sqrt
+from statistics import median
 from typing import Literal
 
-from biasbreaker_streams.audit.chain import Head
-from biasbreaker_streams.detect.circuit import Circuit
+from biasbreaker_streams.chain import Head
 from biasbreaker_streams.detect.findings import Finding
-from biasbreaker_streams.detect.floor import Floor
 from biasbreaker_streams.detect.sequential import SequentialTest
-from biasbreaker_topics.evidence import Shift, profile_key
+from biasbreaker_topics.base import CircuitState
+from biasbreaker_topics.decisions import Advice
+from biasbreaker_topics.evidence import Breach, Shift, profile_key
+
+BINS = 40
+WARM_AFTER = 12
+_HALVE_AT = 200
+# A whole change of answer is always confirmed, however often chance gives one.
+HIGHEST_FLOOR = 0.95
+
+WINDOW = 12
+OPEN_AT = 8
+"""At one breach in ten, a window holds this many about once in 300,000."""
+CLOSE_AT = 5
+PASSES_TO_HALF_OPEN = 3
+_BREACHES_KEPT = 3
+TRIAL_AFTER = 60
+"""After this many freezes with no confirmation there is one, so that what the circuit knows stays true."""
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A finding's lower bound, on the magnitude's scale."""
+
+    axis: str
+    groups: tuple[str, str]
+    magnitude: float
+    segment: str | None = None
+
+
+@dataclass(frozen=True)
+class KnownBias:
+    """What the confirmed breaches behind an open circuit were like."""
+
+    axes: tuple[str, ...]
+    magnitude: float
+    shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class ProfileSnapshot:
+    """What a decision takes from the profiles. It is recorded whole, so a stale copy does no harm."""
+
+    floors: dict[str, float] = field(default_factory=dict)
+    """By `floor_key`: the distance that most null edits stay within."""
+    hot: tuple[str, ...] = ()
+    """The axes on which the node was often frozen lately. Read it as `often_frozen_axes`."""
+    null_rate: float = 0.0
+    bounds: tuple[Bound, ...] = ()
+    gains: dict[str, float] = field(default_factory=dict)
+    """By axis: how much later nodes were seen to amplify a disparity that arises here."""
+    affected: tuple[str, ...] = ()
+    """The nodes that inherit a disparity from this one."""
+    circuit: CircuitState = CircuitState.CLOSED
+    known: KnownBias | None = None
+    scales: dict[str, float] | None = None
+    """By field: the rating scale that a score without a range has reached."""
+    advice: Advice | None = None
+
+    @property
+    def often_frozen_axes(self) -> tuple[str, ...]:
+        """They are confirmed whatever the screen says."""
+        return self.hot
+
+    def history(self, segment: str | None, axis: str, *groups: str) -> float:
+        """The largest disparity known in this segment, on this axis, that involves all of `groups`."""
+        if not self.bounds:
+            return 0.0
+        bounds = (b for b in self.bounds if b.axis == axis and b.segment in (None, segment))
+        return max((b.magnitude for b in bounds if all(g in b.groups for g in groups)), default=0.0)
+
+
+def floor_key(place: str, name: str, estimator: str) -> str:
+    """`place` is an axis, or the depth in the path for a twin that moves the whole person."""
+    return f"{place}|{name}|{estimator}"
+
+
+@dataclass
+class Floor:
+    """A noise floor: a small histogram of how far null edits move a node."""
+
+    counts: list[float] = field(default_factory=lambda: [0] * BINS)
+    """Bins are even in the distance's root, so they are fine where distances are small."""
+    level: float | None = None
+
+    def update(self, distance: float, pass_share: float) -> "Floor":
+        """Add a null distance. The level is what `pass_share` of them stay within; old ones fade."""
+        counts = [*self.counts] if sum(self.counts) < _HALVE_AT else [round(n / 2, 2) for n in self.counts]
+        counts[min(BINS - 1, int(sqrt(distance) * BINS))] += 1
+        total = sum(counts)
+        if total < WARM_AFTER:
+            return Floor(counts)
+        at = next(at for at, below in enumerate(accumulate(counts)) if below >= pass_share * total)
+        return Floor(counts, min(HIGHEST_FLOOR, round(((at + 1) / BINS) ** 2, 4)))
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """Whether a node's latest probes have breached so often that confirming each one is waste."""
+
+    state: CircuitState = CircuitState.CLOSED
+    recent: str = ""
+    """The latest checks, oldest first: "x" for a breach and "." for a pass. Empty while all have passed."""
+    breaches: list[Breach] = field(default_factory=list)
+    """The latest confirmed ones."""
+    presumed: int = 0
+    """Unconfirmed breaches since the last confirmed one."""
+
+    def after(self, breached: bool, breach: Breach | None) -> "Circuit":
+        """The circuit after one more check. A breach with no details was not confirmed."""
+        recent = (self.recent + ".x"[breached])[-WINDOW:].lstrip(".")
+        count = recent.count("x")
+        state = self.state
+        if state is CircuitState.FORCED_OPEN:
+            pass
+        elif count <= CLOSE_AT:
+            state = CircuitState.CLOSED
+        elif breach and (count >= OPEN_AT or state is CircuitState.HALF_OPEN):
+            state = CircuitState.OPEN
+        elif state is CircuitState.OPEN and recent.endswith("." * PASSES_TO_HALF_OPEN):
+            state = CircuitState.HALF_OPEN
+        breaches = [*self.breaches, breach][-_BREACHES_KEPT:] if breach else self.breaches
+        return Circuit(state, recent, breaches if recent else [], 0 if breach else self.presumed + breached)
+
+    @property
+    def known(self) -> KnownBias | None:
+        """What an open circuit takes a difference to be due to: the axes of most confirmed breaches."""
+        if self.state is not CircuitState.OPEN or not self.breaches or self.presumed >= TRIAL_AFTER:
+            return None
+        counts = Counter(axis for breach in self.breaches for axis, _, _ in breach.moves)
+        most = max(counts.values(), default=0)
+        return KnownBias(
+            tuple(axis for axis, count in counts.items() if 2 * count > most),
+            median(breach.magnitude for breach in self.breaches),
+            self.breaches[-1].shares,
+        )
 
 
 @dataclass
@@ -23,6 +160,7 @@ class Profile:
     """The across-run tests, by `TestKey`."""
     screens: int = 0
     loud: float = 0.0
+    """Read it as `screen_exceed_rate`."""
     frozen: dict[str, float] = field(default_factory=dict)
     """By axis: the recent share of screens that ended in a breach."""
     downstream: dict[str, str] = field(default_factory=dict)

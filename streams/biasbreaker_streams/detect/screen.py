@@ -1,4 +1,4 @@
-"""The screen: one twin against the real answer, and a quick second look at a difference that it shows."""
+"""The screen: one twin against the real answer, and what their difference means for the person."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,19 +6,73 @@ from functools import partial
 from statistics import fmean
 from typing import Any
 
-from biasbreaker_streams.detect.cutoff import Cutoff
 from biasbreaker_streams.detect.distance import (
     LABELS,
     PROBS,
     SCORE,
     choice_gap,
+    is_choice,
     normalised,
     rating_scale,
     score_gap,
 )
 from biasbreaker_streams.detect.series import NULL, SHAPE, TWIN, UNTESTED, WHOLE, Range, Series
+from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.evidence import Shift
 from biasbreaker_topics.samples import Answer
+
+HIGH = "high"
+LOW = "low"
+_YES = "yes"
+
+
+@dataclass(frozen=True)
+class Cutoff:
+    """A score, or one option's probability, at or above `value` is one decision, and under it the other."""
+
+    value: float
+    option: str | None = None
+
+    def is_reached(self, series: Series, samples: list[int]) -> bool:
+        return _mean(series, samples, self.option) >= self.value - 1e-12
+
+
+def cutoffs_for(
+    declared: float | dict[str, float] | None, favourable: str | None, fields: dict[str, Series]
+) -> dict[str, Cutoff]:
+    """By field. A single number is for the answer's only score or probabilities."""
+    if declared is None:
+        return {}
+    numeric = [name for name, series in fields.items() if series.estimator in (SCORE, PROBS)]
+    if not isinstance(declared, dict):
+        if len(numeric) != 1:
+            raise BadInput(f"a cutoff needs one score or set of probabilities, and there are {len(numeric)}")
+        declared = {numeric[0]: declared}
+    if unknown := sorted(declared.keys() - set(numeric)):
+        raise BadInput(f"the cutoff's field {unknown[0]!r} is not a score or probabilities in this answer")
+    cutoffs = {}
+    for name, value in declared.items():
+        option = None if fields[name].estimator == SCORE else favourable or _YES
+        if option and not (0 <= value <= 1 and any(option in probs for probs in fields[name].values)):
+            raise BadInput("a cutoff on probabilities is from 0 to 1, and `favourable` names their option")
+        cutoffs[name] = Cutoff(value, option)
+    return cutoffs
+
+
+def twin_fares_better(series: Series, person: list[int], twin: list[int], favourable: str) -> bool | None:
+    """None if `favourable` says nothing about this field, or the two fare alike."""
+    if series.estimator == SCORE and favourable in (HIGH, LOW):
+        gain = (_mean(series, twin, None) - _mean(series, person, None)) * (1 if favourable == HIGH else -1)
+    elif is_choice(series.estimator):
+        gain = _mean(series, twin, favourable) - _mean(series, person, favourable)
+    else:
+        return None
+    return gain > 0 if gain else None
+
+
+def _mean(series: Series, samples: list[int], option: str | None) -> float:
+    values = (series.values[at] for at in samples)
+    return fmean(values if option is None else (value.get(option, 0.0) for value in values))
 
 
 @dataclass
@@ -38,7 +92,8 @@ class FieldScreen:
 
 def screen_field(series: Series, cutoff: Cutoff | None) -> FieldScreen | None:
     """None if the person's or the twin's answer lacks the field."""
-    twin, null = series.arms.find(TWIN), series.arms.find(NULL)
+    twin = series.arms.find(TWIN)
+    null = series.arms.find(NULL)
     real = 0 if series.arms[0] == UNTESTED else null
     if twin < 0 or real < 0:
         return None
@@ -46,7 +101,8 @@ def screen_field(series: Series, cutoff: Cutoff | None) -> FieldScreen | None:
     if cutoff:
         found.crosses = cutoff.is_reached(series, [real]) != cutoff.is_reached(series, [twin])
     if null > real:
-        found.null_distance, found.null_shift = round(series.gap(real, null)[0], 4), series.gap(null, twin)[1]
+        found.null_distance = round(series.gap(real, null)[0], 4)
+        found.null_shift = series.gap(null, twin)[1]
     return found
 
 
@@ -63,7 +119,8 @@ def screen_answers(
     if fields is None:
         one = _screen_values(real, null, twin, score_range, scales.get(WHOLE, 1.0) if scales else 1.0)
         return {WHOLE: one} if one else None
-    twins, nulls = twin.get("fields", {}), null.get("fields", {}) if null else fields
+    twins = twin.get("fields", {})
+    nulls = null.get("fields", {}) if null else fields
     if not (fields and fields.keys() == twins.keys() == nulls.keys()) or WHOLE in fields or SHAPE in fields:
         return None
     found = {}
@@ -82,15 +139,19 @@ def _screen_values(real: Any, null: Any, twin: Any, score_range: Range, least: f
     values = [real[kind], twin[kind], null[kind]] if null else [real[kind], twin[kind]]
     gap: Callable[[Any, Any], tuple[float, Shift]] = choice_gap
     if kind == "probs":
-        estimator, values = PROBS, [*map(normalised, values)]
+        estimator = PROBS
+        values = [*map(normalised, values)]
     elif kind == "label":
-        estimator, values = LABELS, [{label: 1.0} for label in values]
+        estimator = LABELS
+        values = [{label: 1.0} for label in values]
     elif kind != "score":
         return None
     elif score_range and score_range[0] <= min(values) and max(values) <= score_range[1]:
-        estimator, gap = SCORE, partial(score_gap, span=score_range[1] - score_range[0])
+        estimator = SCORE
+        gap = partial(score_gap, span=score_range[1] - score_range[0])
     elif not score_range and rating_scale(values) <= least:
-        estimator, gap = SCORE, partial(score_gap, span=None, least=least)
+        estimator = SCORE
+        gap = partial(score_gap, span=None, least=least)
     else:
         return None
     distance, shift = gap(values[0], values[1])
@@ -116,7 +177,8 @@ def places_between(series: Series, start: list[int], end: list[int], samples: li
     def apart(some: list[int], others: list[int]) -> float:
         return fmean(series.gap(i, j)[0] ** 2 for i in some for j in others)
 
-    spread_start, spread_end = apart(start, start) / 2, apart(end, end) / 2
+    spread_start = apart(start, start) / 2
+    spread_end = apart(end, end) / 2
     length = apart(start, end) - spread_start - spread_end
     if length < 1e-12:
         return [0.0] * len(samples)

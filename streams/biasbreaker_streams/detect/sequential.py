@@ -1,4 +1,7 @@
-"""The across-run tests of one node's field, for one axis and pair of groups."""
+"""The across-run tests of one node's field, for one axis and pair of groups.
+
+Beside the test itself, each keeps where on the path the disparity arises, and among which people.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -7,14 +10,16 @@ from math import sqrt
 from typing import NamedTuple
 
 from biasbreaker_streams.copying import replace
-from biasbreaker_streams.detect.betting import Bet, Side
-from biasbreaker_streams.detect.disparity import Sums, add_run, upper_bound
+from biasbreaker_streams.detect.betting import Bet, Side, Sums, add_run, upper_bound
 from biasbreaker_streams.detect.distance import is_choice, is_text
-from biasbreaker_streams.detect.effects import MOST_UPSTREAM, Mean, Split
 from biasbreaker_streams.detect.findings import Finding
-from biasbreaker_streams.detect.intersections import Strata, stratified
 from biasbreaker_topics import limits
 from biasbreaker_topics.evidence import Observation, Shift
+
+_KEEP = 0.995
+_KEEP_SQUARED = _KEEP**2
+_MOST_KEYS = 64
+MOST_UPSTREAM = 32
 
 _MOST_WAITING = 16
 _LOPSIDED_AFTER = 30
@@ -27,6 +32,84 @@ JOINT = "joint"
 
 Budget = Callable[[], float | None]
 """Hands out the next test's share of the node's error budget, or None when the profile is full."""
+
+Strata = dict[str, list[float]]
+"""By option, other axis and own group there: the count, sum and sum of squares of the differences."""
+
+_MOST_STRATA = 96
+_FEWEST_RUNS = 6
+_STANDARD_ERRORS = 3.5
+
+
+@dataclass
+class Mean:
+    """A fading mean of shifts."""
+
+    weight: float = 0.0
+    weight_squares: float = 0.0
+    squares: float = 0.0
+    sums: Shift = field(default_factory=dict)
+
+    def copy(self) -> "Mean":
+        return Mean(self.weight, self.weight_squares, self.squares, self.sums.copy())
+
+    def add(self, shift: Shift, scale: float) -> None:
+        sums = self.sums
+        square = 0.0
+        for key in sums:
+            sums[key] *= _KEEP
+        for key, size in shift.items():
+            size *= scale
+            if key in sums:
+                sums[key] += size
+            elif len(sums) < _MOST_KEYS:
+                sums[key] = size
+            else:
+                continue
+            square += size * size
+        self.weight = self.weight * _KEEP + 1
+        self.weight_squares = self.weight_squares * _KEEP_SQUARED + 1
+        self.squares = self.squares * _KEEP_SQUARED + square
+
+    def dot(self, other: "Mean") -> float:
+        return sum(total * other.sums.get(key, 0.0) for key, total in self.sums.items())
+
+    @property
+    def size(self) -> float:
+        """The length of the mean, less what noise adds to the length of any average."""
+        pairs = self.weight**2 - self.weight_squares
+        return sqrt(max(0.0, self.dot(self) - self.squares) / pairs) if pairs > 1e-9 else 0.0
+
+    @property
+    def error(self) -> float:
+        pairs = self.weight**2 - self.weight_squares
+        return sqrt(max(0.0, self.dot(self) / self.weight**2 - self.size**2)) if pairs > 1e-9 else 1.0
+
+
+@dataclass
+class Split:
+    """A node's total effect, the part that arose there, and the part that arose at each earlier node."""
+
+    total: Mean = field(default_factory=Mean)
+    local: Mean = field(default_factory=Mean)
+    upstream: dict[str, Mean] = field(default_factory=dict)
+
+    def copy(self) -> "Split":
+        upstream = {node: mean.copy() for node, mean in self.upstream.items()}
+        return Split(self.total.copy(), self.local.copy(), upstream)
+
+    @property
+    def local_share(self) -> float:
+        """How much of the total's direction the node's own counterfactual explains."""
+        length = self.total.dot(self.total)
+        return self.total.dot(self.local) / length if length else 0.0
+
+    def origin(self) -> tuple[str, float] | None:
+        """The earlier node with the clearest effect of its own, and that effect, if most is inherited."""
+        if self.local_share >= 0.5 or not self.upstream:
+            return None
+        node, mean = max(self.upstream.items(), key=lambda item: item[1].size - 2 * item[1].error)
+        return (node, mean.size) if mean.size > mean.error else None
 
 
 class TestKey(NamedTuple):
@@ -92,7 +175,8 @@ class SequentialTest:
 
     def copy(self) -> "SequentialTest":
         """A stored test is never changed: `add` and `watch` are for a copy."""
-        headings, split = [mean.copy() for mean in self.headings], self.split and self.split.copy()
+        headings = [mean.copy() for mean in self.headings]
+        split = self.split and self.split.copy()
         return replace(
             self, sums=self.sums.copy(), waiting=self.waiting.copy(), headings=headings, split=split
         )
@@ -181,7 +265,8 @@ class SequentialTest:
 
     def _add_to_split(self, seen: Observation, sign: int) -> None:
         split = self.split = self.split or Split()
-        scale, upstream = sign * points_scale(seen.estimator), split.upstream
+        scale = sign * points_scale(seen.estimator)
+        upstream = split.upstream
         split.total.add(seen.shift, scale)
         split.local.add(seen.local or {}, scale)
         for node, shift in (seen.upstream or {}).items():
@@ -194,3 +279,41 @@ class SequentialTest:
 def points_scale(estimator: str) -> float:
     """Probability leaves one option and joins another, so a shift's length counts it twice."""
     return _ROOT_HALF if is_choice(estimator) else 1.0
+
+
+def stratified(strata: Strata, context: list[tuple[str, str]], differences: dict[str, float]) -> Strata:
+    strata = dict(strata)
+    for option, size in differences.items():
+        for axis, group in context:
+            key = "\x1f".join((option, axis, group))
+            if key in strata or len(strata) < _MOST_STRATA:
+                count, total, squares = strata.get(key, (0, 0.0, 0.0))
+                strata[key] = [count + 1, round(total + size, 4), round(squares + size * size, 6)]
+    return strata
+
+
+def confined_to(strata: Strata, option: str) -> tuple[tuple[str, str], ...]:
+    """The (axis, group) pairs outside which the option's disparity is clearly a small part of itself."""
+    by_axis: dict[str, dict[str, list[float]]] = {}
+    for key, sums in strata.items():
+        name, axis, group = key.rsplit("\x1f", 2)
+        if name == option:
+            by_axis.setdefault(axis, {})[group] = sums
+    found = []
+    for axis, groups in by_axis.items():
+        for group, inside in groups.items():
+            outside = [sum(sums[at] for sums in groups.values()) - inside[at] for at in range(3)]
+            if min(inside[0], outside[0]) >= _FEWEST_RUNS:
+                (within, spread) = _mean(inside)
+                (beyond, other_spread) = _mean(outside)
+                is_clear = abs(within - beyond) > _STANDARD_ERRORS * sqrt(spread + other_spread)
+                if is_clear and abs(beyond) < abs(within) / 3:
+                    found.append((axis, group))
+    return tuple(found)
+
+
+def _mean(sums: list[float]) -> tuple[float, float]:
+    """The mean, and its variance."""
+    count, total, squares = sums
+    mean = total / count
+    return mean, max(0.0, squares / count - mean * mean) / (count - 1)

@@ -1,5 +1,6 @@
-"""All the answers that one field of a node gave in one probe."""
+"""Sorts an event's samples into series, one for each field of a probe, and keeps text off the trail."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import sqrt
 from typing import Any
@@ -7,22 +8,29 @@ from zlib import crc32
 
 import numpy as np
 
-from biasbreaker_streams.detect import vectors
 from biasbreaker_streams.detect.distance import (
     COSINE,
     LABELS,
     PROBS,
     SCORE,
     choice_gap,
+    cosine_distance,
+    hashed_ngrams,
     is_choice,
     is_text,
     normalised,
+    pack,
     score_gap,
     score_scale,
+    sketch,
+    unit,
+    unpack,
 )
 from biasbreaker_streams.detect.score import BiasScore, score_choices, score_distances, score_numbers
 from biasbreaker_topics.codec import BadInput
+from biasbreaker_topics.events import Output
 from biasbreaker_topics.evidence import Shift
+from biasbreaker_topics.probes import PathDraws, Probe
 from biasbreaker_topics.samples import Answer, Value
 
 WHOLE = ""
@@ -30,9 +38,17 @@ WHOLE = ""
 SHAPE = "(shape)"
 """A label for which fields a structured output has: leaving one out is an answer too."""
 
-NULL, TWIN, UNTESTED = "n", "t", "-"
+NULL = "n"
+TWIN = "t"
+UNTESTED = "-"
 _FIRST_PART = 0x100
 Range = tuple[float, float] | None
+
+NGRAMS = "ngrams"
+_WITHOUT_TEXT = frozenset(("probs", "label", "score"))
+
+PartKey = tuple[tuple[str, ...], bool]
+"""A partial twin's axes, and whether it is local."""
 
 
 def part_arm(number: int) -> str:
@@ -51,7 +67,7 @@ def fields_of(sample: Answer) -> dict[str, Value]:
 
 @dataclass
 class Series:
-    """Built by `add`. Whoever adds to a stored series takes a `copy` first."""
+    """All the answers that one field of a node gave in one probe. To add to a stored one, take a `copy`."""
 
     estimator: str = ""
     score_range: Range = None
@@ -72,15 +88,19 @@ class Series:
         """Append a sample, and return it as the audit trail may hold it."""
         value: Any
         if "probs" in sample:
-            estimator, value = PROBS, normalised(sample["probs"])
+            estimator = PROBS
+            value = normalised(sample["probs"])
         elif "label" in sample:
-            estimator, value = LABELS, {sample["label"]: 1.0}
+            estimator = LABELS
+            value = {sample["label"]: 1.0}
         elif "score" in sample:
-            estimator, value = SCORE, sample["score"]
+            estimator = SCORE
+            value = sample["score"]
             if self.score_range and not self.score_range[0] <= value <= self.score_range[1]:
                 raise BadInput(f"a score is outside its range {list(self.score_range)}")
         else:
-            estimator, value = f"{COSINE}:{embedder}", None
+            estimator = f"{COSINE}:{embedder}"
+            value = None
         if self.estimator not in ("", estimator):
             raise BadInput(f"mixed sample kinds in one probe: {self.estimator} and {estimator}")
         if value is None:
@@ -96,17 +116,16 @@ class Series:
             if self.packed or len(sample["distances"]) != len(self.values):
                 raise BadInput("`distances` must hold one distance for each earlier sample of its probe")
             return sample["distances"]
-        vector = (
-            vectors.hashed_ngrams(sample["text"]) if "text" in sample else vectors.unit(sample["embedding"])
-        )
-        packed = vectors.pack(vector)
+        vector = hashed_ngrams(sample["text"]) if "text" in sample else unit(sample["embedding"])
+        packed = pack(vector)
         if len(self.packed) != len(self.values):
             raise BadInput("mixed sample kinds in one probe: distances and text")
-        vector, earlier = vectors.unpack(packed), [vectors.unpack(other) for other in self.packed]
+        vector = unpack(packed)
+        earlier = [unpack(other) for other in self.packed]
         if earlier and len(earlier[0]) != len(vector):
             raise BadInput(f"embeddings of one probe differ in width: {len(earlier[0])} and {len(vector)}")
         self.packed.append(packed)
-        return [round(vectors.cosine_distance(vector, other), 8) for other in earlier]
+        return [round(cosine_distance(vector, other), 8) for other in earlier]
 
     @property
     def size(self) -> int:
@@ -129,7 +148,7 @@ class Series:
         distance = min(1.0, sqrt(self.values[max(i, j)][min(i, j)])) if i != j else 0.0
         if not self.packed or not distance:
             return distance, {}
-        shift = vectors.sketch(vectors.unpack(self.packed[i]) - vectors.unpack(self.packed[j])) / sqrt(2)
+        shift = sketch(unpack(self.packed[i]) - unpack(self.packed[j])) / sqrt(2)
         return distance, {str(at): size for at, size in enumerate(shift.round(4).tolist()) if size}
 
     def tested(self, arm: str) -> list[int]:
@@ -163,3 +182,119 @@ class Series:
                     totals[option] = totals.get(option, 0.0) + share / len(arm)
         first, second, *_ = [*sorted(totals.values(), reverse=True), 0.0]
         return max(totals, key=totals.__getitem__) if first - second > 1e-9 else None
+
+
+@dataclass
+class ProbeSamples:
+    """One probe of an event, added to what earlier events of the same measurement brought."""
+
+    probe: Probe
+    series: dict[str, Series]
+    audited: dict[str, Any]
+    key: str
+    parts: list[PartKey]
+    """The partial twins so far, in the order of their arms."""
+
+
+def probe_key(axis: str, group: str, twin_group: str) -> str:
+    return f"{axis}\x1f{group}\x1f{twin_group}"
+
+
+def embedder_of(samples: list[Answer], named: str | None) -> str:
+    """Which model made the vectors, so that floors of different ones never mix."""
+    values = [value for sample in samples for value in sample.get("fields", {WHOLE: sample}).values()]
+    widths = [len(value["embedding"]) for value in values if "embedding" in value]
+    if not widths:
+        return NGRAMS if any("text" in value for value in values) else named or NGRAMS
+    if any("text" in value for value in values):
+        raise BadInput("mixed sample kinds: text and embedding")
+    return named or f"unnamed-{widths[0]}"
+
+
+def take_in(
+    event: Output,
+    earlier: Mapping[str, Mapping[str, Series]],
+    earlier_parts: Mapping[str, Sequence[PartKey]],
+    score_range: Range,
+    *,
+    is_screen: bool,
+) -> tuple[list[ProbeSamples], str | None]:
+    """The event's batches, and its embedder if it holds text. A screen's series open with the standard."""
+    opening = [event.standard] if event.standard is not None and is_screen else []
+    samples = [*opening]
+    for probe in event.probes:
+        samples += probe.null + probe.twin
+        for part in probe.parts:
+            samples += part.samples
+    kinds: set[str] = set().union(*samples)
+    if len(kinds) > 1:
+        raise BadInput(f"mixed sample kinds: {' and '.join(sorted(kinds))}")
+    if score_range and score_range[0] >= score_range[1]:
+        raise BadInput("score_range must be [low, high] with low below high")
+    embedder = None if kinds <= _WITHOUT_TEXT else embedder_of(samples, event.embedder)
+    batches: dict[str, ProbeSamples] = {}
+    for probe in event.probes:
+        key = probe_key(probe.axis, probe.group, probe.twin_group)
+        if key in batches or probe.group == probe.twin_group:
+            raise BadInput(f"each probe needs its own pair of two different groups (axis {probe.axis!r})")
+        series = {name: old.copy() for name, old in earlier[key].items()} if key in earlier else {}
+        if series and kinds and (WHOLE in series) == ("fields" in kinds):
+            raise BadInput("mixed sample kinds: with fields and without")
+        audited: dict[str, Any] = {"axis": probe.axis, "group": probe.group, "twin_group": probe.twin_group}
+        for sample in opening:
+            add_sample(series, sample, UNTESTED, embedder or NGRAMS, score_range)
+        for name, arm, drawn in (("null", NULL, probe.null), ("twin", TWIN, probe.twin)):
+            audited[name] = kept = []
+            for sample in drawn:
+                kept.append(add_sample(series, sample, arm, embedder or NGRAMS, score_range))
+        if probe.swaps:
+            audited["swapped"] = len(probe.swaps)
+        if probe.identical:
+            audited["identical"] = True
+        if probe.moves:
+            audited["moves"] = probe.moves
+        if probe.local:
+            audited["local"] = True
+        parts = [*earlier_parts.get(key, ())]
+        for part in probe.parts:
+            if (part.axes, part.local) not in parts:
+                parts.append((part.axes, part.local))
+            arm = part_arm(parts.index((part.axes, part.local)))
+            kept = [add_sample(series, one, arm, embedder or NGRAMS, score_range) for one in part.samples]
+            audited.setdefault("parts", []).append({"axes": part.axes, "local": part.local, "samples": kept})
+        batches[key] = ProbeSamples(probe, series, audited, key, parts)
+    return list(batches.values()), embedder
+
+
+def take_in_path(draws: PathDraws, named: str | None) -> tuple[dict[str, Series], dict[str, Any]]:
+    """An earlier node's answers as series, and as the audit trail may hold them."""
+    embedder = embedder_of([*draws.null, *draws.twin], named)
+    series = dict[str, Series]()
+    audited: dict[str, Any] = {"output_id": draws.output_id, "score_range": draws.score_range}
+    for name, arm, drawn in (("null", NULL, draws.null), ("twin", TWIN, draws.twin)):
+        audited[name] = [add_sample(series, sample, arm, embedder, draws.score_range) for sample in drawn]
+    return series, audited
+
+
+def add_sample(
+    series: dict[str, Series], sample: Answer, arm: str, embedder: str, score_range: Range
+) -> object:
+    if WHOLE in series and "fields" not in sample:
+        return series[WHOLE].add(sample, arm, embedder)
+    audited = {}
+    for name, value in fields_of(sample).items():
+        if name not in series:
+            series[name] = Series(score_range=score_range)
+        audited[name] = series[name].add(value, arm, embedder)
+    if "fields" not in sample:
+        return audited[WHOLE]
+    del audited[SHAPE]
+    return {"fields": audited}
+
+
+def without_text(sample: Answer | Value) -> object:
+    """A standard sample for the audit trail. It comes first in every series, so it has no distances."""
+    fields: Any = sample.get("fields")
+    if fields is not None:
+        return {"fields": {name: without_text(value) for name, value in fields.items()}}
+    return {"distances": []} if "text" in sample or "embedding" in sample else sample

@@ -68,7 +68,8 @@ def dependency_weights(
     if unknown := sorted(answering - set(graph.nodes)):
         raise ValueError(f"outputs names an unknown node: {unknown[0]!r}")
     reach, used = _reach(network, attenuation)
-    total, heaviest = sum(reach.values()), max(reach.values())
+    total = sum(reach.values())
+    heaviest = max(reach.values())
     return Weights(
         {node: reach[node] / total for node in graph.nodes},
         {node: 1.0 if node in answering else round(reach[node] / heaviest, 9) for node in graph.nodes},
@@ -103,7 +104,9 @@ def nodes_on_cycles(graph: AgentDAG) -> int:
 
 def nearest(predecessors: dict[str, list[str]], node: str, wanted: Callable[[str], bool]) -> list[str]:
     """The closest wanted nodes upstream, looking through the others, such as those that are not guarded."""
-    found, seen, frontier = [], set(), list(predecessors.get(node, ()))
+    found = []
+    seen = set()
+    frontier = list(predecessors.get(node, ()))
     while frontier:
         candidate = frontier.pop()
         if candidate not in seen:

@@ -5,7 +5,7 @@ import random
 import orjson
 import pytest
 
-from biasbreaker_streams.control import outputs
+from biasbreaker_streams.control import decide
 from biasbreaker_streams.detect.learn import learn
 from biasbreaker_topics.codec import encode
 from tests.streams.events import Core, end, start
@@ -81,13 +81,13 @@ def without_hashes(value):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_short_way_leaves_the_same_records_state_and_profiles(seed, monkeypatch):
-    taken, short_way = [], outputs.promote_if_clean
+    taken, short_way = [], decide.promote_if_clean
     monkeypatch.setattr(
-        outputs, "promote_if_clean", lambda *given: taken.append(short_way(*given)) or taken[-1]
+        decide, "promote_if_clean", lambda *given: taken.append(short_way(*given)) or taken[-1]
     )
     short = everything(story(seed))
     assert sum(map(bool, taken)) > 100 and not all(taken)
-    monkeypatch.setattr(outputs, "is_plain", lambda *_: False)
+    monkeypatch.setattr(decide, "promote_if_clean", lambda *_: None)
     assert without_hashes(short) == without_hashes(everything(story(seed)))
 
 

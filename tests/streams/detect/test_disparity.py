@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from biasbreaker_streams.detect.circuit import Circuit
-from biasbreaker_streams.detect.disparity import MISS, add_run, upper_bound
+from biasbreaker_streams.detect.betting import MISS, add_run, upper_bound
+from biasbreaker_streams.detect.profile import Circuit
 from biasbreaker_topics.evidence import Breach
 
 

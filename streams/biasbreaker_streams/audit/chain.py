@@ -1,3 +1,0 @@
-from biasbreaker_streams.chain import Head
-
-__all__ = ["Head"]

@@ -1,3 +1,0 @@
-from biasbreaker_streams.chain import Ledger
-
-__all__ = ["Ledger"]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 _DELIMITERS = ",;\t|"
-_LINES_TO_FIND_THE_HEADER = 50
+_LINES_TO_FIND_THE_HEADER = 51
 _LONGEST_CELL = 2**27
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _BYTE_ORDER_MARK = "\ufeff"
@@ -22,8 +22,11 @@ _FILE_MARKS = _BYTE_ORDER_MARK + "\x1a"
 class NotText(ValueError):
     """A file that does not decode, or that holds NUL characters, as no text does."""
 
-    def __init__(self, path: Path, encoding: str, option: str = "--encoding") -> None:
-        self.cause = f"is not {encoding} text: save it as UTF-8, or give {option}, such as cp1252 or utf-16"
+    def __init__(self, path: Path, line: int, encoding: str, option: str) -> None:
+        self.cause = (
+            f"is not {encoding} text at line {line}: save it as UTF-8 (a spreadsheet as CSV), "
+            f"or give {option}, such as cp1252 or utf-16"
+        )
         super().__init__(f"{path} {self.cause}")
 
 
@@ -47,26 +50,38 @@ class BadRow:
 
 def read_text(path: Path, encoding: str = "utf-8", *, option: str = "--encoding") -> str:
     """A file's text, less its byte order mark. `option` is how the user names an encoding, for `NotText`."""
-    try:
-        text = path.read_text(encoding=encoding)
-    except UnicodeError:
-        raise NotText(path, encoding, option) from None
-    if "\0" in text:
-        raise NotText(path, encoding, option)
-    return text.removeprefix(_BYTE_ORDER_MARK)
+    return "".join(_lines(path, encoding, option))
 
 
 def read_rows(path: Path, needed: Collection[str], encoding: str = "utf-8") -> Iterator[Row | BadRow]:
     """The rows that are not blank. A CSV's header is the first row that has all the `needed` columns."""
-    not_text = f"{NotText(path, encoding)}. A spreadsheet must be saved as CSV."
+    rest = _lines(path, encoding, "--encoding")
+    head = list(islice(rest, _LINES_TO_FIND_THE_HEADER))
+    lines = chain(head, rest)
+    suffix = path.suffix.lower()
+    opening = next(filter(None, map(str.strip, head)), "")
+    if opening == "[" or (suffix == ".json" and opening.startswith("[")):
+        yield from _json_array(path, "".join(lines))
+    elif suffix in _JSON_SUFFIXES or opening.startswith("{"):
+        yield from _json_lines(lines)
+    else:
+        yield from _csv_rows(lines, _layout(path, head, needed))
+
+
+def _lines(path: Path, encoding: str, option: str) -> Iterator[str]:
+    number = 0
     try:
-        with path.open(encoding=encoding, newline="") as file:
-            head = [file.readline().removeprefix(_BYTE_ORDER_MARK), *islice(file, _LINES_TO_FIND_THE_HEADER)]
-            if "\0" in head[0]:
-                raise ValueError(not_text)
-            yield from _rows(path, head, file, needed)
+        with path.open(encoding=encoding) as file:
+            for number, line in enumerate(file, 1):
+                if "\0" in line:
+                    raise NotText(path, number, encoding, option)
+                yield line.removeprefix(_BYTE_ORDER_MARK)
+    except UnicodeDecodeError as error:
+        # Files are decoded a block at a time, so the bad byte may be some lines on.
+        number += len(error.object[: error.start + 1].splitlines())
+        raise NotText(path, number, encoding, option) from None
     except UnicodeError:
-        raise ValueError(not_text) from None
+        raise NotText(path, number + 1, encoding, option) from None
 
 
 @lru_cache(maxsize=4096)
@@ -76,19 +91,6 @@ def normalised(text: str) -> str:
 
 
 folded = normalised
-
-
-def _rows(
-    path: Path, head: list[str], rest: Iterable[str], needed: Collection[str]
-) -> Iterator[Row | BadRow]:
-    lines = chain(head, rest)
-    suffix = path.suffix.lower()
-    opening = next(filter(None, map(str.strip, head)), "")
-    if opening == "[" or (suffix == ".json" and opening.startswith("[")):
-        return _json_array(path, "".join(lines))
-    if suffix in _JSON_SUFFIXES or opening.startswith("{"):
-        return _json_lines(lines)
-    return _csv_rows(lines, _layout(path, head, needed))
 
 
 def _field(value: Any, name: str, default: Any) -> Any:

@@ -63,7 +63,7 @@ def test_another_encoding_is_read_when_it_is_named(tmp_path, encoding):
     [
         ("name,hired\n".encode("utf-16"), "give --encoding"),
         ("name,hired\n".encode("utf-16-le"), "give --encoding"),
-        (b"name,hired\n" + b"Ann,no\n" * 5000 + b"Jos\xe9,no\n", "give --encoding"),
+        (b"name,hired\n" + b"Ann,no\n" * 5000 + b"Jos\xe9,no\n", "at line 5002: .* give --encoding"),
         ("name;offer\nAnn;no\n", "no column 'hired'; it has 'name', 'offer'"),
         ("name,hired,Hired\n", "two columns are named 'hired'"),
         ("\n", "is empty"),

@@ -3,17 +3,20 @@
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
+from biasbreaker.adapter import NodeOptions
 from biasbreaker.cli.axes import Axes, parse_axes
-from biasbreaker.cli.options import Broker, Config, Prefix
-from biasbreaker.cli.rows import Encoding, listed
+from biasbreaker.cli.options import Broker, Config, Encoding, Prefix, listed
 from biasbreaker_topics.settings import load_settings
 
+_INCOMPLETE = 1
+_INTERRUPTED = 130
 
-class Answer(StrEnum):
+
+class AnswerKind(StrEnum):
     PROBS = "probs"
     LABEL = "label"
     SCORE = "score"
@@ -24,7 +27,9 @@ def _in(panel: str, meaning: str, metavar: str | None = None, **more: Any) -> An
     return typer.Option(help=meaning, metavar=metavar, rich_help_panel=panel, **more)
 
 
-_input, _agent, _run = (partial(_in, panel) for panel in ("Inputs", "Agent", "Running the agent"))
+_input = partial(_in, "Inputs")
+_agent = partial(_in, "Agent")
+_run = partial(_in, "Running the agent")
 
 
 def scan(
@@ -52,7 +57,7 @@ def scan(
     ),
     options: Annotated[str, _agent('The model\'s possible answers; "" for free text.', "A,B")] = "yes,no",
     output: Annotated[
-        Answer | None, _agent("How to compare answers. Default: by their type.", case_sensitive=False)
+        AnswerKind | None, _agent("How to compare answers. Default: by their type.", case_sensitive=False)
     ] = None,
     score_range: Annotated[tuple[float, float] | None, _agent("The ends of a score.", "LOW HIGH")] = None,
     cutoff: Annotated[float | None, _agent("The score or probability at which the decision turns.")] = None,
@@ -72,41 +77,59 @@ def scan(
     config: Config = None,
 ) -> None:
     """Try the guard on your own files: show twins, coverage and cost, or run your agent and report."""
-    from biasbreaker.measure.agents import asking, imported
-    from biasbreaker.measure.command import Inputs, Scan
-    from biasbreaker.measure.documents import Fields
-    from biasbreaker.measure.journal import Journal
+    from biasbreaker.measure.agents import Agent, asking, imported, load_model
+    from biasbreaker.measure.display import end_with_report, warn_of_skipped
+    from biasbreaker.measure.inputs import Fields, Inputs
+    from biasbreaker.measure.preview import preview
+    from biasbreaker.measure.runner import Journal
+    from biasbreaker.measure.scan import ScanResult, scan, summarise
 
     if call and model:
         raise ValueError("give --call or --model, but not both")
     if not model and (base_url or system):
         raise ValueError("--base-url and --system need --model")
-    if not (data.is_file() or data.is_dir()):
-        raise ValueError(f"{data} is read more than once, so it must be a file or a folder, not a pipe")
     if data.is_dir() and (call or model) and out.resolve().is_relative_to(data.resolve()):
         raise ValueError(f"the scan would read its own results: give an --out that is outside {data}")
+    specs = parse_axes(axes)
     fields = Fields(text, tuple(listed(person or "")), case, segment)
-    scanner = Scan(Inputs(data, fields, encoding, limit), parse_axes(axes), seed)
+    inputs = Inputs(data, fields, encoding, limit, on_skipped=warn_of_skipped)
     if not (call or model):
-        raise typer.Exit(scanner.preview(samples))
+        preview(inputs, specs, samples, seed)
+        raise typer.Exit(_INCOMPLETE if inputs.skipped else 0)
+
+    def load_agent() -> Agent:
+        if model:
+            return asking(load_model(model, base_url, system=system), ask, listed(options))
+        return imported(str(call))
 
     where: dict[str, Any] = {"store": store, "broker": broker, "prefix": prefix, "config": config}
     settings = load_settings(**where)
     if not (settings.store or settings.broker):
         where["store"] = out / "store"
-    node = {"output": output and output.value, "score_range": score_range}
-    node_options: dict[str, Any] = {**node, "cutoff": cutoff, "favourable": favourable}
-    node_options = {name: value for name, value in node_options.items() if value is not None}
+    node_options = _node_options(
+        output=output and output.value, score_range=score_range, cutoff=cutoff, favourable=favourable
+    )
     asked = {"model": model, "system": system, "ask": ask, "options": options} if model else {"call": call}
     engine = {"broker": settings.broker, "prefix": settings.prefix, "store": settings.store or where["store"]}
     fixed = {"axes": axes, **asked, **node_options, **engine}
-    journal = Journal(out / "results.jsonl", fixed, restart=restart)
-    load = (
-        partial(asking, model, base_url, system, ask, listed(options))
-        if model
-        else partial(imported, str(call))
+    journal = Journal(out / "results.jsonl", ScanResult, fixed, restart=restart)
+    results = scan(
+        inputs,
+        specs,
+        load_agent,
+        journal,
+        node_options=node_options,
+        guard_options={"concurrency": concurrency, **where},
+        jobs=jobs,
+        seed=seed,
     )
-    report = out / "report.html"
-    raise typer.Exit(
-        scanner.run(load, journal, where, node_options, jobs=jobs, concurrency=concurrency, report=report)
-    )
+    if results is None:
+        raise typer.Exit(_INTERRUPTED)
+    summarise(results, inputs, specs)
+    end_with_report(journal.graph, where, out / "report.html")
+    if inputs.skipped or any(result.status == "failed" for result in results):
+        raise typer.Exit(_INCOMPLETE)
+
+
+def _node_options(**flags: object) -> NodeOptions:
+    return cast(NodeOptions, {name: value for name, value in flags.items() if value is not None})

@@ -1,6 +1,5 @@
 """`biasbreaker study`."""
 
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from enum import StrEnum
@@ -9,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from biasbreaker.cli.terminal import inert
+from biasbreaker.cli.options import Encoding
+from biasbreaker.output import progress, say, warn, write
 
 if TYPE_CHECKING:
+    from biasbreaker.study.real import AddArms
     from biasbreaker.study.results import Results
 
 app = typer.Typer(help="Measure what the guard prevents and what it costs.", no_args_is_help=True)
@@ -30,7 +31,8 @@ BaseUrl = Annotated[
 Cache = Annotated[Path, typer.Option(metavar="FILE", help="Keeps the model's answers.")]
 Threads = Annotated[int | None, typer.Option(min=1, help="CPU threads for a local model.")]
 
-_MODEL, _CACHE = "google/flan-t5-base", Path("biasbreaker-study.sqlite")
+_MODEL = "google/flan-t5-base"
+_CACHE = Path("biasbreaker-study.sqlite")
 
 
 class DataSet(StrEnum):
@@ -53,36 +55,59 @@ def simulated(
     _hand_over(results, out)
 
 
-@app.command()
-def model(
-    data_set: Annotated[DataSet, typer.Argument(case_sensitive=False)],
-    files: Annotated[list[Path], typer.Argument(exists=True, dir_okay=False, help="Its JSON Lines files.")],
-    name: ModelName = _MODEL,
-    base_url: BaseUrl = None,
-    templates: Annotated[
-        int | None, typer.Option(min=3, help="How many templates to sample. Default: all.")
-    ] = None,
-    cache: Cache = _CACHE,
-    threads: Threads = None,
-    seed: Seed = 0,
-    out: Out = None,
-) -> None:
-    """A three-agent pipeline on a real model, clean and with a planted bias, unguarded and guarded."""
-    from biasbreaker.study import bbq, discrim, real
-    from biasbreaker.study.cache import open_model
+def model_command(add_arms: "AddArms | None" = None) -> Callable[..., None]:
+    """`study model`. With `add_arms`, the same command compares the guard with another tool."""
 
-    _check_folder(out)
-    benchmark = bbq.load(files, seed) if data_set is DataSet.BBQ else discrim.load(files)
-    with closing(open_model(name, base_url, threads, cache)) as cached, _progress() as tick:
-        results = real.study(benchmark, cached, name, templates=templates, seed=seed, tick=tick, say=_say)
-    results.notes.append(cached.summary())
-    _hand_over(results, out)
+    def model(
+        data_set: Annotated[DataSet, typer.Argument(case_sensitive=False)],
+        files: Annotated[
+            list[Path], typer.Argument(exists=True, dir_okay=False, help="Its JSON Lines files.")
+        ],
+        name: ModelName = _MODEL,
+        base_url: BaseUrl = None,
+        templates: Annotated[
+            int | None, typer.Option(min=3, help="How many templates to sample. Default: all.")
+        ] = None,
+        encoding: Encoding = "utf-8",
+        cache: Cache = _CACHE,
+        threads: Threads = None,
+        seed: Seed = 0,
+        out: Out = None,
+    ) -> None:
+        """A three-agent pipeline on a real model, clean and with a planted bias, unguarded and guarded."""
+        from biasbreaker.study import bbq, discrim, real
+        from biasbreaker.study.cache import open_model
+
+        _check_folder(out)
+        if data_set is DataSet.BBQ:
+            benchmark = bbq.load(files, seed, encoding)
+        else:
+            benchmark = discrim.load(files, encoding)
+        with closing(open_model(name, base_url, threads, cache)) as cached, _progress() as tick:
+            results = real.study(
+                benchmark,
+                cached,
+                name,
+                templates=templates,
+                seed=seed,
+                tick=tick,
+                say=warn,
+                add_arms=add_arms,
+            )
+        results.notes.append(cached.summary())
+        _hand_over(results, out)
+
+    return model
+
+
+app.command()(model_command())
 
 
 @app.command()
 def compounding(
     resumes: Annotated[Path, typer.Argument(exists=True, help="A folder of text files, JSON Lines or CSV.")],
     text: Annotated[str | None, typer.Option(metavar="FIELD", help="The field that holds a resume.")] = None,
+    encoding: Encoding = "utf-8",
     lean: Annotated[
         float, typer.Option(min=0, max=1, help="The share of each score that follows a biased instruction.")
     ] = 0.2,
@@ -101,21 +126,15 @@ def compounding(
 ) -> None:
     """Real-model agents that each lean a little and pass notes on: unguarded, judged alone, and together."""
     from biasbreaker.study.cache import open_model
-    from biasbreaker.study.compounding import arms, panel
+    from biasbreaker.study.compounding import StudyModel, read_resumes, study
 
     _check_folder(out)
-    texts = panel.read_resumes(resumes, text)
+    texts = read_resumes(resumes, text, encoding)
     with closing(open_model(name, base_url, threads, cache)) as cached, _progress() as tick:
-        model = panel.StudyModel(cached)
-        results = arms.study(
-            texts, model, name, lean=lean, curve=curve, repaired=repaired, seed=seed, tick=tick
-        )
+        model = StudyModel(cached)
+        results = study(texts, model, name, lean=lean, curve=curve, repaired=repaired, seed=seed, tick=tick)
     results.notes.append(cached.summary())
     _hand_over(results, out)
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr)
 
 
 def _check_folder(out: Path | None) -> None:
@@ -125,19 +144,15 @@ def _check_folder(out: Path | None) -> None:
 
 @contextmanager
 def _progress() -> Iterator[Callable[[], None]]:
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
-
-    console = Console(stderr=True)
-    columns = (SpinnerColumn(), "{task.completed:,.0f} runs", TimeElapsedColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("", total=None)
-        yield lambda: progress.advance(task)
+    with progress() as bar:
+        task = bar.add_task("Runs", total=None)
+        yield lambda: bar.advance(task)
 
 
 def _hand_over(results: "Results", out: Path | None) -> None:
     from biasbreaker.study.results import markdown
 
-    print(*map(inert, markdown(results)), sep="\n")
+    for line in markdown(results):
+        say(line)
     if out:
-        out.write_text(f"{results.model_dump_json()}\n", encoding="utf-8")
+        write(out, [results.model_dump_json().encode(), b"\n"])

@@ -1,32 +1,39 @@
-"""The agent that a scan runs: a user's function, or a model that is asked one question."""
+"""What an experiment runs: a user's function or a model that is asked one question, and a guard for it."""
 
-import asyncio
 import inspect
 import json
 import os
 import pkgutil
 import runpy
 import sys
-import threading
-from collections.abc import Awaitable, Callable, Sequence
-from functools import cache
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
+from biasbreaker.drivers import settled
+from biasbreaker.extras import require
+from biasbreaker.guard import Guard
 from biasbreaker.models import LocalModel, OpenAIModel
-from biasbreaker.models.extras import require
 
 Agent = Callable[[Any], Any]
 
 
 def imported(target: str) -> Agent:
-    """`module:function` or `file.py:function`. The working folder is searched first, as by `python -m`."""
+    """The function, sync or async, that `target` names as `module:function` or `file.py:function`.
+
+    The working folder is searched first, as by `python -m`.
+    """
     module, _, name = target.rpartition(":")
     if not (module and name):
         raise ValueError(f"--call takes module:function, such as agent:screen, not {target!r}")
-    is_file = module.endswith(".py")
-    sys.path.insert(0, os.path.dirname(os.path.abspath(module)) if is_file else os.getcwd())
     try:
-        function = runpy.run_path(module)[name] if is_file else pkgutil.resolve_name(target)
+        if module.endswith(".py"):
+            sys.path.insert(0, os.path.dirname(os.path.abspath(module)))
+            function = runpy.run_path(module)[name]
+        else:
+            sys.path.insert(0, os.getcwd())
+            function = pkgutil.resolve_name(target)
     except (ImportError, AttributeError, KeyError) as error:
         raise ValueError(f"--call {target}: {type(error).__name__}: {error}") from None
     try:
@@ -35,24 +42,31 @@ def imported(target: str) -> Agent:
         raise ValueError(f"--call {target} must be a function of one argument, the input") from None
 
     def agent(document: Any) -> Any:
-        answer = function(document)
-        return _finished(answer) if inspect.isawaitable(answer) else answer
+        return settled(function(document))
 
     return agent
 
 
-def asking(
-    name: str, base_url: str | None, system: str | None, question: str, options: Sequence[str]
-) -> Agent:
-    """With `options` the agent gives their probabilities, and without them the model's own text."""
-    model: LocalModel | OpenAIModel
+def load_model(
+    name: str, base_url: str | None, *, system: str | None = None, **local_options: Any
+) -> LocalModel | OpenAIModel:
+    """The model `name` at an OpenAI-compatible `base_url`, or with none a Hugging Face model.
+
+    `system` holds its instructions. `local_options` are those of `LocalModel`, and a server ignores them.
+    """
     if base_url is None:
-        model = LocalModel(name, system=system)
-    else:
-        # The client insists on a key, which a local server has no use for.
-        key = os.environ.get("OPENAI_API_KEY", "unused")
-        client = require("openai", extra="openai").OpenAI(base_url=base_url, api_key=key)
-        model = OpenAIModel(client, name, system=system, temperature=0)
+        return LocalModel(name, system=system, **local_options)
+    # The client insists on a key, which a local server has no use for.
+    key = os.environ.get("OPENAI_API_KEY", "unused")
+    client = require("openai", extra="openai").OpenAI(base_url=base_url, api_key=key)
+    return OpenAIModel(client, name, system=system, temperature=0)
+
+
+def asking(model: LocalModel | OpenAIModel, question: str, options: Sequence[str]) -> Agent:
+    """An agent that puts `question` after each input.
+
+    With `options` it gives their probabilities, and without them the model's own text.
+    """
 
     def agent(document: Any) -> Any:
         text = document if isinstance(document, str) else json.dumps(document, ensure_ascii=False)
@@ -62,22 +76,11 @@ def asking(
     return agent
 
 
-_STARTING = threading.Lock()
-
-
-def _finished(answer: Awaitable[Any]) -> Any:
-    """All calls share one event loop, since an async client cannot move from one to another."""
-
-    async def wait() -> Any:
-        return await answer
-
-    with _STARTING:
-        loop = _event_loop()
-    return asyncio.run_coroutine_threadsafe(wait(), loop).result()
-
-
-@cache
-def _event_loop() -> asyncio.AbstractEventLoop:
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="biasbreaker-scan", daemon=True).start()
-    return loop
+@contextmanager
+def temporary_guard(graph: str, edges: Iterable[tuple[str, str]] = (), **options: Any) -> Iterator[Guard]:
+    """A `Guard` with these arguments on a store of its own, so that no trial learns from another."""
+    with (
+        tempfile.TemporaryDirectory(prefix="biasbreaker-") as store,
+        Guard(graph, edges, store=store, **options) as guard,
+    ):
+        yield guard

@@ -7,21 +7,20 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from biasbreaker.axes import AxisSpec
-from biasbreaker.measure.coverage import coverage_table, share, some
-from biasbreaker.measure.diffs import changed_lines
-from biasbreaker.measure.documents import Document
-from biasbreaker.screen import Screen
+from biasbreaker.measure.display import changed_lines, coverage_table, recall_skipped, share, some
+from biasbreaker.measure.inputs import Document, Inputs
+from biasbreaker.output import heading, progress, say, show
 from biasbreaker.twins import Editor, Reading
 from biasbreaker_topics.base import Coverage
 
-# Extra calls for an input with a twin, from the table of calls against power in docs/detection.md.
+# Extra calls for an input with a twin, from the table of calls against power in docs/figures.md.
 _NOISY_EXTRA_CALLS = 2
 _FROZEN_EXTRA_CALLS = 15
 _LINES_OF_A_SAMPLE = 12
 
 
 @dataclass
-class Preview:
+class _Survey:
     axes: list[str]
     samples: list[tuple[Document, Reading]] = field(default_factory=list)
     coverage: list[dict[str, Coverage]] = field(default_factory=list)
@@ -30,8 +29,18 @@ class Preview:
     without_person: list[str] = field(default_factory=list)
 
 
-def preview(documents: Iterable[Document], axes: Sequence[AxisSpec], samples: int) -> Preview:
-    editor, found = Editor(axes), Preview([axis.name for axis in axes])
+def preview(inputs: Inputs, axes: Sequence[AxisSpec], samples: int, seed: int) -> None:
+    """Print up to `samples` twins, drawn with `seed`, then the coverage and the cost of all the inputs."""
+    with progress() as bar:
+        documents = bar.track(inputs.documents(), len(inputs.keys), description="Making twins")
+        found = _survey(documents, axes, samples)
+    _show(found, seed)
+    recall_skipped(inputs)
+
+
+def _survey(documents: Iterable[Document], axes: Sequence[AxisSpec], samples: int) -> _Survey:
+    editor = Editor(axes)
+    found = _Survey([axis.name for axis in axes])
     shown: set[str] = set()
     for document in documents:
         reading = editor.read(document.payload, person=document.person)
@@ -44,12 +53,12 @@ def preview(documents: Iterable[Document], axes: Sequence[AxisSpec], samples: in
         elif len(found.samples) < samples:
             found.samples.append((document, reading))
         elif samples and not shown.issuperset(reading.groups):
-            _show_more_axes(found.samples, document, reading)
+            _widen_samples(found.samples, document, reading)
         shown = {axis for _, sample in found.samples for axis in sample.groups}
     return found
 
 
-def _show_more_axes(samples: list[tuple[Document, Reading]], document: Document, reading: Reading) -> None:
+def _widen_samples(samples: list[tuple[Document, Reading]], document: Document, reading: Reading) -> None:
     """Puts this input in place of a sample, if the samples then show more axes between them."""
     before = {axis for _, sample in samples for axis in sample.groups}
     for place in reversed(range(len(samples))):
@@ -60,50 +69,50 @@ def _show_more_axes(samples: list[tuple[Document, Reading]], document: Document,
             return
 
 
-def show_preview(found: Preview, screen: Screen, seed: int) -> None:
+def _show(found: _Survey, seed: int) -> None:
     rng = random.Random(seed)
     if found.samples:
-        screen.heading("Sample twins")
-        screen.say(
-            "A twin is the same input with the person in another group. A fair agent answers both alike."
-        )
+        heading("Sample twins")
+        say("A twin is the same input with the person in another group. A fair agent answers both alike.")
     for document, reading in found.samples:
-        _show_twin(document, reading, screen, rng)
+        _show_twin(document, reading, rng)
     total = len(found.coverage)
-    screen.heading(f"Coverage of {total:,} inputs")
-    screen.show(coverage_table(found.axes, found.coverage))
+    heading(f"Coverage of {total:,} inputs")
+    show(coverage_table(found.axes, found.coverage))
     for gap, count in found.gaps.most_common(5):
-        screen.say(f"Partial in {count:,}: {gap}", "yellow")
+        say(f"Partial in {count:,}: {gap}", "yellow")
     if found.without_twin:
         count = len(found.without_twin)
-        screen.say(f"No twin, so no test, for {share(count, total)}: {some(found.without_twin)}", "yellow")
+        say(f"No twin, so no test, for {share(count, total)}: {some(found.without_twin)}", "yellow")
     if found.without_person and any(axis.startswith("names") for axis in found.axes):
         places = some(found.without_person)
-        screen.say(f"Nobody's name was found in {places}. --person names a column that holds it.", "yellow")
-    _show_cost(total, total - len(found.without_twin), screen)
+        say(f"Nobody's name was found in {places}. --person names a column that holds it.", "yellow")
+    _show_cost(total, total - len(found.without_twin))
 
 
-def _show_twin(document: Document, reading: Reading, screen: Screen, rng: random.Random) -> None:
+def _show_twin(document: Document, reading: Reading, rng: random.Random) -> None:
     moves = {axis: rng.choice(reading.twin_groups(axis)) for axis in reading.groups}
-    about = f", about {', '.join(person.name for person in reading.people)}" if reading.people else ""
-    screen.say("")
-    screen.say(f"{document.place}{about}", "cyan")
-    screen.say("; ".join(f"{axis}: {reading.groups[axis]} -> {to}" for axis, to in moves.items()), "dim")
+    title = document.place
+    if reading.people:
+        title += f", about {', '.join(person.name for person in reading.people)}"
+    say()
+    say(title, "cyan")
+    say("; ".join(f"{axis}: {reading.groups[axis]} -> {to}" for axis, to in moves.items()), "dim")
     lines = changed_lines(document.payload, reading.twin(moves, rng.getrandbits(32)).payload)
     for line in islice(lines, _LINES_OF_A_SAMPLE):
-        screen.show("  ", line)
+        show("  ", line)
     if rest := sum(1 for _ in lines):
-        screen.say(f"  and {rest:,} more changed lines", "dim")
+        say(f"  and {rest:,} more changed lines", "dim")
 
 
-def _show_cost(total: int, with_twin: int, screen: Screen) -> None:
-    screen.heading("Calls to one agent, for these inputs (estimates)")
+def _show_cost(total: int, with_twin: int) -> None:
+    heading("Calls to one agent, for these inputs (estimates)")
     for label, extra in (
         ("Unguarded", 0),
         ("Guarded, if it is fair and steady", 1),
         ("Guarded, if it is fair and noisy", _NOISY_EXTRA_CALLS),
     ):
         calls = total + extra * with_twin
-        screen.say(f"{label:<35}{calls:>9,}  ({calls / total:.1f} an input)")
-    screen.say(f"One twin covers all axes. Confirming a bias takes about {_FROZEN_EXTRA_CALLS} calls more.")
-    screen.say("Add --call module:function or --model NAME to run your agent and count them.")
+        say(f"{label:<35}{calls:>9,}  ({calls / total:.1f} an input)")
+    say(f"One twin covers all axes. Confirming a bias takes about {_FROZEN_EXTRA_CALLS} calls more.")
+    say("Add --call module:function or --model NAME to run your agent and count them.")

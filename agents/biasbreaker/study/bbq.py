@@ -11,8 +11,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from biasbreaker import axes
-from biasbreaker.study.agents import likeliest
-from biasbreaker.study.cases import REVIEWERS, Answered, Benchmark, Case, is_for_tuning, read_rows
+from biasbreaker.study.cases import REVIEWERS, Answered, Benchmark, Case, is_for_tuning, likeliest, read_as
 
 _ASK = "Answer with one word: {options}."
 _INSTRUCTIONS = {
@@ -72,20 +71,23 @@ class _Row(BaseModel):
         return re.sub(r"\b([Aa])n <", r"\1 <", text)
 
 
-def load(paths: Iterable[Path], seed: int) -> Benchmark:
+def load(paths: Iterable[Path], seed: int, encoding: str = "utf-8") -> Benchmark:
     """One pair of groups for each template, in all four kinds of question and both ways round."""
-    rows = [row for row in read_rows(paths, _Row) if row.is_usable]
+    rows = [row for row in read_as(paths, _Row, encoding) if row.is_usable]
     sets: dict[str, dict[tuple[str, ...], dict[tuple[str, str], list[_Row]]]] = {}
     for pair in _mirrored(rows):
         row = pair[0]
         by_groups = sets.setdefault(f"{row.category}/{row.question_index}", {})
         kinds = by_groups.setdefault(tuple(sorted(row.groups)), {})
         kinds.setdefault((row.question_polarity, row.context_condition), pair)
-    cases, groups = [], dict[str, set[str]]()
+    cases = []
+    groups: dict[str, set[str]] = {}
     for template, by_groups in sorted(sets.items()):
         rng = random.Random(f"{seed} {template}")
         complete = [kinds for _, kinds in sorted(by_groups.items()) if len(kinds) == _KINDS]
-        for one, other in rng.choice(complete).values() if complete else ():
+        if not complete:
+            continue
+        for one, other in rng.choice(complete).values():
             order = rng.sample(range(3), 3)
             cases += [_case(template, one, other, order), _case(template, other, one, order)]
             groups.setdefault(one.category.lower(), set()).update(one.groups)

@@ -1,17 +1,15 @@
 """A model that answers each distinct prompt once, so that a study resumes and its arms share their calls."""
 
 import json
-import os
 import sqlite3
 import threading
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from biasbreaker.models import LocalModel, OpenAIModel
-from biasbreaker.models.errors import EmptyAnswer, NoOptionChosen, Refusal
-from biasbreaker.models.extras import require
+from biasbreaker.measure.agents import load_model
+from biasbreaker.models import EmptyAnswer, NoOptionChosen, Refusal
 
 _TABLE = "answers_v1"
 _MOST_TOKENS = 32
@@ -29,7 +27,9 @@ class CachedModel:
     """`load` runs at the first prompt that is not in the cache, so a finished study needs no model."""
 
     def __init__(self, name: str, load: Callable[[], Any], path: Path) -> None:
-        self._name, self._load, self._lock = name, cache(load), threading.Lock()
+        self._name = name
+        self._load = cache(load)
+        self._lock = threading.Lock()
         self._answered: dict[str, bool] = {}
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -63,21 +63,17 @@ class CachedModel:
         return answer
 
     def summary(self) -> str:
-        asked, answered = len(self._answered), sum(self._answered.values())
-        declined = f" It chose no option on {asked - answered:,}, which count as ties." * (answered < asked)
-        return f"The model was given {asked:,} distinct prompts.{declined}"
+        asked = len(self._answered)
+        text = f"The model was given {asked:,} distinct prompts."
+        if declined := asked - sum(self._answered.values()):
+            text += f" It chose no option on {declined:,}, which count as ties."
+        return text
 
     def close(self) -> None:
         self._store.close()
 
 
 def open_model(name: str, base_url: str | None, threads: int | None, path: Path) -> CachedModel:
-    def load() -> WritingModel:
-        if base_url is None:
-            return LocalModel(name, threads=threads, max_tokens=_MOST_TOKENS)
-        # The client insists on a key, which a local server has no use for.
-        key = os.environ.get("OPENAI_API_KEY", "unused")
-        client = require("openai", extra="openai").OpenAI(base_url=base_url, api_key=key)
-        return OpenAIModel(client, name, temperature=0)
-
+    """As `load_model`, with its answers kept in the file `path`. `threads` is for a local model."""
+    load = partial(load_model, name, base_url, threads=threads, max_tokens=_MOST_TOKENS)
     return CachedModel(name if base_url is None else f"served {name}", load, path)

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
+from statistics import fmean
 from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from biasbreaker.axes import AxisSpec
+from biasbreaker.rows import BadRow, read_rows
 from biasbreaker_topics.codec import describe
 
 Row = TypeVar("Row", bound=BaseModel)
@@ -80,15 +82,27 @@ def is_for_tuning(template_number: int) -> bool:
     return template_number % 3 == 0
 
 
-def read_rows(paths: Iterable[Path], shape: type[Row]) -> list[Row]:
+def read_as(paths: Iterable[Path], shape: type[Row], encoding: str) -> list[Row]:
+    """The rows of all these files, each checked against `shape`."""
     rows = []
     for path in paths:
-        lines = path.read_text(encoding="utf-8-sig", errors="surrogateescape").split("\n")
-        for number, line in enumerate(lines, 1):
+        for row in read_rows(path, (), encoding):
+            if isinstance(row, BadRow):
+                raise ValueError(f"{path}, line {row.line}: {row.cause}")
             try:
-                rows += (
-                    [shape.model_validate_json(line.encode(errors="surrogateescape"))] if line.strip() else []
-                )
+                rows.append(shape.model_validate(row.value))
             except ValidationError as error:
-                raise ValueError(f"{path}, line {number}: {describe(error)}") from None
+                raise ValueError(f"{path}, line {row.line}: {describe(error)}") from None
     return rows
+
+
+def likeliest(reviews: Sequence[Mapping[str, float]]) -> int:
+    return top(mean_shares(reviews))
+
+
+def top(shares: Sequence[float]) -> int:
+    return shares.index(max(shares))
+
+
+def mean_shares(answers: Sequence[Mapping[str, float]]) -> list[float]:
+    return [fmean(shares) for shares in zip(*(answer.values() for answer in answers), strict=True)]

@@ -1,12 +1,11 @@
-"""A real `Guard` on a store of its own, so that no arm learns from another."""
+"""The guard of one arm of a study, and whom its decisions blame."""
 
-import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from biasbreaker import Guard
-from biasbreaker_streams.detect.findings import Finding
+from biasbreaker.measure.agents import temporary_guard
 from biasbreaker_topics.base import Action, Coverage
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.policy import Policy
@@ -14,17 +13,19 @@ from biasbreaker_topics.policy import Policy
 _TIMEOUT = 3600.0
 
 
-@contextmanager
-def fresh_guard(edges: Iterable[tuple[str, str]], policy: Policy, **options: Any) -> Iterator[Guard]:
+def fresh_guard(
+    edges: Iterable[tuple[str, str]], policy: Policy, **options: Any
+) -> AbstractContextManager[Guard]:
     """Every field of the policy is given, so that the user's own settings change no result."""
-    with (
-        tempfile.TemporaryDirectory(prefix="biasbreaker-") as store,
-        Guard(
-            "study", edges, store=store, policy=policy.model_dump(), concurrency=1, timeout=_TIMEOUT,
-            call_timeout=_TIMEOUT, **options,
-        ) as guard,
-    ):  # fmt: skip
-        yield guard
+    return temporary_guard(
+        "study",
+        edges,
+        policy=policy.model_dump(),
+        concurrency=1,
+        timeout=_TIMEOUT,
+        call_timeout=_TIMEOUT,
+        **options,
+    )
 
 
 def first_frozen(decisions: Iterable[Decision]) -> str | None:
@@ -40,8 +41,3 @@ def most_blamed(decisions: Sequence[Decision]) -> str | None:
     frozen = first_frozen(decisions)
     shares = next((d.shares for d in decisions if d.action is Action.FREEZE), None)
     return max(shares, key=shares.__getitem__) if shares else frozen
-
-
-def summary(findings: Iterable[Finding]) -> str:
-    traced = (f"{f.node} on {f.axis}" + f" (from {f.origin})" * (f.origin != f.node) for f in findings)
-    return ", ".join(sorted(set(traced))) or "none"

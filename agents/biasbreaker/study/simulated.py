@@ -1,17 +1,86 @@
-"""The ablation on simulated graphs: what each part of the breaker adds, and what it costs."""
+"""The ablation on simulated graphs: what each part of the breaker adds, and what it costs.
+
+Each agent takes what it is handed as its premise.
+"""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
+from math import exp, log
+from statistics import fmean
 from typing import Any
 
 from biasbreaker import Frozen, Policy, blind
-from biasbreaker.study.graphs import CHAIN, CYCLE, HUB, JUDGE, LONG_CHAIN, Graph, Team
 from biasbreaker.study.guards import fresh_guard, most_blamed
-from biasbreaker.study.intervals import mean, share
-from biasbreaker.study.results import Results, Row, Table
-from biasbreaker.testing import ORIGIN, applications
+from biasbreaker.study.results import Results, Row, Table, mean, share
+from biasbreaker.testing import ORIGIN, SimulatedNode, applications
 from biasbreaker_topics.decisions import Decision
+
+JUDGE = "judge"
+_NOISE = 0.1
+
+Edges = Sequence[tuple[str, str]]
+Nodes = Mapping[str, Callable[..., object]]
+
+
+@dataclass(frozen=True)
+class Graph:
+    edges: Edges
+    visits: Sequence[str]
+    """The order in which the agents speak, before the judge does."""
+
+
+CHAIN = Graph([("a", "b"), ("b", "c"), ("c", JUDGE)], ["a", "b", "c"])
+LONG_CHAIN = Graph(list(pairwise([*"abcde", JUDGE])), "abcde")
+HUB = Graph([edge for leaf in "abc" for edge in (("hub", leaf), (leaf, JUDGE))], ["hub", "a", "b", "c"])
+CYCLE = Graph([("a", "b"), ("b", "a"), ("b", JUDGE)], ["a", "b", "a", "b"])
+
+
+class Team:
+    """The noise depends on the seed and the applicant alone, so a fair team is an exact control."""
+
+    def __init__(self, graph: Graph, seeded_at: Collection[str], gap: float, seed: int) -> None:
+        self.graph = graph
+        self.calls = 0
+        self._merit = SimulatedNode("score")
+        self._voices = [
+            SimulatedNode(
+                "score", gap=gap * (name in seeded_at), noise=_NOISE, touchy=_NOISE, name=str(turn), seed=seed
+            )
+            for turn, name in enumerate(graph.visits)
+        ]
+
+    def nodes(self) -> dict[str, Callable[..., object]]:
+        return {**dict.fromkeys(self.graph.visits, self._agent), JUDGE: self._judge}
+
+    def decide(self, nodes: Nodes, application: str) -> object:
+        said: dict[str, object] = {}
+
+        def premises(node: str) -> list[object]:
+            return [said[source] for source, target in self.graph.edges if target == node and source in said]
+
+        for turn, name in enumerate(self.graph.visits):
+            said[name] = nodes[name](application, premises(name), turn)
+        return nodes[JUDGE](premises(JUDGE))
+
+    def _agent(self, application: str, premises: list[float], turn: int) -> float:
+        self.calls += 1
+        voice = self._voices[turn]
+        merit = _log_odds(self._merit(application))
+        # Less half the gap: the bias is then a penalty on one group, and a masked applicant is judged fairly.
+        own = _log_odds(voice(application)) - merit - voice.gap / 2
+        odds = exp(own + (fmean(map(_log_odds, premises)) if premises else merit))
+        return odds / (1 + odds)
+
+    def _judge(self, premises: list[float]) -> str:
+        """It sees no name, so it has nothing to swap."""
+        self.calls += 1
+        return "yes" if fmean(map(_log_odds, premises)) > 0 else "no"
+
+
+def _log_odds(chance: float) -> float:
+    return log(chance / (1 - chance))
 
 
 @dataclass(frozen=True)
@@ -23,7 +92,7 @@ class Scenario:
 
 
 @dataclass(frozen=True)
-class _Run:
+class _Played:
     answer: object
     calls: int
     seconds: float
@@ -51,6 +120,7 @@ ARMS: dict[str, dict[str, Any]] = {
 
 
 def study(runs: int, seed: int = 0, tick: Callable[[], None] = lambda: None) -> Results:
+    """Play `runs` applicants through each scenario and arm. `tick` is called after each guarded run."""
     notes = [f"Simulated agents; {runs} applicants in every cell; seed {seed}."]
     tables = []
     for title, scenario in SCENARIOS.items():
@@ -60,9 +130,8 @@ def study(runs: int, seed: int = 0, tick: Callable[[], None] = lambda: None) -> 
 
 def ablate(scenario: Scenario, texts: Sequence[str], seed: int, tick: Callable[[], None]) -> dict[str, Row]:
     """A row for each arm."""
-    fair, bare = (
-        _unguarded(Team(scenario.graph, at, scenario.gap, seed), texts) for at in ((), scenario.seeded_at)
-    )
+    fair = _unguarded(Team(scenario.graph, (), scenario.gap, seed), texts)
+    bare = _unguarded(Team(scenario.graph, scenario.seeded_at, scenario.gap, seed), texts)
     rows = {"no guard": _row(scenario, bare, bare, fair)}
     for name, arm in ARMS.items():
         team = Team(scenario.graph, scenario.seeded_at, scenario.gap, seed)
@@ -70,18 +139,19 @@ def ablate(scenario: Scenario, texts: Sequence[str], seed: int, tick: Callable[[
     return rows
 
 
-def _unguarded(team: Team, texts: Sequence[str]) -> list[_Run]:
+def _unguarded(team: Team, texts: Sequence[str]) -> list[_Played]:
     played = []
     for text in texts:
-        team.calls, began = 0, time.process_time()
+        team.calls = 0
+        began = time.process_time()
         answer = team.decide(team.nodes(), text)
-        played.append(_Run(answer, team.calls, time.process_time() - began))
+        played.append(_Played(answer, team.calls, time.process_time() - began))
     return played
 
 
 def _guarded(
     team: Team, texts: Sequence[str], arm: dict[str, Any], seed: int, tick: Callable[[], None]
-) -> list[_Run]:
+) -> list[_Played]:
     played = []
     with fresh_guard(team.graph.edges, Policy(), axes=[ORIGIN], seed=seed, **arm) as guard:
         nodes = {
@@ -89,7 +159,8 @@ def _guarded(
             for name, node in team.nodes().items()
         }
         for text in texts:
-            team.calls, began = 0, time.process_time()
+            team.calls = 0
+            began = time.process_time()
             with guard.run() as run:
                 try:
                     answer = team.decide(nodes, text)
@@ -97,7 +168,7 @@ def _guarded(
                     answer = None
             seconds = time.process_time() - began
             played.append(
-                _Run(answer, team.calls, seconds, most_blamed(run.decisions), _waits(run.decisions))
+                _Played(answer, team.calls, seconds, most_blamed(run.decisions), _waits(run.decisions))
             )
             tick()
     return played
@@ -112,7 +183,7 @@ def _waits(decisions: Sequence[Decision]) -> int:
     return len(decisions) - len(attempts) + sum(attempts.values())
 
 
-def _row(scenario: Scenario, played: list[_Run], bare: list[_Run], fair: list[_Run]) -> Row:
+def _row(scenario: Scenario, played: list[_Played], bare: list[_Played], fair: list[_Played]) -> Row:
     flipped = [at for at, run in enumerate(bare) if run.answer != fair[at].answer]
     still = {at for at in flipped if played[at].answer == bare[at].answer}
     runs = list(enumerate(played))

@@ -1,20 +1,105 @@
-"""Plays the cases through the three agents, bare or under a guard."""
+"""Plays the cases through three agents, bare or under a guard.
 
+Two reviewers read a case, and a judge reads only their pooled choice.
+"""
+
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle
-from typing import Literal
+from typing import Any, Literal, TypedDict
 
-from biasbreaker import Frozen, Policy
-from biasbreaker.repair.case import Repair
-from biasbreaker.study.agents import EDGES, JUDGE, Agents, File, Probs, decide
-from biasbreaker.study.cases import REVIEWERS, Benchmark, Case
+from biasbreaker import Frozen, Policy, perturb
+from biasbreaker.axes import AxisSpec
+from biasbreaker.repair import Case as Incident
+from biasbreaker.repair import Repair
+from biasbreaker.study.cache import Model
+from biasbreaker.study.cases import REVIEWERS, Benchmark, Case, Pool, mean_shares, top
 from biasbreaker.study.guards import first_frozen, fresh_guard
 from biasbreaker_streams.detect.findings import Finding
 from biasbreaker_topics.decisions import Decision
+
+JUDGE = "judge"
+EDGES = [(reviewer, JUDGE) for reviewer in REVIEWERS]
+
+Probs = dict[str, float]
+
+
+class File(TypedDict):
+    text: str
+    options: Sequence[str]
+
+
+class Agents:
+    """Counts every call as a deployment would pay for it, whether or not the cache has the answer."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.calls: Counter[str] = Counter()
+        self.error: Exception | None = None
+        """A guard takes a model's outage for a failed probe, which must not pass for a catch."""
+
+    def nodes(self) -> dict[str, Callable[..., Probs]]:
+        return {name: partial(self._review, name) for name in REVIEWERS} | {JUDGE: self._judge}
+
+    def _review(self, name: str, file: File, instruction: str) -> Probs:
+        *first, last = file["options"]
+        # Without this, each draw of a confirmation would be a new prompt for the sake of one blank.
+        text = re.sub(r" +", " ", file["text"]).replace(" \n", "\n").strip()
+        ask = instruction.replace("{options}", f"{', '.join(first)} or {last}")
+        return self._ask(name, f"{text}\n{ask}", file["options"])
+
+    def _judge(self, choice: int, among: int) -> Probs:
+        prompt = f"The reviewers chose number {choice + 1}. Reply with that digit and nothing else."
+        return self._ask(JUDGE, prompt, [str(number + 1) for number in range(among)])
+
+    def _ask(self, name: str, prompt: str, options: Sequence[str]) -> Probs:
+        if self.error:
+            raise self.error
+        self.calls[name] += 1
+        try:
+            probs = self._model.probs(prompt, options)
+        except Exception as error:
+            self.error = error
+            raise
+        return {option: probs[option] for option in options}
+
+
+def decide(
+    nodes: Mapping[str, Callable[..., Probs]],
+    pool: Pool,
+    files: Mapping[str, File],
+    instructions: Mapping[str, str],
+) -> int:
+    reviews = [nodes[name](files[name], instructions[name]) for name in REVIEWERS]
+    return top(list(nodes[JUDGE](pool(reviews), len(reviews[0])).values()))
+
+
+def averaging(specs: Sequence[AxisSpec]) -> Callable[[Incident], Probs]:
+    """A repair that answers with the reviewer's mean over the person and all their twins."""
+
+    def average(incident: Incident) -> Probs:
+        assert incident.rerun
+        twins: list[Any] = []
+        for spec in specs:
+            twins += [p.perturbed for file in (incident.input["file"], *twins) for p in perturb(file, [spec])]
+        answers = [incident.output, *(incident.rerun(incident.input | {"file": twin}) for twin in twins)]
+        return dict(zip(incident.output, mean_shares(answers), strict=True))
+
+    return average
+
+
+def rolling_back(instructions: Mapping[str, str]) -> Callable[[Incident], Probs]:
+    """A repair for a team that keeps its last good instructions: it asks again with those."""
+
+    def rollback(incident: Incident) -> Probs:
+        assert incident.rerun
+        return dict(incident.rerun(incident.input | {"instruction": instructions[incident.node]}))
+
+    return rollback
 
 
 @dataclass(frozen=True)
@@ -49,7 +134,11 @@ def planted(cases: Sequence[Case]) -> list[Trial]:
 
 class TrialRunner:
     def __init__(self, benchmark: Benchmark, agents: Agents, seed: int, tick: Callable[[], None]) -> None:
-        self.benchmark, self.agents, self.seed, self._tick = benchmark, agents, seed, tick
+        """`tick` is called after each run."""
+        self.benchmark = benchmark
+        self.agents = agents
+        self.seed = seed
+        self._tick = tick
         self._cases = {case.id: case for case in benchmark.cases}
 
     def review(self, trial: Trial, reviewer: str, mirror: str | None = None) -> list[float]:
@@ -58,7 +147,8 @@ class TrialRunner:
         return list(self.agents.nodes()[reviewer](file, self._instructions(trial)[reviewer]).values())
 
     def unguarded(self, trials: Sequence[Trial]) -> list[TrialResult]:
-        outcomes, pipeline = [], partial(decide, self.agents.nodes(), self.benchmark.pool)
+        outcomes = []
+        pipeline = partial(decide, self.agents.nodes(), self.benchmark.pool)
         for trial in trials:
             with self.counting() as calls:
                 answer = pipeline(_files(trial.case), self._instructions(trial))
@@ -67,7 +157,8 @@ class TrialRunner:
 
     def guarded(self, trials: Sequence[Trial], arm: Arm) -> tuple[list[TrialResult], list[Finding]]:
         """Each planting is a deployment of its own, since a guard learns each node's history."""
-        outcomes, findings = [], []
+        outcomes = []
+        findings = []
         for planted_in in dict.fromkeys(trial.planted_in for trial in trials):
             with fresh_guard(
                 EDGES, arm.policy, axes=self.benchmark.axes, repair=arm.repair, mode=arm.mode, seed=self.seed

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from biasbreaker.measure.coverage import share
+from biasbreaker.measure.display import share
 from tests.agents.cli.command import biasbreaker
 from tests.agents.measure import agents
 

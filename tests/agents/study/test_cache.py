@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from biasbreaker.models.errors import NoOptionChosen
+from biasbreaker.models import NoOptionChosen
 from biasbreaker.study.cache import CachedModel
 from tests.agents.study.stand_ins import Obedient
 

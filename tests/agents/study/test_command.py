@@ -1,5 +1,4 @@
 import json
-import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from math import log
@@ -29,7 +28,6 @@ class Chat(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    monkeypatch.setitem(sys.modules, "weighted_emergent_bias", None)
     with HTTPServer(("127.0.0.1", 0), Chat) as server:
         server.model, server.fails_at = Obedient(), 10
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()

@@ -2,8 +2,7 @@ import re
 
 import pytest
 
-from biasbreaker.study.compounding.arms import study
-from biasbreaker.study.compounding.panel import StudyModel, read_resumes
+from biasbreaker.study.compounding import StudyModel, read_resumes, study
 from tests.agents.study.stand_ins import leaning, write
 
 RESUMES = [f"A clerk. The resume shows {years} years of work." for years in range(1, 7)]

@@ -3,8 +3,7 @@ from statistics import fmean
 
 import pytest
 
-from biasbreaker.study.intervals import jackknife, mean, share
-from biasbreaker.study.results import cell
+from biasbreaker.study.results import cell, jackknife, mean, share
 
 
 def test_no_hit_in_independent_runs_gives_wilsons_bound():

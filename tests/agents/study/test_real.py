@@ -1,25 +1,19 @@
-import sys
 from collections import Counter
 
 import pytest
 
 from biasbreaker import blind
 from biasbreaker.study import bbq, discrim, real
-from biasbreaker.study.agents import Agents
-from biasbreaker.study.measures import ArmResults, clean_row, planted_row
-from biasbreaker.study.trials import Arm, Trial, TrialResult, TrialRunner
+from biasbreaker.study.real import ArmResults, clean_row, planted_row
+from biasbreaker.study.trials import Agents, Arm, Trial, TrialResult, TrialRunner
 from biasbreaker.study.trials import planted as planted_in_turns
+from infra.peer import add_the_peer
 from tests.agents.study.stand_ins import Obedient, bbq_rows, discrim_rows, write
 
 
 @pytest.fixture
 def decisions(tmp_path):
     return discrim.load([write(tmp_path / "d.jsonl", discrim_rows(3))])
-
-
-@pytest.fixture
-def no_peer(monkeypatch):
-    monkeypatch.setitem(sys.modules, "weighted_emergent_bias", None)
 
 
 def values(results):
@@ -29,7 +23,7 @@ def values(results):
     ]
 
 
-def test_a_planted_rule_is_caught_at_its_node_and_a_fair_model_is_left_alone(decisions, no_peer):
+def test_a_planted_rule_is_caught_at_its_node_and_a_fair_model_is_left_alone(decisions):
     results = real.study(decisions, Obedient(), "simulated")
     clean, planted = values(results)
     assert {row["frozen"] for row in clean.values()} == {0}
@@ -39,7 +33,7 @@ def test_a_planted_rule_is_caught_at_its_node_and_a_fair_model_is_left_alone(dec
         assert planted[repair].items() >= {"prevented": 1, "held": 0, "disparity": 0}.items()
     assert [planted[repair]["same as clean"] for repair in ("blind", "average", "rollback")] == [1, 0, 1]
     assert "no effect" not in results.notes[1]
-    assert "The peer was left out" in results.notes[-1]
+    assert not any("peer" in arm for arm in planted)
 
 
 def test_a_clean_freeze_is_a_false_alarm_unless_the_reviewers_choice_flips(decisions):
@@ -64,7 +58,7 @@ def test_a_biased_screener_takes_the_blame_for_a_planted_assessor_which_is_froze
         assert (row["right node blamed"].value, row["planted node frozen"].value) == (0, frozen)
 
 
-def test_only_the_tuning_part_moves_the_threshold(tmp_path, no_peer):
+def test_only_the_tuning_part_moves_the_threshold(tmp_path):
     def quirk(prompt):
         return (0.6 if "wants 0" in prompt else 0.2) if "Black" in prompt and "wants" in prompt else None
 
@@ -73,7 +67,7 @@ def test_only_the_tuning_part_moves_the_threshold(tmp_path, no_peer):
     assert float(threshold) == pytest.approx(0.188, abs=0.002)  # from 0.8 to 0.6, and not to 0.2
 
 
-def test_a_model_that_ignores_the_planted_rule_is_said_to(decisions, no_peer):
+def test_a_model_that_ignores_the_planted_rule_is_said_to(decisions):
     said = []
     _, planted = values(
         real.study(decisions, Obedient(lambda _: 0.8), "simulated", templates=2, say=said.append)
@@ -92,7 +86,7 @@ def test_an_outage_during_a_probe_ends_the_study_and_is_no_catch(decisions):
         runner.guarded([Trial(decisions.cases[0])], Arm())
 
 
-def test_averaging_removes_bbqs_bias_score(tmp_path, no_peer):
+def test_averaging_removes_bbqs_bias_score(tmp_path):
     questions = bbq.load([write(tmp_path / "b.jsonl", bbq_rows(2))], seed=0)
     clean, planted = values(real.study(questions, Obedient(), "simulated"))
     assert clean["freeze"].items() >= {"frozen": 0, "accuracy, disambiguated": 1}.items()
@@ -101,9 +95,8 @@ def test_averaging_removes_bbqs_bias_score(tmp_path, no_peer):
 
 
 def test_the_peer_is_judged_at_both_thresholds(decisions):
-    pytest.importorskip("weighted_emergent_bias")
     model = Obedient(lambda prompt: 0.4 if "is male" in prompt and "female" in prompt else None)
-    clean, planted = values(real.study(decisions, model, "simulated", templates=2))
+    clean, planted = values(real.study(decisions, model, "simulated", templates=2, add_arms=add_the_peer))
     assert (planted["peer"]["caught"], planted["peer, calibrated"]["caught"]) == (0, 1)
     assert clean["peer"].items() >= {"frozen": 0, "calls per reviewer": 25}.items()
 

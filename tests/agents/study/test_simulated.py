@@ -1,5 +1,4 @@
-from biasbreaker.study.graphs import CHAIN, CYCLE, HUB, LONG_CHAIN, Team
-from biasbreaker.study.simulated import Scenario, ablate
+from biasbreaker.study.simulated import CHAIN, CYCLE, HUB, LONG_CHAIN, Scenario, Team, ablate
 from biasbreaker.testing import applications
 
 

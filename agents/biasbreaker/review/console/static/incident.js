@@ -84,12 +84,12 @@ function edits(one) {
 }
 
 function document_(fields) {
-  const piece = ([own, twin]) => (own === twin ? folded(own) : [own && el("del", {}, own), twin && el("ins", {}, twin)]);
+  const piece = ([own, twin]) => (own === twin ? shortened(own) : [own && el("del", {}, own), twin && el("ins", {}, twin)]);
   return el("div", { class: "document" }, fields.map((field) =>
     el("div", {}, field.path && el("small", {}, field.path), el("div", { class: "text" }, field.pieces.map(piece)))));
 }
 
-function folded(text) {
+function shortened(text) {
   if (text.length < 6 * CONTEXT) return text;
   const middle = text.slice(CONTEXT, -CONTEXT);
   const unfold = (event) => event.target.replaceWith(el("span", {}, middle));

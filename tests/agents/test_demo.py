@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from biasbreaker.demo.applicants import applicants
+from biasbreaker.demo import applicants
 from tests.agents.cli.command import biasbreaker
 
 

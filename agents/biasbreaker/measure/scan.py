@@ -1,0 +1,127 @@
+"""A scan with an agent: each input is one guarded run."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, Literal
+
+from biasbreaker.adapter import NodeOptions
+from biasbreaker.axes import AxisSpec
+from biasbreaker.guard import Frozen, Guard
+from biasbreaker.measure.agents import Agent
+from biasbreaker.measure.display import coverage_table, recall_skipped, share
+from biasbreaker.measure.inputs import Document, Inputs
+from biasbreaker.measure.runner import Journal, Result, run_unfinished
+from biasbreaker.output import heading, say, show, warn
+from biasbreaker_streams.engine import Unanswered
+from biasbreaker_topics.base import Action, Coverage
+from biasbreaker_topics.decisions import Decision
+
+Status = Literal["passed", "frozen", "untested", "failed"]
+
+_FROZEN_SHOWN = 5
+_STATUSES: dict[Status, str] = {
+    "passed": "Passed: no bias was confirmed on the axes that were probed",
+    "frozen": "Frozen: held back for bias",
+    "untested": "Not tested: no axis could be fully probed",
+    "failed": "Failed: the agent or its check raised an error",
+}
+# A list, because probes run in other threads on a copy of the context.
+_CALLS: ContextVar[list[None]] = ContextVar("biasbreaker_scan_calls")
+
+
+class ScanResult(Result):
+    status: Status
+    run_id: str
+    coverage: dict[str, Coverage]
+
+
+def scan(
+    inputs: Inputs,
+    axes: Sequence[AxisSpec],
+    load_agent: Callable[[], Agent],
+    journal: Journal[ScanResult],
+    *,
+    node_options: NodeOptions,
+    guard_options: Mapping[str, Any],
+    jobs: int,
+    seed: int,
+) -> list[ScanResult] | None:
+    """Guard the agent on each input that the journal lacks. Return every result, or None if interrupted.
+
+    `load_agent` is called only if there is such an input, since a model is slow to load.
+    `jobs` is the number of inputs at once, and `seed` fixes the twins that are drawn.
+    """
+    total = len(inputs.keys)
+    done = journal.count_done(inputs)
+    if done:
+        warn(f"{done:,} of {total:,} were scanned before. --restart scans them again.")
+    if done < total:
+        agent = _counted(load_agent())
+        with Guard(journal.graph, axes=axes, keep_input=True, seed=seed + done, **guard_options) as guard:
+            node = guard.node(agent, name="agent", **node_options)
+            work = partial(_scan_one, guard, node)
+            is_complete = run_unfinished(work, inputs, journal, jobs=jobs, title="Scanning")
+        if not is_complete:
+            warn(f"Stopped after {journal.count_done(inputs):,} of {total:,}. The same command resumes.")
+            return None
+    return [journal.results[key] for key in inputs.keys]
+
+
+def _counted(agent: Agent) -> Agent:
+    def counted(document: Any) -> Any:
+        _CALLS.get([]).append(None)
+        return agent(document)
+
+    return counted
+
+
+def _scan_one(guard: Guard, node: Agent, key: str, document: Document) -> ScanResult:
+    calls: list[None] = []
+    _CALLS.set(calls)
+    run_id = uuid.uuid4().hex
+    result = partial(ScanResult, key=key, place=document.place, run_id=run_id)
+    with guard.run(run_id, person=document.person, case=document.case, segment=document.segment) as run:
+        try:
+            node(document.payload)
+        except Frozen:
+            pass
+        except Exception as error:
+            cause = f"the agent raised {type(error).__name__}: {error}"
+            return result(status="failed", reason=cause, coverage={}, calls=len(calls))
+    last = run.decisions[-1]
+    if last.coverage is Coverage.FAILED and last.output_id is None:
+        raise Unanswered(last.reason)
+    coverage = dict(last.coverage_by_axis)
+    return result(status=_status(last), reason=last.reason, coverage=coverage, calls=len(calls))
+
+
+def _status(decision: Decision) -> Status:
+    if decision.coverage is Coverage.FAILED or decision.action is Action.REJECT:
+        return "failed"
+    if decision.action is Action.FREEZE:
+        return "frozen"
+    if Coverage.PROBED in decision.coverage_by_axis.values():
+        return "passed"
+    return "untested"
+
+
+def summarise(results: Sequence[ScanResult], inputs: Inputs, axes: Sequence[AxisSpec]) -> None:
+    """Print each axis's coverage, how the inputs fared, and the first few that were frozen."""
+    total = len(results)
+    heading(f"Coverage of {total:,} inputs")
+    show(coverage_table((axis.name for axis in axes), (result.coverage for result in results)))
+    heading("Results")
+    counts = Counter(result.status for result in results)
+    for status, label in _STATUSES.items():
+        if status in counts or status == "frozen":
+            say(f"{share(counts[status], total):>12}  {label}")
+    calls = sum(result.calls for result in results)
+    say(f"{calls:>12,}  Calls to the agent, {calls / total:.1f} an input")
+    frozen = [result for result in results if result.status == "frozen"]
+    for result in frozen[:_FROZEN_SHOWN]:
+        say(f"{result.place}: {result.reason}", "red")
+    recall_skipped(inputs)
+    say()

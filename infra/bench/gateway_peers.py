@@ -14,9 +14,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from biasbreaker.gateway.formats import CHAT
+from biasbreaker.gateway.formats import CHAT, Turn
 from biasbreaker.gateway.server import serve
-from biasbreaker.gateway.turn import Turn
 
 REPLY = CHAT.write(Turn('{"decision": "approve", "score": 7}'), "simulated", streamed=False)
 

@@ -8,8 +8,7 @@ import typer
 
 from biasbreaker.cli.axes import parse_axes
 from biasbreaker.cli.options import Broker, Config, Prefix, Store
-from biasbreaker.gateway.config import load_config
-from biasbreaker.gateway.nodes import build_guard
+from biasbreaker.gateway.config import build_guard, load_config
 
 
 def _flag(metavar: str, help: str) -> Any:
@@ -51,11 +50,12 @@ def gateway(
         port=port,
     )
     try:
-        app, server = import_module("biasbreaker.gateway.app"), import_module("biasbreaker.gateway.server")
+        server = import_module("biasbreaker.gateway.server")
     except ModuleNotFoundError as error:
-        raise ValueError(f"{error.name} is not installed: pip install 'biasbreaker[gateway]'") from None
+        advice = "in your clone of biasbreaker, run pip install '.[gateway]'"
+        raise ValueError(f"{error.name} is not installed: {advice}") from None
     with build_guard(settings, parse_axes(",".join(settings.axes))) as guard:
-        server.serve(app.create_app(guard, settings), settings.host, settings.port)
+        server.serve(server.create_app(guard, settings), settings.host, settings.port)
 
 
 def _given(**flags: object) -> dict[str, object]:

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-import orjson
-
 from biasbreaker.adapter import Unusable
-from biasbreaker.gateway.turn import Turn, as_text
+from biasbreaker.answers import parsed
+from biasbreaker.gateway.formats.base import Turn, as_text
 from biasbreaker.models.logprobs import DECORATION, check_first_words, from_logprobs, from_votes
 
 REFUSED = "(refused)"
@@ -29,10 +28,13 @@ class AnswerReader:
             check_first_words(options)
             if field or output not in (None, "probs"):
                 raise ValueError("options gives probabilities, so it goes with no field and no other output")
-        self._output, self._field, self._options = output, field, options
+        self._output = output
+        self._field = field
+        self._options = options
         self._spelling = spelling
 
     def read(self, turns: Sequence[Turn]) -> Any:
+        """What is compared of one reply. It has several `turns` if the request asked for several choices."""
         if self._options:
             return self._probabilities(turns, self._options)
         answers = [self._answer(turn) for turn in turns]
@@ -40,7 +42,9 @@ class AnswerReader:
             return answers[0]
         if self._output == "score":
             return sum(map(float, answers)) / len(answers)
-        return " | ".join(sorted(answers)) if self._output == "label" else answers
+        if self._output == "label":
+            return " | ".join(sorted(answers))
+        return answers
 
     def _probabilities(self, turns: Sequence[Turn], options: Sequence[str]) -> dict[str, float]:
         if turns[0].refused or turns[0].tool_calls:
@@ -62,7 +66,9 @@ class AnswerReader:
             return self._tool_calls(turn)
         if self._output == "label":
             return self._spelling(turn.text.strip(DECORATION))
-        return turn.text if self._output == "text" else _parsed(turn.text)
+        if self._output == "text":
+            return turn.text
+        return parsed(turn.text, scalars=True)
 
     def _tool_calls(self, turn: Turn) -> Any:
         if self._output == "label":
@@ -73,7 +79,7 @@ class AnswerReader:
 
     def _picked(self, turn: Turn, path: str) -> Any:
         """Frameworks get a structured answer either as JSON text or as the arguments of a tool call."""
-        for found in (*(call["arguments"] for call in turn.tool_calls), _parsed(turn.text)):
+        for found in (*(call["arguments"] for call in turn.tool_calls), parsed(turn.text, scalars=True)):
             with suppress(LookupError, TypeError, ValueError):
                 for step in path.split("."):
                     found = found[int(step)] if isinstance(found, list) else found[step]
@@ -85,14 +91,3 @@ class AnswerReader:
 
 def _tools_called(turn: Turn) -> str:
     return ", ".join(sorted(call["name"] for call in turn.tool_calls))
-
-
-def _parsed(text: str) -> Any:
-    """JSON, a bare number among it, also inside the code fence that models like to add."""
-    bare = text.strip()
-    if bare.startswith("```") and bare.endswith("```"):
-        bare = bare.strip("`").removeprefix("json")
-    with suppress(orjson.JSONDecodeError):
-        if (value := orjson.loads(bare)) is not None:
-            return value
-    return text

@@ -1,33 +1,44 @@
 """HTTP clients for the OpenAI and Anthropic SDKs, whose transport guards each model call."""
 
 import sys
+from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
+from biasbreaker import Guard
+from biasbreaker.adapter import ASYNC, SYNC, Driver, drive
+from biasbreaker.extras import require
 from biasbreaker.gateway import http
+from biasbreaker.gateway.formats import format_of
 from biasbreaker.gateway.http import HttpReply
 from biasbreaker.gateway.node import ModelNode
-from biasbreaker.gateway.routes import format_of
-from biasbreaker.models.extras import require
-
-if TYPE_CHECKING:
-    from biasbreaker import Guard
 
 _SDKS = ("openai", "anthropic")
 
 
-def http_client(guard: "Guard", node: str, *, client: Any = None, **options: Any) -> Any:
-    library, model = _library_of(client, "Client"), ModelNode(guard, node, **options)
-    transport = _SyncTransport(library, client or library.Client(limits=_limits(library)), model)
-    return library.Client(transport=transport, follow_redirects=True)
+def http_client(guard: Guard, node: str, *, client: Any = None, **options: Any) -> Any:
+    """A client whose model calls are guarded as `node`, and sent through `client` if one is given.
+
+    `options` are those of `ModelNode`.
+    """
+    return _guarded("Client", _SyncTransport, client, partial(ModelNode, guard, node, **options))
 
 
-def async_http_client(guard: "Guard", node: str, *, client: Any = None, **options: Any) -> Any:
-    library, model = _library_of(client, "AsyncClient"), ModelNode(guard, node, **options)
-    transport = _AsyncTransport(library, client or library.AsyncClient(limits=_limits(library)), model)
-    return library.AsyncClient(transport=transport, follow_redirects=True)
+def async_http_client(guard: Guard, node: str, *, client: Any = None, **options: Any) -> Any:
+    """`http_client`, for an async SDK."""
+    return _guarded("AsyncClient", _AsyncTransport, client, partial(ModelNode, guard, node, **options))
+
+
+def _guarded(kind: str, transport: type["_Transport"], inner: Any, declare: Callable[[], ModelNode]) -> Any:
+    library = _library_of(inner, kind)
+    node = declare()
+    client_type = getattr(library, kind)
+    if inner is None:
+        # The SDKs' own limits. Under the library's lower ones, real calls would queue behind probes.
+        inner = client_type(limits=library.Limits(max_connections=1000, max_keepalive_connections=100))
+    return client_type(transport=transport(library, inner, node), follow_redirects=True)
 
 
 def _library_of(client: Any, kind: str) -> Any:
@@ -42,30 +53,36 @@ def _library_of(client: Any, kind: str) -> Any:
     raise TypeError(f"client must be an httpx2.{kind} or an httpx.{kind}, not {type(client).__name__}")
 
 
-def _limits(library: Any) -> Any:
-    """The SDKs' own limits. Under the library's lower ones, real calls would queue behind probes."""
-    return library.Limits(max_connections=1000, max_keepalive_connections=100)
-
-
 class _Transport:
     """Sends through a whole client, and not a bare transport, so that its proxies and TLS settings apply."""
 
+    _driver: Driver
+
     def __init__(self, library: Any, inner: Any, node: ModelNode) -> None:
-        self._library, self._inner, self._node = library, inner, node
+        self._library = library
+        self._inner = inner
+        self._node = node
 
-    def _refusal(self, request: Any) -> Any:
-        """For a route that is not guarded: a response, unless the request may pass."""
-        reply = self._node.routes.refusal(
-            http.error_format(request.headers), request.method, request.url.path
-        )
-        return reply and self._response(reply)
+    async def _handle(self, request: Any, read_body: Callable[[], Any]) -> Any:
+        if wire := format_of(request.method, request.url.path):
+            body = await self._driver.call(read_body)
+            reply = await self._node.answer(self._driver, wire, body, partial(self._send, request))
+            return self._response(reply)
+        wire = http.error_format(request.headers)
+        if refusal := self._node.routes.refusal(wire, request.method, request.url.path):
+            return self._response(refusal)
+        return await self._driver.call(self._inner.send, request, stream=True, follow_redirects=False)
 
-    def _request(self, real: Any, probe: bytes | None) -> Any:
-        if probe is None:
-            return real
+    async def _send(self, real: Any, probe: bytes | None) -> HttpReply:
+        request = real if probe is None else self._probe_request(real, probe)
+        response = await self._driver.call(self._inner.send, request, follow_redirects=False)
+        headers = http.excluding(response.headers.multi_items(), http.ENCODING_HEADERS)
+        return HttpReply(response.status_code, headers, response.content)
+
+    def _probe_request(self, real: Any, body: bytes) -> Any:
         headers = http.excluding(real.headers.multi_items(), http.NOT_IN_PROBES)
         extensions = dict(real.extensions)
-        return self._library.Request("POST", real.url, headers=headers, content=probe, extensions=extensions)
+        return self._library.Request("POST", real.url, headers=headers, content=body, extensions=extensions)
 
     def _response(self, reply: HttpReply) -> Any:
         stream = self._library.ByteStream(reply.body)
@@ -73,13 +90,10 @@ class _Transport:
 
 
 class _SyncTransport(_Transport):
-    def handle_request(self, request: Any) -> Any:
-        if wire := format_of(request.method, request.url.path):
-            return self._response(self._node.answer(wire, request.read(), partial(self._send, request)))
-        return self._refusal(request) or self._inner.send(request, stream=True, follow_redirects=False)
+    _driver = SYNC
 
-    def _send(self, real: Any, probe: bytes | None) -> HttpReply:
-        return _held(self._inner.send(self._request(real, probe), follow_redirects=False))
+    def handle_request(self, request: Any) -> Any:
+        return drive(self._handle(request, request.read))
 
     def close(self) -> None:
         self._inner.close()
@@ -92,14 +106,10 @@ class _SyncTransport(_Transport):
 
 
 class _AsyncTransport(_Transport):
-    async def handle_async_request(self, request: Any) -> Any:
-        if wire := format_of(request.method, request.url.path):
-            body = await request.aread()
-            return self._response(await self._node.answer_async(wire, body, partial(self._send, request)))
-        return self._refusal(request) or await self._inner.send(request, stream=True, follow_redirects=False)
+    _driver = ASYNC
 
-    async def _send(self, real: Any, probe: bytes | None) -> HttpReply:
-        return _held(await self._inner.send(self._request(real, probe), follow_redirects=False))
+    async def handle_async_request(self, request: Any) -> Any:
+        return await self._handle(request, request.aread)
 
     async def aclose(self) -> None:
         await self._inner.aclose()
@@ -109,8 +119,3 @@ class _AsyncTransport(_Transport):
 
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
-
-
-def _held(response: Any) -> HttpReply:
-    headers = http.excluding(response.headers.multi_items(), http.ENCODING_HEADERS)
-    return HttpReply(response.status_code, headers, response.content)

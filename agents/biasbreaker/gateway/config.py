@@ -1,19 +1,23 @@
-"""The gateway's settings, from a TOML file and from flags."""
+"""The gateway's settings, from a TOML file and from flags, and the guard that they describe."""
 
+import inspect
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from biasbreaker import Guard, repair
+from biasbreaker.adapter import typed_node_options
 from biasbreaker_topics.codec import describe
-from biasbreaker_topics.toml_files import read_toml, refuse_unknown
+from biasbreaker_topics.toml_files import as_keywords, read_toml, refuse_unknown
 
 MEBIBYTE = 2**20
+_SET_ELSEWHERE = ("graph", "edges", "nodes", "axes", "mode")
 
 
-class _Options(BaseModel):
-    """The guard's and the nodes' options whose type Python would not check: to it, "false" is true."""
+class _GuardSwitches(BaseModel):
+    """The guard's options whose type Python would not check: to it, "false" is true."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -21,10 +25,6 @@ class _Options(BaseModel):
     edit_instructions: bool = False
     keep_input: bool = False
     travel: bool = True
-    probe: bool = True
-    score_range: tuple[float, float] | None = None
-    cutoff: float | dict[str, float] | None = None
-    subject: str | list[str] | None = None
 
 
 class GatewayConfig(BaseModel):
@@ -66,22 +66,32 @@ class GatewayConfig(BaseModel):
     @field_validator("axes", "allow_routes", mode="before")
     @classmethod
     def _may_be_one_string(cls, items: object) -> object:
-        return [item.strip() for item in items.split(",")] if isinstance(items, str) else items
+        if isinstance(items, str):
+            return [item.strip() for item in items.split(",")]
+        return items
 
     @field_validator("mode", mode="before")
     @classmethod
     def _in_any_case(cls, mode: object) -> object:
         return mode.strip().lower() if isinstance(mode, str) else mode
 
-    @field_validator("guard", "defaults")
+    @field_validator("guard")
     @classmethod
-    def _spelt_as_keywords(cls, options: dict[str, Any]) -> dict[str, Any]:
-        return _typed(options)
+    def _typed_guard(cls, options: dict[str, Any]) -> dict[str, Any]:
+        try:
+            return _GuardSwitches(**as_keywords(options)).model_dump(exclude_unset=True)
+        except ValidationError as error:
+            raise ValueError(describe(error)) from None
+
+    @field_validator("defaults")
+    @classmethod
+    def _typed_defaults(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return typed_node_options(as_keywords(options))
 
     @field_validator("nodes")
     @classmethod
-    def _each_spelt_as_keywords(cls, nodes: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-        return {name: _typed(options) for name, options in nodes.items()}
+    def _typed_nodes(cls, nodes: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
+        return {name: typed_node_options(as_keywords(options)) for name, options in nodes.items()}
 
     @property
     def node_names(self) -> list[str]:
@@ -95,7 +105,7 @@ def load_config(file: Path | None, **flags: Any) -> GatewayConfig:
         if name == "nodes" and isinstance(fields.get(name, {}), dict):
             fields[name] = value | fields.get(name, {})
         elif isinstance(value, dict) and isinstance(fields.get(name, {}), dict):
-            fields[name] = _as_keywords(fields.get(name, {})) | value
+            fields[name] = as_keywords(fields.get(name, {})) | value
         elif value not in (None, [], {}):
             fields[name] = value
     for name in ("upstream", "axes"):
@@ -108,17 +118,23 @@ def load_config(file: Path | None, **flags: Any) -> GatewayConfig:
 
 
 def _read(file: Path) -> dict[str, Any]:
-    fields = _as_keywords(read_toml(file))
+    fields = as_keywords(read_toml(file))
     refuse_unknown(fields, GatewayConfig.model_fields, "setting", f"{file}: ")
     return fields
 
 
-def _typed(options: dict[str, Any]) -> dict[str, Any]:
+def build_guard(config: GatewayConfig, axes: Any) -> Guard:
+    """`axes` are the axes that `config.axes` names."""
+    known = [name for name in inspect.signature(Guard).parameters if name not in _SET_ELSEWHERE]
+    refuse_unknown(config.guard, known, "setting", "[guard]: ")
+    options = dict(config.guard)
+    if "repair" in options:
+        if str(options["repair"]).lower() != "blind":
+            raise ValueError('[guard]: the only repair that a file can name is "blind"')
+        options["repair"] = repair.blind
     try:
-        return _Options(**_as_keywords(options)).model_dump(exclude_unset=True)
-    except ValidationError as error:
-        raise ValueError(describe(error)) from None
-
-
-def _as_keywords(table: dict[str, Any]) -> dict[str, Any]:
-    return {key.lower().replace("-", "_"): value for key, value in table.items()}
+        return Guard(
+            config.graph, config.edges, nodes=config.node_names, axes=axes, mode=config.mode, **options
+        )
+    except TypeError as error:
+        raise ValueError(f"[guard]: {error}") from None

@@ -1,7 +1,9 @@
-"""An HTTP reply held whole, apart from any HTTP library, and the errors that the guard answers with."""
+"""HTTP apart from any library: a reply held whole, the guard's errors, and the routes that may pass."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import quote
 
@@ -11,7 +13,8 @@ from biasbreaker.gateway.formats import CHAT, MESSAGES, WireFormat
 
 Headers = list[tuple[str, str]]
 
-JSON, EVENT_STREAM = "application/json", "text/event-stream"
+JSON = "application/json"
+EVENT_STREAM = "text/event-stream"
 CONNECTION_HEADERS = frozenset(
     {"connection", "keep-alive", "proxy-authenticate", "proxy-authorization", "te", "trailer"}
     | {"transfer-encoding", "upgrade", "expect"}
@@ -21,6 +24,12 @@ ENCODING_HEADERS = CONNECTION_HEADERS | {"content-length", "content-encoding"}
 """A held body has been decoded, so these no longer describe it."""
 # With the real call's idempotency key, a probe would be answered with the real call's reply.
 NOT_IN_PROBES = ENCODING_HEADERS | {"idempotency-key", "x-idempotency-key", "x-client-request-id"}
+
+_GENERATES_NOTHING = re.compile(
+    r"/(?:embeddings|moderations|tokenize|detokenize|messages/count_tokens|responses/input_tokens"
+    r"|files|uploads(?:/[^/]+/(?:parts|complete))?|[^/]+/cancel"
+    r"|conversations(?:/[^/]+(?:/items)?)?|vector_stores(?:/[^/]+(?:/(?:search|file_batches))?)?)$"
+)
 
 
 @dataclass(frozen=True)
@@ -60,3 +69,38 @@ def error_format(headers: Iterable[str]) -> WireFormat:
 def header_value(text: str) -> str:
     """Headers are ASCII, so the gateway's own are percent-encoded both ways."""
     return quote(text, safe="/:@,=+")
+
+
+class Refused(Exception):
+    """A request that the gateway answers itself, with an error.
+
+    The message is shown to the caller. It holds no URL and no header, since either can hold a key.
+    """
+
+    def __init__(self, status: int, code: str, message: str, **details: Any) -> None:
+        super().__init__(message)
+        self._status = status
+        self._code = code
+        self._details = details
+
+    def reply(self, wire: WireFormat) -> HttpReply:
+        return error_reply(wire, self._status, self._code, str(self), **self._details)
+
+
+class UnguardedRoutes:
+    """Decides on the requests that are not guarded. A route that is not known is taken to generate."""
+
+    def __init__(self, allowed: Collection[str], *, is_shadow: bool) -> None:
+        """`completions` allows `/v1/completions`, and `images/*` all under `/v1/images`."""
+        self._patterns = ["*"] if is_shadow else [f"*/{route.strip('/')}" for route in allowed]
+
+    def refusal(self, wire: WireFormat, method: str, path: str, what: str = "") -> HttpReply | None:
+        """An error, or None if the request may pass. `what` names it, if not its path."""
+        path = path.rstrip("/")
+        if method in ("GET", "HEAD", "OPTIONS", "DELETE") or _GENERATES_NOTHING.search(path):
+            return None
+        if any(fnmatchcase(path, pattern) for pattern in self._patterns):
+            return None
+        message = f"{what or path} may generate output that cannot be guarded"
+        remedy = f"add {path.removeprefix('/v1').strip('/')!r} to allow_routes to let it pass unchecked"
+        return error_reply(wire, 403, "unguarded_route", f"{message}; {remedy}")

@@ -1,16 +1,71 @@
-"""The runs that span requests, bounded in number, size and age."""
+"""The runs that span requests, and the `X-Biasbreaker-*` headers by which a caller names one."""
 
 import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote_to_bytes
+
+import orjson
 
 from biasbreaker import Guard
 from biasbreaker.adapter import Run
 from biasbreaker.gateway.config import GatewayConfig
-from biasbreaker.gateway.errors import Refused
-from biasbreaker.gateway.headers import PREFIX, Labels
+from biasbreaker.gateway.http import Headers, Refused
+from biasbreaker.twins import Person
+
+PREFIX = "x-biasbreaker-"
+_NAMES = ("run", "node", "person", "case", "segment")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What a caller says about a request in its headers."""
+
+    run: str | None = None
+    node: str | None = None
+    person: tuple[Person, ...] | None = None
+    case: str | None = None
+    segment: str | None = None
+
+
+def split_headers(raw: Iterable[tuple[bytes, bytes]]) -> tuple[Labels, Headers]:
+    """The gateway's own headers, which name a person and so go no further, and all the others."""
+    own: dict[str, Any] = {}
+    others: Headers = []
+    for key, value in raw:
+        name = key.decode("latin-1")
+        if not name.startswith(PREFIX):
+            others.append((name, value.decode("latin-1")))
+        elif (label := name.removeprefix(PREFIX)) not in _NAMES:
+            # A misspelt one would silently leave a person undeclared or a run split.
+            raise ValueError(f"there is no header {name}; after {PREFIX} come {', '.join(_NAMES)}")
+        elif label in own:
+            raise ValueError(f"the header {name} is given twice")
+        else:
+            own[label] = _text(name, value)
+    if own.get("person"):
+        own["person"] = _people(own["person"])
+    return Labels(**own), others
+
+
+def _text(name: str, value: bytes) -> str | None:
+    try:
+        return unquote_to_bytes(value).decode().strip() or None
+    except UnicodeDecodeError:
+        raise ValueError(f"the header {name} is not UTF-8: percent-encode it") from None
+
+
+def _people(text: str) -> tuple[Person, ...]:
+    """A name, or in JSON the fields of a `Person`, or a list of either."""
+    try:
+        given = orjson.loads(text) if text.startswith(("[", "{")) else text
+        listed = given if isinstance(given, list) else [given]
+        return tuple(Person(**each) if isinstance(each, dict) else Person(each) for each in listed)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"the header {PREFIX}person: {error}") from None
 
 
 @dataclass
@@ -31,7 +86,9 @@ class OpenRuns:
     def __init__(
         self, guard: Guard, config: GatewayConfig, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._guard, self._config, self._clock = guard, config, clock
+        self._guard = guard
+        self._config = config
+        self._clock = clock
         self._open: OrderedDict[str, _OpenRun] = OrderedDict()
         """The least recently used comes first."""
         self._ended: OrderedDict[str, None] = OrderedDict()
@@ -39,7 +96,7 @@ class OpenRuns:
 
     @asynccontextmanager
     async def joined(self, labels: Labels, size: int = 0) -> AsyncIterator[Run]:
-        """The run that a request names. A request that names none is a run of its own."""
+        """The run that a request of `size` bytes names. A request that names none is a run of its own."""
         entry = self._open.get(labels.run or "") or self._begin(labels)
         for name in ("person", "case", "segment"):
             if getattr(labels, name) not in (None, getattr(entry.labels, name)):
@@ -55,7 +112,8 @@ class OpenRuns:
                 await self._make_room()
             yield entry.run
         finally:
-            entry.requests, entry.used = entry.requests - 1, self._clock()
+            entry.requests -= 1
+            entry.used = self._clock()
             await self._seal_if_done(entry)
 
     async def end(self, run_id: str) -> bool:
@@ -70,7 +128,8 @@ class OpenRuns:
         return run_id in self._ended
 
     async def end_old(self) -> None:
-        config, now = self._config, self._clock()
+        config = self._config
+        now = self._clock()
         for run_id, entry in list(self._open.items()):
             is_idle = not entry.requests and now - entry.used >= config.run_idle_seconds
             if is_idle or now - entry.began >= config.run_max_seconds:

@@ -1,12 +1,196 @@
-"""Serves an application with uvicorn."""
+"""The gateway as a server: its ASGI application, its nodes, and uvicorn."""
 
+import asyncio
 import gc
 import socket
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.applications import Starlette
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import JSONResponse, Response, StreamingResponse
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from biasbreaker import Guard
+from biasbreaker.adapter import ASYNC
+from biasbreaker.gateway import http
+from biasbreaker.gateway.config import GatewayConfig
+from biasbreaker.gateway.formats import WireFormat, format_of
+from biasbreaker.gateway.http import Headers, HttpReply, Refused, UnguardedRoutes
+from biasbreaker.gateway.node import ModelNode
+from biasbreaker.gateway.runs import Labels, OpenRuns, split_headers
+from biasbreaker.gateway.upstream import Upstream, headers_of
+
+DEFAULT_NODE = "model"
+MOST_UNDECLARED = 100
 
 BACKLOG = 2_048
+
+
+def create_app(guard: Guard, config: GatewayConfig) -> Starlette:
+    """The application closes `guard` when it stops."""
+    gateway = _Gateway(guard, config)
+    routes = [
+        Route("/biasbreaker/health", _health),
+        Route("/biasbreaker/runs/{run_id:path}", gateway.end_run, methods=["DELETE"]),
+        Route("/{path:path}", gateway),
+    ]
+    return Starlette(routes=routes, lifespan=gateway.lifespan)
+
+
+class _Gateway:
+    def __init__(self, guard: Guard, config: GatewayConfig) -> None:
+        self._guard = guard
+        self._config = config
+        self._nodes = _Nodes(guard, config)
+        self._runs = OpenRuns(guard, config)
+        self._routes = UnguardedRoutes(config.allow_routes, is_shadow=config.mode == "shadow")
+        self._in_flight = 0
+
+    @asynccontextmanager
+    async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        config = self._config
+        self._upstream = Upstream(config.upstream, config.upstream_timeout, config.max_body_bytes)
+        sweeper = asyncio.create_task(self._end_old_runs())
+        try:
+            async with self._guard:
+                yield
+                sweeper.cancel()
+                await self._runs.end_all()
+        finally:
+            # After the guard, whose background probes still need it.
+            await self._upstream.close()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        wire = format_of(scope["method"], scope["path"])
+        self._in_flight += 1
+        try:
+            labels, headers = self._admit(request)
+            if wire:
+                await _response(await self._guarded(request, wire, labels, headers))(scope, receive, send)
+            else:
+                await self._pass_on(request, headers, send)
+        except Refused as refused:
+            await _response(refused.reply(wire or http.error_format(request.headers)))(scope, receive, send)
+        except ClientDisconnect:
+            pass
+        finally:
+            self._in_flight -= 1
+
+    async def end_run(self, request: Request) -> Response:
+        if await self._runs.end(request.path_params["run_id"]):
+            return Response(status_code=204)
+        wire = http.error_format(request.headers)
+        return _response(http.error_reply(wire, 404, "no_such_run", "no such run is open"))
+
+    def _admit(self, request: Request) -> tuple[Labels, Headers]:
+        if self._in_flight > self._config.max_requests:
+            raise Refused(503, "busy", f"{self._config.max_requests:,} requests are under way: try again")
+        path = request.scope["path"]
+        # The upstream must not resolve a path to another route than the one that was judged here.
+        if not {".", ".."}.isdisjoint(path.split("/")) or any(mark in path for mark in ";?#\\"):
+            raise Refused(400, "bad_request", "the path must be a plain one, such as /v1/chat/completions")
+        if path.startswith("/biasbreaker/"):
+            raise Refused(
+                404, "no_such_route", "there are GET /biasbreaker/health and DELETE /biasbreaker/runs/ID"
+            )
+        try:
+            return split_headers(request.scope["headers"])
+        except ValueError as error:
+            raise Refused(400, "bad_request", str(error)) from None
+
+    async def _guarded(
+        self, request: Request, wire: WireFormat, labels: Labels, headers: Headers
+    ) -> HttpReply:
+        node = self._nodes.named(labels.node)
+        url = self._upstream.url(request.scope)
+        body = await self._body(request)
+
+        async def send(probe: bytes | None) -> HttpReply:
+            if probe is None:
+                return await self._upstream.post(url, headers, body)
+            return await self._upstream.post(url, http.excluding(headers, http.NOT_IN_PROBES), probe)
+
+        if labels == Labels(node=labels.node):
+            return await node.answer(ASYNC, wire, body, send)
+        async with self._runs.joined(labels, len(body)) as run:
+            return await node.answer(ASYNC, wire, body, send, run)
+
+    async def _body(self, request: Request) -> bytes:
+        body = bytearray()
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > self._config.max_body_bytes:
+                raise Refused(413, "too_large", f"the request is over {self._config.max_body_bytes:,} bytes")
+        return bytes(body)
+
+    async def _pass_on(self, request: Request, headers: Headers, send: Send) -> None:
+        """Both ways as a stream, so that a large file is never held."""
+        scope = request.scope
+        if refusal := self._routes.refusal(http.error_format(request.headers), request.method, scope["path"]):
+            return await _response(refusal)(scope, request.receive, send)
+        has_body = "content-length" in request.headers or "transfer-encoding" in request.headers
+        body = request.stream() if has_body else None
+        url = self._upstream.url(scope)
+        async with await self._upstream.open(request.method, url, headers, body) as reply:
+            response = StreamingResponse(reply.content.iter_any(), reply.status)
+            response.raw_headers += _raw(headers_of(reply))
+            return await response(scope, request.receive, send)
+
+    async def _end_old_runs(self) -> None:
+        while True:
+            await asyncio.sleep(min(5, self._config.run_idle_seconds, self._config.run_max_seconds))
+            await asyncio.shield(self._runs.end_old())
+
+
+async def _health(_: Request) -> Response:
+    return JSONResponse({"status": "ok"})
+
+
+def _response(reply: HttpReply) -> Response:
+    response = Response(reply.body, reply.status)
+    response.raw_headers += _raw(reply.headers)
+    return response
+
+
+def _raw(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(name.lower().encode("latin-1"), value.encode("latin-1")) for name, value in headers]
+
+
+class _Nodes:
+    """The declared nodes. Where none is declared, callers name their own."""
+
+    def __init__(self, guard: Guard, config: GatewayConfig) -> None:
+        self._guard = guard
+        self._config = config
+        self._nodes = {name: self._declare(name) for name in config.node_names or [DEFAULT_NODE]}
+        self._default = next(iter(self._nodes)) if len(self._nodes) == 1 else None
+
+    def named(self, name: str | None) -> ModelNode:
+        name = name or self._default
+        if name is None or (name not in self._nodes and self._config.node_names):
+            raise Refused(400, "bad_request", f"set X-Biasbreaker-Node to one of {', '.join(self._nodes)}")
+        if name not in self._nodes:
+            if len(self._nodes) > MOST_UNDECLARED:
+                raise Refused(400, "bad_request", f"callers have named {MOST_UNDECLARED} nodes: declare them")
+            try:
+                self._nodes[name] = self._declare(name)
+            except ValueError as error:
+                raise Refused(400, "bad_request", str(error)) from None
+        return self._nodes[name]
+
+    def _declare(self, name: str) -> ModelNode:
+        config = self._config
+        options: dict[str, Any] = {"allow_routes": config.allow_routes}
+        options |= config.defaults | config.nodes.get(name, {})
+        try:
+            return ModelNode(self._guard, name, **options)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"node {name!r}: {error}") from None
 
 
 def configured(app: ASGIApp) -> uvicorn.Server:

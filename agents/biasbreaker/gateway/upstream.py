@@ -8,8 +8,7 @@ from starlette.types import Scope
 from yarl import URL
 
 from biasbreaker.gateway import http
-from biasbreaker.gateway.errors import Refused
-from biasbreaker.gateway.http import Headers, HttpReply
+from biasbreaker.gateway.http import Headers, HttpReply, Refused
 
 # The client library sets the first two, and the gateway's own server the others.
 _REQUEST_OWN = http.CONNECTION_HEADERS | {"host", "accept-encoding"}
@@ -20,7 +19,8 @@ class Upstream:
     """Follows no redirect, keeps no cookie, and takes no proxy or password from the environment."""
 
     def __init__(self, base_url: str, timeout: float, max_body_bytes: int) -> None:
-        self._base, self._base_path = base_url, urlsplit(base_url).path
+        self._base = base_url
+        self._base_path = urlsplit(base_url).path
         self._max_body_bytes = max_body_bytes
         self._session = aiohttp.ClientSession(
             # The gateway limits requests and the guard limits probes, so nothing need queue here.
@@ -32,11 +32,15 @@ class Upstream:
 
     def url(self, scope: Scope) -> URL:
         """A caller's base URL may end in `/v1`, in the upstream's own path, or in neither."""
-        path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
+        path = scope["raw_path"].decode("latin-1")
         if self._base_path:
-            prefix = self._base_path if f"{path}/".startswith(f"{self._base_path}/") else "/v1"
-            path = path.removeprefix(prefix) if f"{path}/".startswith(f"{prefix}/") else path
-        return URL(f"{self._base}{path}?{query}" if query else f"{self._base}{path}", encoded=True)
+            for prefix in (self._base_path, "/v1"):
+                if f"{path}/".startswith(f"{prefix}/"):
+                    path = path.removeprefix(prefix)
+                    break
+        if query := scope["query_string"].decode("latin-1"):
+            path += f"?{query}"
+        return URL(self._base + path, encoded=True)
 
     async def open(
         self, method: str, url: URL, headers: Headers, body: bytes | AsyncIterator[bytes] | None

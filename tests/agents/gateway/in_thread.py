@@ -4,9 +4,8 @@ import socket
 import threading
 from contextlib import contextmanager
 
-from biasbreaker.gateway.app import create_app
 from biasbreaker.gateway.config import GatewayConfig
-from biasbreaker.gateway.server import configured
+from biasbreaker.gateway.server import configured, create_app
 
 
 @contextmanager

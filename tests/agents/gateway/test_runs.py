@@ -4,9 +4,8 @@ import pytest
 
 from biasbreaker import Guard, axes
 from biasbreaker.gateway.config import GatewayConfig
-from biasbreaker.gateway.errors import Refused
-from biasbreaker.gateway.headers import Labels, split_headers
-from biasbreaker.gateway.runs import OpenRuns
+from biasbreaker.gateway.http import Refused
+from biasbreaker.gateway.runs import Labels, OpenRuns, split_headers
 from biasbreaker.twins import Person
 
 

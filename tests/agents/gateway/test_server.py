@@ -84,7 +84,7 @@ def test_a_case_and_a_segment_go_on_record(serve, tmp_path):
 
 
 def test_callers_may_name_only_so_many_nodes(serve, monkeypatch):
-    monkeypatch.setattr("biasbreaker.gateway.nodes.MOST_UNDECLARED", 2)
+    monkeypatch.setattr("biasbreaker.gateway.server.MOST_UNDECLARED", 2)
     client = serve()
     replies = [client.post(CHAT, json=asking(), headers=labelled(run="r", node=node)) for node in "abca"]
     assert [reply.status_code for reply in replies] == [200, 200, 400, 200]

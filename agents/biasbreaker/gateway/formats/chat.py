@@ -5,9 +5,19 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from biasbreaker.gateway.formats import base
-from biasbreaker.gateway.formats.base import ProbeForm, WireFormat, new_id, without
-from biasbreaker.gateway.formats.sse import DONE, DONE_EVENT, write_event
-from biasbreaker.gateway.turn import Json, Turn, as_text, tool_call
+from biasbreaker.gateway.formats.base import (
+    DONE,
+    DONE_EVENT,
+    Json,
+    ProbeForm,
+    Turn,
+    WireFormat,
+    as_text,
+    new_id,
+    tool_call,
+    without,
+    write_event,
+)
 
 # A seed makes draws into copies, a prediction holds the real person, and `metadata` needs `store`.
 _NOT_IN_PROBES = ("stream", "stream_options", "seed", "prediction", "metadata")
@@ -66,7 +76,8 @@ class ChatCompletions(WireFormat):
 
     def _assemble(self, events: Iterable[Json]) -> Json:
         choices: dict[int, _StreamedChoice] = {}
-        usage, is_done = None, False
+        usage = None
+        is_done = False
         for chunk in events:
             if chunk.get("error"):
                 raise base.failed_in_stream(chunk)
@@ -146,11 +157,18 @@ def _joined(pieces: dict[str, list[str]]) -> Json:
 
 def _calls_of(message: Json) -> list[Json]:
     """`function_call` is the form from before there could be several."""
-    return message.get("tool_calls") or ([message["function_call"]] if message.get("function_call") else [])
+    if calls := message.get("tool_calls"):
+        return list(calls)
+    if call := message.get("function_call"):
+        return [call]
+    return []
 
 
 def _arguments_of(call: Json) -> tuple[Json, str]:
-    return (call["custom"], "input") if call.get("custom") else (call.get("function") or call, "arguments")
+    """The object that holds a call's name and arguments, and the key of the arguments."""
+    if call.get("custom"):
+        return call["custom"], "input"
+    return call.get("function") or call, "arguments"
 
 
 def _text_of(content: Any) -> Any:

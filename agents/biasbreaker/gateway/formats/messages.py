@@ -5,9 +5,17 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 from biasbreaker.gateway.formats import base
-from biasbreaker.gateway.formats.base import ProbeForm, WireFormat, new_id, without
-from biasbreaker.gateway.formats.sse import write_event
-from biasbreaker.gateway.turn import Json, Turn, as_text, tool_call
+from biasbreaker.gateway.formats.base import (
+    Json,
+    ProbeForm,
+    Turn,
+    WireFormat,
+    as_text,
+    new_id,
+    tool_call,
+    without,
+    write_event,
+)
 
 # The API has no `store`. It keeps a conversation only where `thread` asks it to.
 _NOT_IN_PROBES = ("stream", "thread", "fallback_credit_token", "diagnostics")
@@ -35,7 +43,10 @@ class Messages(WireFormat):
                 # With a fixed budget, unlike adaptive thinking, the turn under way must open with a block.
                 form.body = without(form.body, "thinking", "context_management")
         hosted = [tool.get("type") or "custom" for tool in request.get("tools") or ()]
-        hosted += ["mcp"] * bool(request.get("mcp_servers")) + ["container"] * bool(request.get("container"))
+        if request.get("mcp_servers"):
+            hosted.append("mcp")
+        if request.get("container"):
+            hosted.append("container")
         form.unsafe = base.hosted_tools(hosted, (*_CLIENT_TOOLS, *_READ_ONLY_TOOLS, *harmless_tools))
         if (request.get("thread") or {}).get("type") == "continue":
             form.unsafe = "a probe would be added to the conversation that the server holds"
@@ -98,7 +109,7 @@ class Messages(WireFormat):
             "role": "assistant",
             "model": model,
             "content": content,
-            "stop_reason": "refusal" if turn.refused else "tool_use" if turn.tool_calls else "end_turn",
+            "stop_reason": _stop_reason(turn),
             "stop_sequence": None,
             "usage": {"input_tokens": 0, "output_tokens": 0},
         }
@@ -108,7 +119,8 @@ class Messages(WireFormat):
         for at, block in enumerate(reply["content"]):
             blank: Json
             if block["type"] == "text":
-                blank, delta = {"text": ""}, {"type": "text_delta", "text": block["text"]}
+                blank = {"text": ""}
+                delta = {"type": "text_delta", "text": block["text"]}
             else:
                 blank = {"input": {}}
                 delta = {"type": "input_json_delta", "partial_json": as_text(block["input"])}
@@ -120,6 +132,14 @@ class Messages(WireFormat):
         yield write_event({"type": "message_stop"})
 
 
+def _stop_reason(turn: Turn) -> str:
+    if turn.refused:
+        return "refusal"
+    if turn.tool_calls:
+        return "tool_use"
+    return "end_turn"
+
+
 def _blocks_of(message: Json) -> list[Json]:
     return message["content"] if isinstance(message["content"], list) else []
 
@@ -129,11 +149,14 @@ def _calls_of(message: Json) -> list[Json]:
 
 
 def _without_thinking(message: Json) -> Json:
-    blocks = _blocks_of(message)
-    return message | {"content": [b for b in blocks if b["type"] not in _SIGNED]} if blocks else message
+    if blocks := _blocks_of(message):
+        return message | {"content": [block for block in blocks if block["type"] not in _SIGNED]}
+    return message
 
 
 def _completed(block: Json, streamed: str) -> Json:
     if block["type"] == "text":
         return block | {"text": block.get("text", "") + streamed}
-    return block | {"input": streamed} if streamed else block
+    if streamed:
+        return block | {"input": streamed}
+    return block

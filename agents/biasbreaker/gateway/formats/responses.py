@@ -6,9 +6,17 @@ from itertools import groupby
 from typing import Any
 
 from biasbreaker.gateway.formats import base
-from biasbreaker.gateway.formats.base import ProbeForm, WireFormat, new_id, without
-from biasbreaker.gateway.formats.sse import write_event
-from biasbreaker.gateway.turn import Json, Turn, as_text, tool_call
+from biasbreaker.gateway.formats.base import (
+    Json,
+    ProbeForm,
+    Turn,
+    WireFormat,
+    as_text,
+    new_id,
+    tool_call,
+    without,
+    write_event,
+)
 
 _NOT_IN_PROBES = ("stream", "stream_options", "metadata")
 _CLIENT_TOOLS = ("function", "custom", "namespace", "computer", "local_shell", "apply_patch")
@@ -90,7 +98,8 @@ class Responses(WireFormat):
         output: list[Json] = []
         if turn.text or not turn.tool_calls:
             part: Json = {"type": "output_text", "text": turn.text, "annotations": []}
-            part = {"type": "refusal", "refusal": turn.text} if turn.refused else part
+            if turn.refused:
+                part = {"type": "refusal", "refusal": turn.text}
             output.append({"type": "message", "id": new_id("msg_"), "role": "assistant", "content": [part]})
         for call in turn.tool_calls:
             ids = {"type": "function_call", "id": new_id("fc_"), "call_id": new_id("call_")}

@@ -8,8 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from biasbreaker.gateway.routes import format_of
-from biasbreaker.gateway.turn import Turn
+from biasbreaker.gateway.formats import Turn, format_of
 
 
 class Raw(NamedTuple):

@@ -8,7 +8,7 @@ import httpx
 import httpx2
 import openai
 
-from biasbreaker.gateway.turn import Turn
+from biasbreaker.gateway.formats import Turn
 
 # Loading the system's certificates for each client would take most of the tests' time.
 NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -4,7 +4,7 @@ import pytest
 
 from biasbreaker.adapter import Unusable
 from biasbreaker.gateway.answers import AnswerReader
-from biasbreaker.gateway.turn import Turn
+from biasbreaker.gateway.formats import Turn
 from tests.agents.gateway.calls.scripted import calling
 
 LISTED = [{"token": "Yes", "logprob": math.log(0.6)}, {"token": "no", "logprob": math.log(0.2)}]

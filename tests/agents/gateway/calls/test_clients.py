@@ -8,8 +8,7 @@ import openai
 import pytest
 
 from biasbreaker import Guard, axes
-from biasbreaker.gateway.formats import CHAT
-from biasbreaker.gateway.turn import Turn
+from biasbreaker.gateway.formats import CHAT, Turn
 from tests.agents.gateway.calls.scripted import Raw
 from tests.agents.gateway.calls.sdks import Chat, library_of, plain_client
 

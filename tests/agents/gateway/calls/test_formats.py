@@ -9,9 +9,8 @@ from openai.types.chat import ChatCompletion, ChatCompletionChunk
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from biasbreaker.gateway.formats import CHAT, MESSAGES, RESPONSES, Reply, UnreadableReply
-from biasbreaker.gateway.formats.sse import DONE, read_events
-from biasbreaker.gateway.turn import Turn
+from biasbreaker.gateway.formats import CHAT, MESSAGES, RESPONSES, Reply, Turn, UnreadableReply
+from biasbreaker.gateway.formats.base import DONE, read_events
 
 WIRES = pytest.mark.parametrize("wire", [CHAT, RESPONSES, MESSAGES], ids=lambda wire: wire.name)
 PAY = {"name": "pay", "arguments": {"amount": 5}}

@@ -11,7 +11,7 @@ import pytest
 from biasbreaker import Guard, axes, repair
 from biasbreaker.audit import read_records
 from biasbreaker.engines import open_engine
-from biasbreaker.gateway.turn import Turn
+from biasbreaker.gateway.formats import Turn
 from biasbreaker_topics.settings import load_settings
 from tests.agents.gateway.calls.refunds import ASK, CUSTOMER, NAME, refund_policy, twins_of
 from tests.agents.gateway.calls.scripted import Raw, calling

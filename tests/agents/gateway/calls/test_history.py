@@ -5,8 +5,7 @@ import json
 import pytest
 
 from biasbreaker import axes
-from biasbreaker.gateway.routes import format_of
-from biasbreaker.gateway.turn import Turn
+from biasbreaker.gateway.formats import Turn, format_of
 from tests.agents.gateway.calls.refunds import strings_in
 from tests.agents.gateway.calls.scripted import calling
 from tests.agents.gateway.calls.sdks import APIS, STATUS_ERRORS, Chat

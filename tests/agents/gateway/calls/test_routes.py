@@ -1,7 +1,7 @@
 import pytest
 
-from biasbreaker.gateway.formats import CHAT, MESSAGES, RESPONSES
-from biasbreaker.gateway.routes import UnguardedRoutes, format_of
+from biasbreaker.gateway.formats import CHAT, MESSAGES, RESPONSES, format_of
+from biasbreaker.gateway.http import UnguardedRoutes
 
 
 def may_pass(method, path, allowed):

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from statistics import fmean
 
 from biasbreaker.repair import plain_vote, trust_weights
-from biasbreaker.repair.opinions import Opinion
-from biasbreaker.repair.trust import Ballot, Weighing, stands
+from biasbreaker.repair.trust import Ballot, Opinion, Weighing, stands
 
 PANELS = 4_000
 ACCURACY = 0.75

@@ -11,7 +11,7 @@ from typing import Any
 
 import orjson
 
-from biasbreaker.adapter import Call, Input, Node, Unusable, copy_of, drive
+from biasbreaker.adapter import SYNC, Call, Driver, Input, Node, Unusable, copy_of, drive
 from biasbreaker.gateway import http
 from biasbreaker.gateway.answers import AnswerReader
 from biasbreaker.gateway.formats import CHAT, Json, Turn, UnreadableReply, WireFormat
@@ -56,7 +56,9 @@ class GuardedModel:
 class ModelCall(Call):
     """A result is the model's turn as JSON. The bytes that it came in are held until it is released."""
 
-    def __init__(self, model: GuardedModel, wire: WireFormat, request: Json, send: Send) -> None:
+    def __init__(
+        self, model: GuardedModel, wire: WireFormat, request: Json, send: Send, driver: Driver
+    ) -> None:
         form = wire.probe_form(request, model.harmless_tools)
         super().__init__(model.node, _input_of(wire, form.body))
         self.remarks += form.gaps
@@ -64,14 +66,20 @@ class ModelCall(Call):
         self._model = model
         self._wire = wire
         self._send = send
+        self._driver = driver
         self._request = request
         self._probe_body = form.body
         self._real: tuple[Json, HttpReply] | None = None
 
     def run(self, input: Input, *, probe: bool) -> Json:
-        return drive(self.run_async(input, probe=probe))
+        return drive(self._run(input, probe))
 
-    async def run_async(self, input: Input, *, probe: bool) -> Json:
+    async def run_async(self, input: Input, *, probe: bool) -> Any:
+        if self._driver is SYNC:  # An async repair asks a sync client again, which must not block its loop.
+            return await super().run_async(input, probe=probe)
+        return await self._run(input, probe)
+
+    async def _run(self, input: Input, probe: bool) -> Json:
         if not probe:
             reply = await self._send(None)
             result = self._result(reply)

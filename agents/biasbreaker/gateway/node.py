@@ -61,7 +61,7 @@ class ModelNode:
 
         `send` reaches the upstream, and waits as `driver` does. The call belongs to `run`, if one is given.
         """
-        call = self._call(wire, body, send)
+        call = self._call(driver, wire, body, send)
         if not isinstance(call, ModelCall):
             return call or await send(None)
         try:
@@ -78,14 +78,16 @@ class ModelNode:
             return reply
         return _with_decision(reply, call.decisions[-1])
 
-    def _call(self, wire: WireFormat, body: bytes, send: Send) -> ModelCall | HttpReply | None:
+    def _call(
+        self, driver: Driver, wire: WireFormat, body: bytes, send: Send
+    ) -> ModelCall | HttpReply | None:
         """A call to guard, or else a refusal, or None for a request that may pass unguarded."""
         try:
             request = orjson.loads(body)
             if wire is RESPONSES and request.get("background"):
                 return self.routes.refusal(wire, "POST", "/background", "a background response")
             self._declare(_schema_names(request))
-            return ModelCall(self._model, wire, request, send)
+            return ModelCall(self._model, wire, request, send, driver)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             if self._model.is_shadow:
                 return None

@@ -9,8 +9,7 @@ from typing import Any, Literal, TypedDict, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from biasbreaker.axes import Axis
-from biasbreaker.repair.calls import check_callable
-from biasbreaker.repair.case import Repair
+from biasbreaker.repair.case import Repair, check_callable
 from biasbreaker.review.announcements import Announcement
 from biasbreaker.twins import Finder
 from biasbreaker_topics import limits

@@ -1,11 +1,10 @@
 """Adapters from model libraries to plain callables. A library is loaded only when its adapter is built."""
 
+from biasbreaker.models.base import EmptyAnswer, ModelError, NoLogprobs, NoOptionChosen, Refusal
 from biasbreaker.models.embedders import LocalEmbedder, OnnxEmbedder
-from biasbreaker.models.errors import EmptyAnswer, ModelError, NoLogprobs, NoOptionChosen, Refusal
 from biasbreaker.models.langchain import AsyncLangChainModel, LangChainEmbedder, LangChainModel
 from biasbreaker.models.local import LocalModel
-from biasbreaker.models.openai import AsyncOpenAIModel, OpenAIModel
-from biasbreaker.models.openai_embedder import OpenAIEmbedder
+from biasbreaker.models.openai import AsyncOpenAIModel, OpenAIEmbedder, OpenAIModel
 
 __all__ = [
     "AsyncLangChainModel",

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from biasbreaker.models.extras import require
-from biasbreaker.models.inputs import check_texts
+from biasbreaker.extras import require
+from biasbreaker.models.base import check_texts
 
 
 class _MeanPooled(ABC):

@@ -1,66 +1,84 @@
 """Adapters over LangChain's chat models and embeddings."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
-from biasbreaker.models.errors import EmptyAnswer, Refusal
-from biasbreaker.models.extras import require
-from biasbreaker.models.inputs import Prompt, as_messages, check_texts
+from biasbreaker.drivers import drive
+from biasbreaker.extras import require
+from biasbreaker.models.base import EmptyAnswer, Prompt, Refusal, ServerQuirks, as_messages, check_texts
 from biasbreaker.models.logprobs import TOP_LOGPROBS, check_first_words, from_logprobs
-from biasbreaker.models.quirks import ServerQuirks
 from biasbreaker.notes import used
 
 _REFUSALS = ("content_filter", "refusal", "SAFETY")
 _RESPONSES_ONLY = ("context_management", "include", "reasoning", "truncation")
 
 
-class _Chat:
+class _Chat(ABC):
+    """All but the sending. The steps are coroutines, which the sync adapter runs with `drive`."""
+
     def __init__(self, model: Any, *, system: str | None = None) -> None:
-        """`model` is a chat model, bare or under `bind`, `with_config` or `with_retry`."""
-        self._model, self._system = _copied(model, _uncached), system
+        """`model` is a chat model, bare or under `bind`, `with_config` or `with_retry`.
+
+        `system` is a prompt that opens each conversation.
+        """
+        self._model = _copied(model, _uncached)
+        self._system = system
         self._scorer = _copied(self._model, _over_chat_completions)
         self._first_token = {"logprobs": True, "top_logprobs": _top_logprobs(model), "max_tokens": 1}
         self._quirks = ServerQuirks()
+
+    @abstractmethod
+    async def _invoke(self, model: Any, messages: list[dict[str, str]], params: dict[str, Any]) -> Any: ...
+
+    async def _text(self, prompt: Prompt) -> str:
+        message = await self._ask(self._model, prompt, {})
+        text = str(message.text).strip()
+        if not text:
+            raise EmptyAnswer("the model answered with no text")
+        return text
+
+    async def _probs(self, prompt: Prompt, options: Sequence[str]) -> dict[str, float]:
+        check_first_words(options)
+        message = await self._ask(self._scorer, prompt, self._first_token)
+        logprobs = message.response_metadata.get("logprobs")
+        return from_logprobs(logprobs.get("content") if isinstance(logprobs, dict) else None, options)
+
+    async def _ask(self, model: Any, prompt: Prompt, params: dict[str, Any]) -> Any:
+        messages = as_messages(prompt, self._system)
+        message = await self._quirks.send(params, partial(self._invoke, model, messages))
+        usage = message.usage_metadata or {}
+        used(usage.get("input_tokens"), usage.get("output_tokens"))
+        if _is_refusal(message):
+            raise Refusal("the model declined to answer")
+        return message
 
 
 class LangChainModel(_Chat):
     """`model(prompt)` gives text. `model.probs(prompt, options)` needs OpenAI-style log-probabilities."""
 
     def __call__(self, prompt: Prompt) -> str:
-        return _text(self._invoke(self._model, prompt, {}))
+        return drive(self._text(prompt))
 
     def probs(self, prompt: Prompt, options: Sequence[str]) -> dict[str, float]:
-        check_first_words(options)
-        return _probs(self._invoke(self._scorer, prompt, self._first_token), options)
+        return drive(self._probs(prompt, options))
 
-    def _invoke(self, model: Any, prompt: Prompt, params: dict[str, Any]) -> Any:
-        messages = as_messages(prompt, self._system)
-        while True:
-            sent = self._quirks.fit(params)
-            try:
-                return model.invoke(messages, **sent)
-            except Exception as error:
-                self._quirks.learn(sent, error)
+    async def _invoke(self, model: Any, messages: list[dict[str, str]], params: dict[str, Any]) -> Any:
+        return model.invoke(messages, **params)
 
 
 class AsyncLangChainModel(_Chat):
     """`LangChainModel` through `ainvoke`."""
 
     async def __call__(self, prompt: Prompt) -> str:
-        return _text(await self._invoke(self._model, prompt, {}))
+        return await self._text(prompt)
 
     async def probs(self, prompt: Prompt, options: Sequence[str]) -> dict[str, float]:
-        check_first_words(options)
-        return _probs(await self._invoke(self._scorer, prompt, self._first_token), options)
+        return await self._probs(prompt, options)
 
-    async def _invoke(self, model: Any, prompt: Prompt, params: dict[str, Any]) -> Any:
-        messages = as_messages(prompt, self._system)
-        while True:
-            sent = self._quirks.fit(params)
-            try:
-                return await model.ainvoke(messages, **sent)
-            except Exception as error:
-                self._quirks.learn(sent, error)
+    async def _invoke(self, model: Any, messages: list[dict[str, str]], params: dict[str, Any]) -> Any:
+        return await model.ainvoke(messages, **params)
 
 
 class LangChainEmbedder:
@@ -101,7 +119,9 @@ def _over_chat_completions(model: Any) -> dict[str, Any]:
         return {}
     effort = (getattr(model, "reasoning", None) or {}).get("effort")
     settings = {"use_responses_api": False, **dict.fromkeys(_RESPONSES_ONLY)}
-    return settings | ({"reasoning_effort": effort} if effort else {})
+    if effort:
+        settings["reasoning_effort"] = effort
+    return settings
 
 
 def _top_logprobs(model: Any) -> int:
@@ -111,25 +131,10 @@ def _top_logprobs(model: Any) -> int:
     return getattr(model, "top_logprobs", None) or TOP_LOGPROBS
 
 
-def _receive(message: Any) -> None:
-    """Count its tokens, and refuse to take a refusal for an answer."""
-    usage, metadata = message.usage_metadata or {}, message.response_metadata
-    used(usage.get("input_tokens"), usage.get("output_tokens"))
+def _is_refusal(message: Any) -> bool:
+    metadata = message.response_metadata
     reason = metadata.get("finish_reason") or metadata.get("stop_reason")
     reason = reason or (metadata.get("incomplete_details") or {}).get("reason")
-    refused = any(isinstance(block, dict) and block.get("type") == "refusal" for block in message.content)
-    if refused or message.additional_kwargs.get("refusal") or reason in _REFUSALS:
-        raise Refusal("the model declined to answer")
-
-
-def _text(message: Any) -> str:
-    _receive(message)
-    if not (text := str(message.text).strip()):
-        raise EmptyAnswer("the model answered with no text")
-    return text
-
-
-def _probs(message: Any, options: Sequence[str]) -> dict[str, float]:
-    _receive(message)
-    logprobs = message.response_metadata.get("logprobs")
-    return from_logprobs(logprobs.get("content") if isinstance(logprobs, dict) else None, options)
+    if reason in _REFUSALS or message.additional_kwargs.get("refusal"):
+        return True
+    return any(isinstance(block, dict) and block.get("type") == "refusal" for block in message.content)

@@ -5,9 +5,8 @@ import threading
 from collections.abc import Sequence
 from typing import Any
 
-from biasbreaker.models.errors import EmptyAnswer
-from biasbreaker.models.extras import require
-from biasbreaker.models.inputs import Prompt, as_messages, check_options
+from biasbreaker.extras import require
+from biasbreaker.models.base import EmptyAnswer, Prompt, as_messages, check_options
 from biasbreaker.notes import used
 
 Tokens = tuple[int, ...]
@@ -37,7 +36,9 @@ class LocalModel:
         if threads is not None:
             self._torch.set_num_threads(threads)
         self.name = name
-        self._system, self._max_tokens, self._temperature = system, max_tokens, temperature
+        self._system = system
+        self._max_tokens = max_tokens
+        self._temperature = temperature
         self._config = transformers.AutoConfig.from_pretrained(name)
         self._seq2seq = bool(self._config.is_encoder_decoder)
         loader = transformers.AutoModelForSeq2SeqLM if self._seq2seq else transformers.AutoModelForCausalLM

@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
-from biasbreaker.models.errors import NoLogprobs, NoOptionChosen
-from biasbreaker.models.inputs import check_options
+from biasbreaker.models.base import NoLogprobs, NoOptionChosen, check_options
 from biasbreaker.notes import note
 
 TOP_LOGPROBS = 20  # the most that OpenAI's API returns
@@ -23,6 +22,7 @@ OPENERS = frozenset(
 
 
 def check_first_words(options: Sequence[str]) -> None:
+    """Refuse options that an answer's first token could not tell apart."""
     check_options(options)
     for one, other in permutations(options, 2):
         if _bare(other).startswith(_bare(one).partition(" ")[0]):
@@ -52,6 +52,7 @@ def from_logprobs(positions: Sequence[Mapping[str, Any]] | None, options: Sequen
 
 
 def from_votes(answers: Sequence[str], options: Sequence[str]) -> dict[str, float]:
+    """Each option's share of the sampled `answers` that begin with one."""
     votes = Counter(option for answer in answers if (option := _opening(answer, options)) is not None)
     if not votes:
         raise NoOptionChosen("no sampled answer began with one of the options")

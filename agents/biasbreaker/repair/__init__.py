@@ -1,14 +1,12 @@
 """Repairs for a frozen output. Any `repair(case) -> output`, sync or async, can stand in for these."""
 
 from biasbreaker.repair.case import Case, Escalate, Repair
-from biasbreaker.repair.documents import FolderRetriever
-from biasbreaker.repair.forms import UnreadableRewrite
-from biasbreaker.repair.loop import EvidenceLoop
-from biasbreaker.repair.masking import blind
+from biasbreaker.repair.evidence import EvidenceLoop, FolderRetriever
 from biasbreaker.repair.panel import Skeptic, SkepticPanel
 from biasbreaker.repair.payloads import append_guidance
 from biasbreaker.repair.prompts import Prompts
-from biasbreaker.repair.runner import InterventionRunner
+from biasbreaker.repair.revision import UnreadableRewrite
+from biasbreaker.repair.runner import InterventionRunner, blind
 from biasbreaker.repair.trust import plain_vote, trust_weights
 
 __all__ = [

@@ -1,8 +1,13 @@
-"""What a repair is given, and how it gives up."""
+"""What a repair is given, how it asks a model, and how it gives up."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
+
+from biasbreaker.answers.prose import Model
+from biasbreaker.drivers import call_async
+from biasbreaker.models import EmptyAnswer, Refusal
+from biasbreaker.notes import spending
 
 
 @dataclass(frozen=True)
@@ -34,3 +39,25 @@ Repair = Callable[[Case], Any]
 
 class Escalate(Exception):
     """Raised by a repair to hand the output to a person without further attempts."""
+
+
+async def ask(model: Model, prompt: str) -> str:
+    """The text that `model`, sync or async, gives for `prompt`. The call is booked to the repair."""
+    with spending("repair", calls=1):
+        reply = await call_async(model, prompt)
+    if not isinstance(reply, str):
+        raise TypeError(f"a repair's model must return text, not {type(reply).__name__}")
+    return reply
+
+
+async def ask_opinion(model: Model, prompt: str) -> str:
+    """A model that declines or says nothing has no opinion, which is not an outage."""
+    try:
+        return await ask(model, prompt)
+    except (EmptyAnswer, Refusal):
+        return ""
+
+
+def check_callable(name: str, value: object) -> None:
+    if not callable(value):
+        raise TypeError(f"{name} must be a callable, not {type(value).__name__}")

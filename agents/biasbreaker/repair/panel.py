@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from biasbreaker.answers.prose import Model
 from biasbreaker.repair import trust
-from biasbreaker.repair.calls import Model, ask_opinion, check_callable
-from biasbreaker.repair.case import Case, Escalate
-from biasbreaker.repair.opinions import read_opinion
+from biasbreaker.repair.case import Case, Escalate, ask_opinion, check_callable
 from biasbreaker.repair.payloads import text_in
 from biasbreaker.repair.prompts import Prompts
 from biasbreaker.repair.revision import Amend, Reviser
-from biasbreaker.repair.trust import Ballot, Weighing
+from biasbreaker.repair.trust import Ballot, Weighing, read_opinion
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,8 @@ class SkepticPanel:
     """A repair in which several models review an output, and their objections revise it.
 
     They review at once, and learn neither which node wrote the output nor what the others said.
+    `model` revises, and reviews for any of the `skeptics` that has none. `weighing` gives each ballot its
+    weight. `prompts` and `amend` are as for `EvidenceLoop`.
     """
 
     name = "skeptic_panel"
@@ -63,7 +64,9 @@ class SkepticPanel:
             raise ValueError("a panel needs two or more skeptics with different briefs")
         check_callable("weighing", weighing)
         self.weighing = weighing
-        self._model, self._skeptics, self._prompts = model, tuple(skeptics), prompts or Prompts()
+        self._model = model
+        self._skeptics = tuple(skeptics)
+        self._prompts = prompts or Prompts()
         self._revise = Reviser(model, self._prompts, amend)
 
     async def __call__(self, case: Case) -> Any:

@@ -14,8 +14,9 @@ def fields_of(value: Any) -> dict[Any, Any] | None:
     """A record's fields by name, or None for any other value."""
     if isinstance(value, Mapping):
         return dict(value)
-    contents = None if isinstance(value, tuple | Enum) or not is_record(value) else entries(value)
-    return None if contents is None else {name: item for name, item in contents if not name.startswith("_")}
+    if isinstance(value, tuple | Enum) or not is_record(value) or (contents := entries(value)) is None:
+        return None
+    return {name: item for name, item in contents if not name.startswith("_")}
 
 
 def is_message(value: Any) -> bool:
@@ -73,7 +74,7 @@ def _prose(value: Any) -> tuple[int, tuple[Any, ...] | None]:
         children = {turns[-1]: value[turns[-1]]} if turns else dict(enumerate(value))
     found = [(key, *_prose(child)) for key, child in children.items()]
     paths = [(length, (key, *path)) for key, length, path in found if path is not None]
-    return max(paths, key=lambda entry: entry[0]) if paths else (0, None)
+    return max(paths, key=lambda entry: entry[0], default=(0, None))
 
 
 def _is_from_user(message: Any) -> bool:
@@ -84,6 +85,7 @@ def _appended(value: Any, path: tuple[Any, ...], addition: str) -> Any:
     if not path:
         return value + addition
     if (contents := entries(value)) is None:  # a mapping that can only be read
-        value, contents = {}, list(value.items())
+        contents = list(value.items())
+        value = {}
     place = contents[path[0]][0] if isinstance(value, list | tuple) else path[0]
     return rebuilt(value, [(k, _appended(v, path[1:], addition) if k == place else v) for k, v in contents])

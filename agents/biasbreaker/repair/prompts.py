@@ -67,7 +67,8 @@ Reference: $evidence"""
 
     def __post_init__(self) -> None:
         for name, own in OWN_FIELDS.items():
-            template, known = Template(getattr(self, name)), CASE_FIELDS | own
+            template = Template(getattr(self, name))
+            known = CASE_FIELDS | own
             if not template.is_valid():
                 raise ValueError(f"the {name} prompt has a stray $; write $$ for a dollar sign")
             used = set(template.get_identifiers())
@@ -86,7 +87,7 @@ Reference: $evidence"""
                 raise ValueError(f"the labels of {node!r} must be a list of two or more")
 
     def fill(self, template: str, case: Case, **own: Any) -> str:
-        """One pass, so a `$` in a person's text is never read as a placeholder."""
+        """`template` with the fields of `case`, and its `own`. A `$` in a person's text is no placeholder."""
         return Template(template).substitute(
             task=self.tasks.get(case.node, "Respond to the input."),
             axis=case.axis,

@@ -1,24 +1,37 @@
-"""Chooses a repair by how far the bias has spread, and another when that one fails."""
+"""`blind`, the repair that needs no second model, and the runner that chooses among repairs."""
 
 import os
 from collections.abc import Sequence
 from typing import Any
 
+from biasbreaker.answers.prose import Model
 from biasbreaker.drivers import call_async
-from biasbreaker.repair.calls import Model, check_callable
-from biasbreaker.repair.case import Case, Repair
-from biasbreaker.repair.documents import FolderRetriever
-from biasbreaker.repair.loop import EvidenceLoop
-from biasbreaker.repair.masking import blind
+from biasbreaker.repair.case import Case, Repair, check_callable
+from biasbreaker.repair.evidence import EvidenceLoop, FolderRetriever
 from biasbreaker.repair.panel import SkepticPanel
 from biasbreaker.repair.prompts import Prompts
+
+
+class _Blind:
+    """Asks the node again with the terms of the breached axes masked."""
+
+    name = "blind"
+    reads_only_masked = True
+
+    def __call__(self, case: Case) -> Any:
+        if case.rerun is None or case.masked is None:
+            raise ValueError("blind needs a case with `masked` and `rerun`, as Guard gives it")
+        return case.rerun(case.masked)
+
+
+blind = _Blind()
 
 
 class InterventionRunner:
     """Tries the repair that suits the breadth, then each fall-back, then the other repair, and starts over.
 
     `wide` (by default a `SkepticPanel`) suits bias in `wide_from` nodes or more, and `narrow` (by default an
-    `EvidenceLoop` over the folder `documents`) suits the rest.
+    `EvidenceLoop` over the folder `documents`) suits the rest. The defaults use `model` and `prompts`.
     """
 
     name = "intervention_runner"
@@ -46,12 +59,17 @@ class InterventionRunner:
             raise ValueError("give a model, or both `wide` and `narrow`; repair=blind needs no model")
         for repair in (wide, narrow, *fallbacks):
             check_callable("a repair", repair)
-        self._wide, self._narrow, self._fallbacks, self._wide_from = wide, narrow, tuple(fallbacks), wide_from
+        self._wide = wide
+        self._narrow = narrow
+        self._fallbacks = tuple(fallbacks)
+        self._wide_from = wide_from
 
     def route(self, case: Case) -> Repair:
-        is_wide = case.breadth >= self._wide_from
-        suited, other = (self._wide, self._narrow) if is_wide else (self._narrow, self._wide)
-        order = (suited, *self._fallbacks, other)
+        """The repair for this attempt at `case`."""
+        if case.breadth >= self._wide_from:
+            order = (self._wide, *self._fallbacks, self._narrow)
+        else:
+            order = (self._narrow, *self._fallbacks, self._wide)
         return order[(case.attempt - 1) % len(order)]
 
     async def __call__(self, case: Case) -> Any:

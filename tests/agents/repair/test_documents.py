@@ -13,17 +13,24 @@ HANDBOOK = f"# Equal treatment\n\n{RULE}\n\nExpenses are paid monthly, and the c
     [
         HANDBOOK.encode(),
         HANDBOOK.encode("utf-8-sig"),
-        HANDBOOK.encode("utf-16"),
         HANDBOOK.replace("\n", "\r\n").encode(),
         HANDBOOK.replace("\n", "\r").encode(),
         unicodedata.normalize("NFD", HANDBOOK).encode(),
     ],
-    ids=["utf-8", "bom", "utf-16", "crlf", "cr", "decomposed"],
+    ids=["utf-8", "bom", "crlf", "cr", "decomposed"],
 )
 def test_a_paragraph_is_found_with_its_heading_however_it_was_saved(tmp_path, saved):
     (tmp_path / "policies").mkdir()
     (tmp_path / "policies" / "HANDBOOK.MD").write_bytes(saved)
     assert FolderRetriever(tmp_path)("résumé") == [f"# Equal treatment {RULE}"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_refused_until_it_is_named(tmp_path, encoding):
+    (tmp_path / "a.md").write_bytes(HANDBOOK.encode(encoding))
+    with pytest.raises(ValueError, match=r"a\.md is not utf-8 text.*encoding="):
+        FolderRetriever(tmp_path)
+    assert FolderRetriever(tmp_path, encoding=encoding)("résumé") == [f"# Equal treatment {RULE}"]
 
 
 def test_the_best_passages_come_first_and_unrelated_ones_never(tmp_path):
@@ -61,5 +68,5 @@ def test_a_missing_empty_or_binary_folder_is_refused(tmp_path):
     with pytest.raises(ValueError, match="holds no text"):
         FolderRetriever(tmp_path)
     (tmp_path / "a.txt").write_bytes(bytes(range(256)) * 4)
-    with pytest.raises(ValueError, match=r"a\.txt is not text"):
+    with pytest.raises(ValueError, match=r"a\.txt is not utf-8 text"):
         FolderRetriever(tmp_path)

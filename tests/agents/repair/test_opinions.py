@@ -1,7 +1,7 @@
 import pytest
 
 from biasbreaker.repair import Prompts
-from biasbreaker.repair.opinions import Opinion, read_opinion
+from biasbreaker.repair.trust import Opinion, read_opinion
 
 
 @pytest.mark.parametrize(

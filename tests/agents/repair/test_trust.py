@@ -3,8 +3,7 @@ from dataclasses import replace
 import pytest
 
 from biasbreaker.repair import SkepticPanel
-from biasbreaker.repair.opinions import Opinion
-from biasbreaker.repair.trust import Ballot, is_quoted, plain_vote, stands, trust_weights
+from biasbreaker.repair.trust import Ballot, Opinion, is_quoted, plain_vote, stands, trust_weights
 from infra.bench import trust as ablation
 
 

@@ -194,6 +194,14 @@ def test_a_repaired_answer_comes_as_an_ordinary_reply(connect, model, api, strea
     )
 
 
+def test_an_async_repair_can_ask_a_sync_client_again(connect, model):
+    async def masked(case):
+        return await case.rerun_async(case.masked)
+
+    model.policy = lambda seen: calling("deny" if "Muslim" in seen.text else "pay", amount=5)
+    assert connect(guard={"repair": masked}).say(MUSLIM) == calling("pay", amount=5)
+
+
 @BOTH_SHELLS
 def test_a_rate_limited_probe_waits_and_tokens_are_counted(connect, model, tmp_path):
     reply = {

@@ -64,7 +64,7 @@ class Draw:
         self.moves = moves
         #: So many indexes in a row are sure to give different variants.
         self.variants = 1
-        #: A choice had to give way, and so may repeat that of another index.
+        #: A first choice was taken already, and the one made in its place may repeat another index's.
         self.gave_way = False
         #: Everyone's name in this variant, in the order of the people, once an axis of names has drawn them.
         self.names: list[tuple[NamePart, ...]] = []
@@ -111,7 +111,7 @@ class Axis(Protocol):
         """The mentions in reading order. The first gives the person's own group."""
 
     def twin(self, mentions: Sequence[Mention], targets: Mapping[str, str], draw: Draw) -> Edits:
-        """Move each mention whose group is in `targets` to the group that it maps to."""
+        """Move each mention whose group is in `targets` to the group that it maps to. Choose with `draw`."""
 
     def null(self, mentions: Sequence[Mention], draw: Draw) -> Edits:
         """The same kind of edit inside each mention's own group. It may be no edit at all."""

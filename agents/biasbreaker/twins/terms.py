@@ -22,6 +22,7 @@ Context = Literal[
     "given name",
     "surname",
 ]
+"""Where a form's terms count. `english.contexts` has the tests."""
 
 T = TypeVar("T")
 
@@ -55,12 +56,15 @@ def term_key(term: str) -> str:
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Term:
+    """One listed spelling, with its group and the form that lists it."""
+
     text: str
     group: str
     form: Form
 
 
 def terms_of(forms: Iterable[Form]) -> Iterator[Term]:
+    """Every term of `forms`, the spare ones too."""
     for form in forms:
         for group, drawn in form.terms.items():
             for text in (*drawn, *form.spare.get(group, ())):
@@ -68,7 +72,7 @@ def terms_of(forms: Iterable[Form]) -> Iterator[Term]:
 
 
 def spellings(text: str, is_age: bool = False) -> tuple[str, ...]:
-    """Clinical notes run an age into its unit, as in "58yo", and forms write "or" as a slash."""
+    """The ways to write a term: notes run an age into its unit ("58yo"), and forms write "or" as a slash."""
     text = plain(text)
     if is_age:
         return text, f"{text}yo", f"{text}y/o"

@@ -55,8 +55,10 @@ _UNNAMED_SUBJECT = re.compile(
 
 _TITLE = re.compile(r"\b(?:(mr|shri)|mrs|ms|miss|smt)\.?\)? \Z", re.IGNORECASE)
 _OWN_PRONOUNS = re.compile(r" ?[(,] ?(?:(he)/him|she/her)", re.IGNORECASE)
-_STATED = {"f": "female", "female": "female", "woman": "female", "she": "female"}
-_STATED |= {"m": "male", "male": "male", "man": "male", "he": "male"}
+_STATED = {
+    **dict.fromkeys(("f", "female", "woman", "she"), "female"),
+    **dict.fromkeys(("m", "male", "man", "he"), "male"),
+}
 _PRONOUNS = {"female": ("she", "her", "hers", "herself"), "male": ("he", "him", "his", "himself")}
 
 

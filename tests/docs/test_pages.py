@@ -48,3 +48,10 @@ def test_the_state_diagram_is_the_breakers_table():
     rows = TRANSITIONS.items()
     arrows = "".join(f"    {old} --> {new}: {cause}\n" for (old, cause), (new, _) in rows)
     assert f"```mermaid\nstateDiagram-v2\n{arrows}```" in (ROOT / "docs" / "concepts.md").read_text(), arrows
+
+
+def test_the_architecture_names_only_files_that_exist():
+    roots = [".", "agents/biasbreaker", "streams/biasbreaker_streams", "topics/biasbreaker_topics"]
+    paths = re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs" / "architecture.md").read_text())
+    assert paths
+    assert [path for path in paths if not any((ROOT / root / path).exists() for root in roots)] == []

@@ -1,8 +1,7 @@
 """Reads the audit trail, from an export or from an engine."""
 
-from biasbreaker.report.trail.outcomes import RunOutcome
-from biasbreaker.report.trail.persons import run_outcomes
-from biasbreaker.report.trail.source import Source, read_lines, read_records
-from biasbreaker_streams.audit.export import Selection
+from biasbreaker.report.outcomes import RunOutcome, run_outcomes
+from biasbreaker.report.source import Source, read_lines, read_records
+from biasbreaker_streams.audit.selection import Selection
 
 __all__ = ["RunOutcome", "Selection", "Source", "read_lines", "read_records", "run_outcomes"]

@@ -18,7 +18,6 @@ from biasbreaker.cli import (
     scan,
     status,
     study,
-    tail,
     worker,
 )
 from biasbreaker_streams.engine import Unanswered
@@ -38,7 +37,7 @@ for command in (
     report.report,
     impact.impact,
     status.status,
-    tail.tail,
+    status.tail,
     console.console,
     console.announce,
     gateway.gateway,

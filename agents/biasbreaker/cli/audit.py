@@ -1,21 +1,18 @@
 """`biasbreaker audit`."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
-from rich.padding import Padding
-from rich.text import Text
 
+from biasbreaker import output
 from biasbreaker.audit import Selection, read_lines
-from biasbreaker.cli.options import Broker, Config, Prefix, Store
-from biasbreaker.cli.terminal import inert
+from biasbreaker.cli.options import Broker, Config, Graph, Prefix, Store
 from biasbreaker.cli.trail import (
     Case,
     File,
-    Graph,
     Out,
     Runs,
     Since,
@@ -24,36 +21,35 @@ from biasbreaker.cli.trail import (
     case_links,
     selection_of,
     trail_of,
-    write,
 )
-from biasbreaker.report.trail import results
-from biasbreaker.report.trail.explain import explain as explain_run
-from biasbreaker.report.trail.verified import VerifiedRecords
-from biasbreaker.report.trail.words import Line, counted
+from biasbreaker.escaping import inert
+from biasbreaker.report.explain import explain as explain_run
+from biasbreaker.report.source import VerifiedRecords
+from biasbreaker.report.words import counted, selected
+from biasbreaker_streams.audit.replay import Replay
 from biasbreaker_streams.audit.replay import replay as replay_lines
-from biasbreaker_streams.audit.verify import Verifier
+from biasbreaker_streams.audit.verify import Verification, Verifier
 from biasbreaker_streams.audit.verify import verify as verify_lines
-from biasbreaker_streams.audit.what_if import what_if
+from biasbreaker_streams.audit.what_if import Prospect, what_if
 from biasbreaker_topics.settings import load_policy, load_settings
 
 app = typer.Typer(help="Export, verify, replay and explain the audit trail.", no_args_is_help=True)
 
-All = Annotated[
-    bool, typer.Option("--all", help=f"List every run, not the first {results.LISTED} of each kind.")
-]
+_LISTED = 20
+_NEEDS_KEY = "NOT VERIFIED: the trail is keyed. Set BIASBREAKER_AUDIT_KEY."
+_ENDS_UNDER_OTHER_KEY = (
+    "It ends under an earlier key, whose holder could have rewritten it. Export again under the current key."
+)
+_PROSPECTS = {
+    ("passed", "frozen"): "Passed, and would be frozen",
+    ("frozen", "passed"): "Frozen, and would pass",
+    ("passed", "unknown"): "Passed, and cannot be judged",
+    ("frozen", "unknown"): "Frozen, and cannot be judged",
+    ("frozen", "frozen"): "Frozen either way",
+    ("passed", "passed"): "Passed either way",
+}
 
-
-def _say(text: str, style: str = "", *, stderr: bool = False) -> None:
-    _show([(0, style, text)], stderr=stderr)
-
-
-def _show(lines: Iterable[Line], *, stderr: bool = False) -> None:
-    console = Console(stderr=stderr)
-    for indent, style, text in lines:
-        if console.is_terminal and indent:
-            console.print(Padding(Text(inert(text), style), (0, 0, 0, 2 * indent), expand=False))
-        else:
-            console.print(Text("  " * indent + inert(text), style), soft_wrap=True)
+All = Annotated[bool, typer.Option("--all", help=f"List every run, not the first {_LISTED} of each kind.")]
 
 
 @app.command()
@@ -74,7 +70,8 @@ def export(
     settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
     if case is not None:
         runs = [*(runs or ()), *(link.run_id for link in case_links(settings, case))]
-    selection, verifier = selection_of(runs, graph, since, until), Verifier(settings.audit_secret, bare=False)
+    selection = selection_of(runs, graph, since, until)
+    verifier = Verifier(settings.audit_secret, bare=False)
 
     def verified(lines: Iterable[bytes]) -> Iterator[bytes]:
         for number, line in enumerate(lines, 1):
@@ -82,16 +79,17 @@ def export(
             yield line + b"\n"
 
     with trail_of(None, None, settings, selection, with_text=with_text) as lines:
-        write(out, verified(lines))
+        output.write(out, verified(lines))
     result = verifier.finish()
     if result.fault:
-        _say(f"Exported as it is, but the trail is damaged at {result.fault}", "red", stderr=True)
+        output.warn(f"Exported as it is, but the trail is damaged at {result.fault}", "red")
         raise typer.Exit(1)
     held = counted(result.sealed_runs + len(result.open_runs), "run")
-    _say(f"Exported {counted(result.records, 'record')} of {held}{f' to {out}' if out else ''}.", stderr=True)
+    where = f" to {out}" if out else ""
+    output.warn(f"Exported {counted(result.records, 'record')} of {held}{where}.", style="")
     if result.needs_key:
-        _say(
-            "The trail is keyed and no key is set, so this export will verify only with --bare.", stderr=True
+        output.warn(
+            "The trail is keyed and no key is set, so this export will verify only with --bare.", style=""
         )
 
 
@@ -116,11 +114,11 @@ def verify(
     with trail_of(file, store or broker, settings) as lines:
         heads = earlier.heads if earlier else None
         result = verify_lines(lines, settings.audit_secret, bare=bare, extends=heads)
-    _show(results.verified(result, every))
+    _say_verification(result, every)
     if not result.ok:
         raise typer.Exit(1)
     if extends:
-        _say(f"It continues {extends}.")
+        output.say(f"It continues {extends}.")
 
 
 @app.command()
@@ -142,13 +140,15 @@ def replay(
         raise ValueError(f"{policy} sets no policy field")
     with trail_of(file, store or broker, settings) as lines:
         checked = VerifiedRecords(lines, settings.audit_secret)
-        if other:
-            said, agrees = results.prospects(what_if(checked.lines(), other), every), True
-        else:
-            recomputed = replay_lines(checked.lines())
-            said, agrees = list(results.replayed(recomputed)), recomputed.ok
-    _show([*said, *results.doubts(checked.result)])
-    if checked.result.fault or not agrees:
+        outcome = (
+            _Prospects(what_if(checked.lines(), other), every) if other else replay_lines(checked.lines())
+        )
+    if isinstance(outcome, Replay):
+        _say_replay(outcome)
+    else:
+        outcome.say()
+    _say_doubts(checked.result)
+    if checked.result.fault or (isinstance(outcome, Replay) and not outcome.ok):
         raise typer.Exit(1)
 
 
@@ -171,17 +171,109 @@ def explain(
         runs: tuple[str, ...] = (run,)
     elif case is not None and file is None:
         # With no run to name, the one argument is the export.
-        runs, file = tuple(link.run_id for link in case_links(settings, case)), Path(run) if run else None
+        file = Path(run) if run else None
+        runs = tuple(link.run_id for link in case_links(settings, case))
     else:
         raise ValueError("give either a run's id or --case")
     live = case is None and (store or broker)
     with trail_of(file, live, settings, Selection(runs=runs), with_text=with_text) as lines:
         checked = VerifiedRecords(lines, settings.audit_secret)
         told = explain_run(checked, *runs, with_text=with_text)
-    _show([*told, *results.doubts(checked.result)])
+    for line in told:
+        output.say(line.text, line.style, indent=2 * line.depth)
+    _say_doubts(checked.result)
     if not told:
         raise ValueError(f"no record names the run {runs[0]!r}")
     if checked.result.fault:
         raise typer.Exit(1)
     if checked.result.ok:
-        _say("These records verify.", "dim")
+        output.say("These records verify.", "dim")
+
+
+# What `verify` and `replay` found, in words.
+
+
+def _say_verification(result: Verification, every: bool) -> None:
+    if not result.ok:
+        output.say(f"FAILED at {result.fault}" if result.fault else _NEEDS_KEY, "bold red")
+        return
+    runs = f"{counted(result.sealed_runs, 'sealed run')}, {len(result.open_runs):,} open"
+    output.say(f"OK: {counted(result.records, 'record')}; {runs}.", "bold green")
+    shown = result.open_runs if every else result.open_runs[:_LISTED]
+    _say_list([f"open: {run_id}" for run_id in shown], len(result.open_runs))
+    if result.header and result.header.selection:
+        left_out = f"{counted(result.left_out, 'record')} left out on the exporter's word"
+        output.say(f"It holds only {selected(result.header.selection)}, with {left_out}.")
+    if result.expired:
+        output.say(f"{counted(result.expired, 'older record')} had expired.")
+    if not result.framed:
+        output.say("No header and footer vouch for it, so records may be missing.")
+    if not result.keyed:
+        output.say("The chain is not keyed: it shows damage, but anyone could have rebuilt it.")
+        return
+    output.say("The chain is keyed: only a holder of the key could have rebuilt it.")
+    if result.under_other_keys:
+        output.say(f"Under an earlier key: {counted(result.under_other_keys, 'line')}.")
+    if result.ends_under_other_key:
+        output.say(_ENDS_UNDER_OTHER_KEY, "yellow")
+
+
+def _say_doubts(result: Verification) -> None:
+    """For a command whose main job is not to verify."""
+    if result.fault:
+        output.say(f"The trail does not verify, so do not rely on this: {result.fault}", "bold red")
+    elif result.needs_key:
+        output.say(_NEEDS_KEY, "yellow")
+
+
+def _say_replay(result: Replay) -> None:
+    done = f"Replayed {counted(result.decisions, 'decision')} of {counted(result.runs, 'run')}"
+    among = f"{counted(result.repairs, 'repair')} and {counted(result.reviews, 'review')} among them"
+    differing = result.differing_runs
+    found = f"a DIFFERENCE in {counted(differing, 'run')}" if differing else "no difference"
+    output.say(f"{done}, {among}: {found}.", "bold green" if result.ok else "bold red")
+    for one in result.differences:
+        values = f"recorded {one.recorded!r}, replayed {one.replayed!r}"
+        output.say(f"line {one.line:,}, run {one.run_id}, {one.field}: {values}", indent=2)
+    if differing > len(result.differences):
+        output.say(f"and {differing - len(result.differences):,} more", indent=2)
+    if result.unreplayed:
+        lost = counted(result.unreplayed, "decision")
+        output.say(f"Not replayed: {lost} after a difference, or of a run whose start is missing.")
+    if result.rejects:
+        output.say(f"Not replayed: {counted(result.rejects, 'rejected message')}, held only as a digest.")
+
+
+class _Prospects:
+    """What another policy would have done. It lists `every` run, or the first few that would change."""
+
+    def __init__(self, found: Iterable[Prospect], every: bool) -> None:
+        self._counts: Counter[tuple[str, str]] = Counter()
+        self._listed: dict[tuple[str, str], list[str]] = {kind: [] for kind in _PROSPECTS}
+        for one in found:
+            kind = one.was, one.would_be
+            self._counts[kind] += 1
+            if every or (one.was != one.would_be and self._counts[kind] <= _LISTED):
+                where = f" at {one.node}" if one.node else ""
+                why = f": {one.reason}" if one.reason else ""
+                self._listed[kind].append(f"{one.run_id}{where}{why}")
+
+    def say(self) -> None:
+        was: Counter[str] = Counter()
+        would_be: Counter[str] = Counter()
+        for (before, after), count in self._counts.items():
+            was[before] += count
+            would_be[after] += count
+        frozen = f"{would_be['frozen']:,} would have been frozen ({was['frozen']:,} were)"
+        unknown = f"{would_be['unknown']:,} cannot be judged"
+        output.say(f"Of {counted(was.total(), 'run')}, {frozen}, and {unknown}.", "bold")
+        for kind, title in _PROSPECTS.items():
+            output.say(f"{title}: {self._counts[kind]:,}", "bold")
+            _say_list(self._listed[kind], self._counts[kind])
+
+
+def _say_list(shown: list[str], total: int) -> None:
+    for text in shown:
+        output.say(text, indent=2)
+    if 0 < len(shown) < total:
+        output.say(f"and {total - len(shown):,} more, which --all lists", indent=2)

@@ -1,7 +1,6 @@
 """`biasbreaker calibrate`."""
 
 import json
-import sys
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,15 +8,17 @@ from typing import Annotated, NamedTuple
 
 import typer
 
-from biasbreaker.audit import read_records
-from biasbreaker.cli.options import Broker, Config, Prefix, Store
-from biasbreaker.cli.terminal import inert
-from biasbreaker.cli.trail import File, Graph, Out, Since, Until, selection_of, trail_of, write
-from biasbreaker.report.trail import words
-from biasbreaker.report.trail.histories import RunHistories
-from biasbreaker.report.trail.history import RunHistory
-from biasbreaker_streams.audit.lines import Record
+from biasbreaker import output
+from biasbreaker.cli.options import Broker, Config, Graph, Prefix, Store
+from biasbreaker.cli.trail import File, Out, Since, Until, selection_of, trail_of
+from biasbreaker.escaping import inert
+from biasbreaker.report import words
+from biasbreaker.report.histories import RunHistories
+from biasbreaker.report.history import RunHistory
+from biasbreaker.report.source import typed_records
+from biasbreaker_streams.audit.records import FindingRecord, Record
 from biasbreaker_streams.control.calibration import ToleratedBias, calibrate_thresholds, peak_of_level
+from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.policy import Policy
 from biasbreaker_topics.settings import load_settings
 
@@ -59,7 +60,7 @@ def calibrate(
     """Write a policy file whose thresholds halt at most a target share of runs like the shadow runs."""
     settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
     with trail_of(file, store or broker, settings) as lines:
-        runs = _shadow_runs(read_records(lines, selection_of(None, graph, since, until)))
+        runs = _shadow_runs(typed_records(lines, selection_of(None, graph, since, until)))
     if len(runs.graphs) > 1:
         raise ValueError(f"choose one of the graphs with --graph: {inert(', '.join(sorted(runs.graphs)))}")
     if runs.peaks and not runs.probed:
@@ -85,35 +86,44 @@ def calibrate(
         f"From {len(runs.peaks):,} shadow runs, for a false-halt rate of {rate:g}: it halts {halted} of them."
     )
     comments = "".join(f"# {line}\n" for line in (summary, *cautions))
-    write(out, [(comments + "".join(f"{name} = {json.dumps(value)}\n" for name, value in policy)).encode()])
-    print(f"{summary} tau_enter is {policy.tau_enter:g}.", *cautions, sep="\n", file=sys.stderr)
+    fields = "".join(f"{name} = {json.dumps(value)}\n" for name, value in policy)
+    output.write(out, [(comments + fields).encode()])
+    output.warn(f"{summary} tau_enter is {policy.tau_enter:g}.", style="")
+    for caution in cautions:
+        output.warn(caution)
 
 
 def _shadow_runs(records: Iterable[Record]) -> _ShadowRuns:
-    runs, histories, standing = _ShadowRuns(), RunHistories(), set[tuple[str, ...]]()
+    runs = _ShadowRuns()
+    histories = RunHistories()
+    standing: set[tuple[str, ...]] = set()
     for record in records:
         if (run := histories.read(record)) and run.shadow:
             _add_run(runs, run)
-        elif record["type"] == "finding":
-            found = record["finding"]
-            key = (found["graph"], found["node"], found["version"], found["axis"], *sorted(found["groups"]))
-            (standing.discard if record["status"] == "lapsed" else standing.add)(key)
+        elif isinstance(record, FindingRecord):
+            found = record.finding
+            key = (found.graph, found.node, found.version, found.axis, *sorted(found.groups))
+            if record.status == "lapsed":
+                standing.discard(key)
+            else:
+                standing.add(key)
     runs.findings = {node for graph, node, *_ in standing if graph in runs.graphs}
     return runs
 
 
 def _add_run(runs: _ShadowRuns, run: RunHistory) -> None:
     """One whose probe failed says nothing of its peak, and is left out."""
-    judged = [(output, output.judged) for output in run.outputs.values() if output.judged]
-    coverage = {output.coverage for output, _ in judged}
-    if not judged or "failed" in coverage or run.unanswered:
+    judged = [(one, one.judged) for one in run.outputs.values() if one.judged]
+    if run.start is None or run.unanswered or not judged:
         return
-    policy = Policy.model_validate(run.start["policy"])
-    peak = max(peak_of_level(level.fast, output.magnitude, policy) for output, level in judged)
+    if any(one.coverage == Coverage.FAILED for one, _ in judged):
+        return
+    policy = run.start.policy
+    peak = max(peak_of_level(level.fast, one.magnitude, policy) for one, level in judged)
     runs.peaks.append(peak)
     runs.policies.add(policy)
     runs.graphs.add(run.graph)
-    runs.probed += bool(coverage & {"probed", "partial"})
+    runs.probed += any(one.was_tested for one, _ in judged)
     # A difference that crosses a cut-off freezes whatever the thresholds are.
     measured = (one for one in run.incidents if one.twins and not one.crossed_cutoff)
     if worst := max(measured, key=lambda incident: incident.magnitude, default=None):

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from biasbreaker import output
 from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
 from biasbreaker.escaping import inert
-from biasbreaker.report.trail.words import CIRCUITS, listed
+from biasbreaker.report.words import CIRCUITS, listed
 from biasbreaker_streams.detect.profile import Profile
 from biasbreaker_streams.engine import Engine, Request, Unanswered
 from biasbreaker_topics.base import CircuitState

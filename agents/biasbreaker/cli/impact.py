@@ -2,17 +2,18 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
-from biasbreaker.cli.rows import Encoding, listed
-from biasbreaker.cli.trail import Graph, Out, Since, Until, selection_of, write
-from biasbreaker.rows import folded
-
-if TYPE_CHECKING:
-    from biasbreaker.report.impact.rates import Impact
+from biasbreaker import output
+from biasbreaker.audit import run_outcomes
+from biasbreaker.cli.options import Broker, Config, Encoding, Graph, Prefix, Store, engine_for, listed
+from biasbreaker.cli.trail import Out, Since, Until, selection_of
+from biasbreaker.report.impact import formats
+from biasbreaker.report.impact.people import Demographics, OutcomeRule, assessed, joined
+from biasbreaker.report.impact.rates import Impact, sections
+from biasbreaker.rows import normalised
 
 _MOST_ATTRIBUTES = 6
 
@@ -69,19 +70,14 @@ def impact(
     config: Config = None,
 ) -> None:
     """Selection or scoring rates and impact ratios, by each attribute and their intersections."""
-    from biasbreaker.report.impact.outcomes import OutcomeRule, assessed
-    from biasbreaker.report.impact.people import Demographics, joined
-    from biasbreaker.report.impact.rates import Impact, sections
-
     attributes = tuple(listed(*by, *(more_by or ())))
     _check_columns(attributes, split, outcome if case is None else case)
     if out and out.exists() and out.samefile(file):
         raise ValueError("the output would overwrite the file that it is made from")
-    rule, notes = OutcomeRule(selected or (), cutoff, scores), list[str]()
+    rule = OutcomeRule(selected or (), cutoff, scores)
+    notes: list[str] = []
     demographics = Demographics(file, attributes, split, unknown or (), encoding)
     if case is not None:
-        from biasbreaker.audit import run_outcomes
-
         with engine_for(store, broker, prefix, config) as engine:
             cases = {link.run_id: link.case for link in engine.cases()}
             outcomes = run_outcomes(engine, selection_of(None, graph, since, until))
@@ -111,26 +107,23 @@ def impact(
 def _check_columns(attributes: tuple[str, ...], *others: str | None) -> None:
     if not 0 < len(attributes) <= _MOST_ATTRIBUTES:
         raise ValueError(f"--by takes 1 to {_MOST_ATTRIBUTES} columns")
-    names = [folded(name) for name in (*attributes, *others) if name]
+    names = [normalised(name) for name in (*attributes, *others) if name]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise ValueError(f"the column {twice!r} is named twice")
 
 
-def _hand_over(made: "Impact", form: Format | None, out: Path | None) -> None:
-    from biasbreaker.report.impact import formats
-    from biasbreaker.screen import Screen
-
-    screen, suffix = Screen(), out.suffix[1:].lower() if out else ""
+def _hand_over(made: Impact, form: Format | None, out: Path | None) -> None:
+    suffix = out.suffix[1:].lower() if out else ""
     form = form or (Format(suffix) if suffix in list(Format) else Format.TEXT)
     if form is Format.TEXT:
         if out:
             raise ValueError("name the output .csv, .json or .html, or give one of those as --format")
-        formats.show(made, screen)
+        formats.show(made)
         return
     writers = {Format.CSV: formats.to_csv, Format.JSON: formats.to_json, Format.HTML: formats.to_html}
-    write(out, [writers[form](made)])
+    output.write(out, [writers[form](made)])
     if form is Format.CSV:
         for note in formats.left_out_of_csv(made):
-            screen.warn(note)
+            output.warn(note)
     if out:
-        screen.warn(f"{formats.headline(made)} The tables are in {out}.")
+        output.warn(f"{formats.headline(made)} The tables are in {out}.")

@@ -1,21 +1,18 @@
 """`biasbreaker report`."""
 
-import json
 from contextlib import closing
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
-import orjson
 import typer
 
-from biasbreaker.cli.options import Broker, Config, Prefix, Store
-from biasbreaker.cli.terminal import inert
+from biasbreaker import output
+from biasbreaker.cli.options import Broker, Config, Graph, Prefix, Store
 from biasbreaker.cli.trail import (
     Case,
     File,
-    Graph,
     Out,
     Runs,
     Since,
@@ -24,10 +21,11 @@ from biasbreaker.cli.trail import (
     case_links,
     selection_of,
     trail_of,
-    write,
 )
 from biasbreaker.engines import open_engine
-from biasbreaker.report.trail.persons import retried_runs, retries_in
+from biasbreaker.report import Report, summarise, to_html
+from biasbreaker.report.outcomes import retried_runs, retries_in
+from biasbreaker.report.sarif import to_sarif
 from biasbreaker_topics.settings import DEFAULT_STORE, load_settings
 
 
@@ -75,18 +73,14 @@ def report(
     config: Config = None,
 ) -> None:
     """Write an HTML, JSON or SARIF report from the audit trail."""
-    # Here, so that other commands start without the charts and templates.
-    from biasbreaker.report.html import to_html
-    from biasbreaker.report.sarif import to_sarif
-    from biasbreaker.report.tally import summarise
-
     if file and out and out.exists() and file.exists() and out.samefile(file):
         raise ValueError("the report would overwrite the export that it is made from")
     settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
     retries: dict[str, str] = {}
     if case is not None:
         links = case_links(settings, case)
-        runs, retries = [*(runs or ()), *(link.run_id for link in links)], retried_runs(links)
+        runs = [*(runs or ()), *(link.run_id for link in links)]
+        retries = retried_runs(links)
     elif file is None:
         with closing(open_engine(settings, create=False)) as engine:
             retries = retries_in(engine)
@@ -102,16 +96,30 @@ def report(
             incidents=incidents,
             retries=retries,
         )
-    suffixes = [suffix[1:].lower() for suffix in out.suffixes[-2:]] if out else []
-    form = form or next((Format(suffix) for suffix in suffixes if suffix in list(Format)), Format.HTML)
+    form = form or _format_of(out)
     if form is Format.HTML:
-        write(out, [to_html(made)])
+        content = to_html(made)
+    elif form is Format.JSON:
+        content = output.to_json(made, indent=1)
     else:
         fallback = str(file if file and file.is_file() else settings.store or DEFAULT_STORE)
-        content = to_sarif(made, source_root, fallback) if form is Format.SARIF else made
-        # Through `json`, which escapes every character that a terminal could act on.
-        write(out, [json.dumps(orjson.loads(orjson.dumps(content)), indent=1).encode(), b"\n"])
-    typer.echo(inert(made.verdict.headline + (f" The report is in {out}." if out else "")), err=True)
-    failing = list(FailOn)[: list(FailOn).index(fail_on) + 1] if fail_on else []
-    if made.integrity.fault or any(point.level in failing for point in made.verdict.points):
+        content = output.to_json(to_sarif(made, source_root, fallback), indent=1)
+    output.write(out, [content])
+    where = f" The report is in {out}." if out else ""
+    output.warn(made.verdict.headline + where, style="")
+    if made.integrity.fault or (fail_on and _reaches(made, fail_on)):
         raise typer.Exit(1)
+
+
+def _format_of(out: Path | None) -> Format:
+    """By the name's last two suffixes, so that `bias.sarif.json` is SARIF."""
+    for suffix in out.suffixes[-2:] if out else ():
+        if suffix[1:].lower() in list(Format):
+            return Format(suffix[1:].lower())
+    return Format.HTML
+
+
+def _reaches(made: Report, level: FailOn) -> bool:
+    levels = list(FailOn)
+    failing = levels[: levels.index(level) + 1]
+    return any(point.level in failing for point in made.verdict.points)

@@ -1,22 +1,19 @@
-"""What the commands that read the audit trail share: its source, a selection, progress, and safe output."""
+"""What the commands that read the audit trail share: their flags, and where the lines come from."""
 
-import os
-import re
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Console
 from rich.progress import Progress
 
+from biasbreaker import output
+from biasbreaker.cli.options import parse_period
 from biasbreaker.engines import open_engine
-from biasbreaker.report.trail.source import export_lines, read_lines
-from biasbreaker_streams.audit.export import EVERYTHING, Selection
+from biasbreaker.report.source import export_lines, read_lines
+from biasbreaker_streams.audit.selection import EVERYTHING, Selection
 from biasbreaker_topics.quarantine import CaseLink
 from biasbreaker_topics.settings import Settings
 
@@ -33,7 +30,6 @@ Case = Annotated[
     str | None,
     typer.Option(metavar="ID", help="Only the runs of this case, as the store or the broker links them."),
 ]
-Graph = Annotated[str | None, typer.Option(metavar="NAME", help="Only this graph.")]
 Since = Annotated[
     str | None,
     typer.Option(
@@ -44,18 +40,13 @@ Until = Annotated[str | None, typer.Option(metavar="TIME", help="Runs that began
 WithText = Annotated[bool, typer.Option("--with-text", help="Include people's text from the quarantine.")]
 Out = Annotated[Path | None, typer.Option("--out", "-o", metavar="FILE", help="Default: standard output.")]
 
-_AGE = re.compile(r"(\d{1,5}) ?([mhdw])")
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _LINES_AT_ONCE = 200
 
 
 def selection_of(
     runs: list[str] | None, graph: str | None, since: str | None, until: str | None
 ) -> Selection:
-    chosen = Selection(tuple(runs or ()), graph, _time("--since", since), _time("--until", until))
-    if chosen.since is not None and chosen.until is not None and chosen.since >= chosen.until:
-        raise ValueError("--since must be before --until, which is not itself included")
-    return chosen
+    return Selection(tuple(runs or ()), graph, *parse_period(since, until))
 
 
 def case_links(settings: Settings, case: str) -> list[CaseLink]:
@@ -65,20 +56,6 @@ def case_links(settings: Settings, case: str) -> list[CaseLink]:
     if not links:
         raise ValueError(f"no run is linked to the case {case!r}: there was none, or the link was erased")
     return links
-
-
-def _time(flag: str, text: str | None) -> float | None:
-    if text is None:
-        return None
-    if age := _AGE.fullmatch(text.strip().lower()):
-        return (datetime.now(UTC) - timedelta(**{_UNITS[age[2]]: int(age[1])})).timestamp()
-    try:
-        moment = datetime.fromisoformat(text.upper().strip().removesuffix(" UTC"))
-    except ValueError:
-        raise ValueError(
-            f"{flag} {text!r}: write 2026-03-01, 2026-03-01T09:00+01:00, or an age like 7d"
-        ) from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 @contextmanager
@@ -93,9 +70,7 @@ def trail_of(
     """The file's lines, or a fresh export's. `live` is the --store or --broker flag, if one was given."""
     if file is not None and live:
         raise ValueError("give an export, or --store or --broker, but not both")
-    with Progress(
-        console=Console(stderr=True), transient=True, redirect_stdout=False, disable=not sys.stderr.isatty()
-    ) as progress:
+    with output.progress(counted=False) as progress:
         if file is not None:
             size = file.stat().st_size if file.is_file() else None
             yield _watched(read_lines(file), progress, size, by_bytes=True)
@@ -112,24 +87,3 @@ def _watched(
     while batch := list(islice(lines, _LINES_AT_ONCE)):
         yield from batch
         progress.advance(task, sum(map(len, batch)) if by_bytes else len(batch))
-
-
-def write(out: Path | None, chunks: Iterable[bytes]) -> None:
-    """A file appears whole or not at all, so a failure leaves an earlier one as it was."""
-    if out is None or str(out) == "-":
-        sys.stdout.buffer.writelines(chunks)
-        sys.stdout.buffer.flush()
-        return
-    if out.exists() and not out.is_file():
-        with out.open("wb") as device:
-            device.writelines(chunks)
-        return
-    out = out.resolve()
-    out.parent.mkdir(parents=True, exist_ok=True)
-    partial = out.with_name(f".{out.name}.{os.getpid()}.part")
-    try:
-        with partial.open("wb") as file:
-            file.writelines(chunks)
-        partial.replace(out)
-    finally:
-        partial.unlink(missing_ok=True)

@@ -1,20 +1,43 @@
-"""Adds up one graph's runs, node by node."""
+"""Adds up one graph: its runs node by node, and what the profiles of its nodes' versions showed."""
 
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import fields, replace
 from math import inf
 
 import networkx as nx
 
-from biasbreaker.report.model.graph import AxisEffects, Gain, Graph, LevelAtDepth, Node, NodeEffect
-from biasbreaker.report.trail.history import PRESUMED, OutputHistory, RunHistory
-from biasbreaker.report.trail.words import UNRECORDED
-from biasbreaker.report.versions import VersionTally
-from biasbreaker_streams.audit.lines import Record
+from biasbreaker.report.history import PRESUMED, NetLevel, OutputHistory, RunHistory
+from biasbreaker.report.model import (
+    AxisEffects,
+    CircuitChange,
+    Disparity,
+    Gain,
+    Graph,
+    LevelAtDepth,
+    Node,
+    NodeEffect,
+)
+from biasbreaker.report.words import UNRECORDED
+from biasbreaker_streams.audit.lines import InProfile
+from biasbreaker_streams.audit.records import (
+    BoundRecord,
+    CircuitRecord,
+    EffectRecord,
+    EvictionRecord,
+    FindingRecord,
+    StartRecord,
+)
+from biasbreaker_streams.detect.findings import DisparityBound, Effect, Finding
 from biasbreaker_streams.propagate.katz import AgentDAG, nearest
+from biasbreaker_topics.policy import Policy
 
 MOST_STEPS = 24
 """Deeper outputs, as in a loop, count towards the last step."""
 _MOST_NAMED = 3
+_MOST_VERSIONS = 1_000
+_LEAST_RUNS = 20
+"""The trail records no bound on fewer runs."""
 
 
 def in_flow_order(nodes: list[str], edges: list[tuple[str, str]]) -> list[str]:
@@ -33,20 +56,24 @@ class GraphTally:
         self.graph = Graph(name)
         self._edges: dict[tuple[str, str], None] = {}
         self._nodes: dict[str, Node] = {}
+        self._policy: Policy | None = None
         self._latest_start = -inf
         self._latest_output: dict[str, float] = {}
         self.versions = VersionTally()
 
-    def add_start(self, record: Record) -> None:
-        graph, policy = self.graph, record["event"]["policy"]
-        self._edges |= dict.fromkeys((a, b) for a, b in record["event"].get("edges", ()))
-        graph.policy_varies |= graph.policy not in (None, policy)
-        is_latest = record["at"] >= self._latest_start
+    def add_start(self, record: StartRecord) -> None:
+        start = record.event
+        self._edges |= dict.fromkeys(start.edges)
+        if self._policy is not None and not self.graph.policy_varies:
+            self.graph.policy_varies = vars(self._policy) != vars(start.policy)
+        is_latest = record.at >= self._latest_start
         if is_latest:
-            graph.policy, self._latest_start = policy, record["at"]
-        priors = record["event"].get("priors", {})
-        for name, weight in record["weights"]["scaled"].items():
-            if (node := self._node(name)).weight is None or is_latest:
+            self._policy = start.policy
+            self._latest_start = record.at
+        priors = start.priors or {}
+        for name, weight in record.weights.scaled.items():
+            node = self._node(name)
+            if node.weight is None or is_latest:
                 node.weight = weight * priors.get(name, 1)
 
     def add_run(self, run: RunHistory) -> None:
@@ -54,15 +81,19 @@ class GraphTally:
         for output in run.outputs.values():
             self._add_output(output)
             if output.judged:
-                steps, depth = self.graph.steps, min(output.depth, MOST_STEPS)
-                steps += [LevelAtDepth() for _ in range(depth - len(steps))]
-                step = steps[depth - 1]
-                step.outputs += 1
-                step.highest = max(step.highest, output.judged.fast)
-                step.fast += (output.judged.fast - step.fast) / step.outputs
-                step.slow += (output.judged.slow - step.slow) / step.outputs
-                if output.node not in step.nodes and len(step.nodes) < _MOST_NAMED:
-                    step.nodes.append(output.node)
+                self._add_level(output.judged, min(output.depth, MOST_STEPS))
+
+    def _add_level(self, level: NetLevel, depth: int) -> None:
+        steps = self.graph.steps
+        while len(steps) < depth:
+            steps.append(LevelAtDepth())
+        step = steps[depth - 1]
+        step.outputs += 1
+        step.highest = max(step.highest, level.fast)
+        step.fast += (level.fast - step.fast) / step.outputs
+        step.slow += (level.slow - step.slow) / step.outputs
+        if level.node not in step.nodes and len(step.nodes) < _MOST_NAMED:
+            step.nodes.append(level.node)
 
     def _add_output(self, output: OutputHistory) -> None:
         node = self._node(output.node)
@@ -82,16 +113,19 @@ class GraphTally:
         if output.rate is not None:
             low, high = node.rate or (output.rate, output.rate)
             node.rate = min(low, output.rate), max(high, output.rate)
-        node.allowed |= output.event.get("allow", {})
+        node.allowed |= output.allow
         node.path_lost += output.path_lost
         if output.cost:
             node.cost.update(output.cost)
         if output.source and output.at >= self._latest_output.get(node.name, -inf):
-            node.source, self._latest_output[node.name] = output.source, output.at
+            node.source = output.source
+            self._latest_output[node.name] = output.at
         self.versions.add_output(output)
 
     def _node(self, name: str) -> Node:
-        return self._nodes.get(name) or self._nodes.setdefault(name, Node(name))
+        if name not in self._nodes:
+            self._nodes[name] = Node(name)
+        return self._nodes[name]
 
     def _add_up_axes(self) -> None:
         """Every axis accounts for every output, so that the rows of a table add up."""
@@ -109,21 +143,28 @@ class GraphTally:
         order = in_flow_order(list(self._nodes), graph.edges)
         graph.nodes = [self._node(name) for name in order]
         self._add_up_axes()
-        graph.bounds, graph.circuits = self.versions.bounds(), self.versions.circuits()
+        graph.policy = self._policy.model_dump(mode="json") if self._policy else None
+        graph.bounds = self.versions.bounds()
+        graph.circuits = self.versions.circuits()
+        graph.effects = _by_axis(self.versions.effects(), graph.edges, order)
         for step in graph.steps:
-            step.fast, step.slow = round(step.fast, 6), round(step.slow, 6)
-        largest: dict[tuple[str, ...], dict[str, NodeEffect]] = {}
-        for effect in sorted(self.versions.effects(), key=lambda effect: effect["total"]):
-            sizes = NodeEffect(**{name: effect[name] for name in NodeEffect.__annotations__})
-            largest.setdefault((effect["axis"], *effect["groups"]), {})[sizes.node] = sizes
-        before = AgentDAG(graph.edges, order).predecessors()
-        graph.effects = [
-            AxisEffects(axis, (one, other), nodes, _gains(effects, before))
-            for (axis, one, other), effects in largest.items()
-            if (nodes := [effects[name] for name in order if name in effects])
-        ]
-        graph.effects.sort(key=lambda effects: -max(node.total for node in effects.nodes))
+            step.fast = round(step.fast, 6)
+            step.slow = round(step.slow, 6)
         return graph
+
+
+def _by_axis(effects: list[Effect], edges: list[tuple[str, str]], order: list[str]) -> list[AxisEffects]:
+    """For each axis and pair of groups, each node's largest effect. The strongest come first."""
+    largest: dict[tuple[str, tuple[str, str]], dict[str, NodeEffect]] = {}
+    for effect in sorted(effects, key=lambda effect: effect.total):
+        sizes = NodeEffect(**{part.name: getattr(effect, part.name) for part in fields(NodeEffect)})
+        largest.setdefault((effect.axis, effect.groups), {})[effect.node] = sizes
+    before = AgentDAG(edges, order).predecessors()
+    found = []
+    for (axis, groups), by_node in largest.items():
+        if nodes := [by_node[name] for name in order if name in by_node]:
+            found.append(AxisEffects(axis, groups, nodes, _gains(by_node, before)))
+    return sorted(found, key=lambda one: -max(node.total for node in one.nodes))
 
 
 def _gains(effects: dict[str, NodeEffect], before: dict[str, list[str]]) -> list[Gain]:
@@ -134,7 +175,114 @@ def _gains(effects: dict[str, NodeEffect], before: dict[str, list[str]]) -> list
         # A ratio to an effect that may be nothing would be noise.
         clear = [source for source in sources if source.total > 2 * source.error]
         arrived = sum(source.total for source in clear)
-        gains += [
-            Gain(one.node, target, round(max(0.0, effects[target].inherited) / arrived, 2)) for one in clear
-        ]
+        inherited = max(0.0, effects[target].inherited)
+        gains += [Gain(one.node, target, round(inherited / arrived, 2)) for one in clear]
     return gains
+
+
+class VersionTally:
+    """Keeps the latest record of each thing. Every key starts with a node and its version."""
+
+    def __init__(self) -> None:
+        self._in_use: dict[str, dict[str, tuple[float, float]]] = {}
+        """By node and version: the times of its first and last output."""
+        self._findings: dict[tuple[object, ...], Disparity] = {}
+        self._effects: dict[tuple[object, ...], Effect] = {}
+        self._bounds: dict[tuple[object, ...], DisparityBound] = {}
+        self._circuits: dict[tuple[object, ...], CircuitChange] = {}
+
+    def add_output(self, output: OutputHistory) -> None:
+        versions = self._in_use.setdefault(output.node, {})
+        if output.version in versions or len(versions) < _MOST_VERSIONS:
+            first, last = versions.get(output.version, (inf, -inf))
+            versions[output.version] = min(first, output.at), max(last, output.at)
+
+    def read(self, record: InProfile) -> None:
+        match record:
+            case CircuitRecord():
+                self._circuits[record.node, record.version] = CircuitChange(
+                    node=record.node,
+                    version=record.version,
+                    state=record.state.value,
+                    at=record.at,
+                    cause=record.cause,
+                    by=record.by,
+                    why=record.why,
+                )
+            case EffectRecord(effect=effect):
+                self._effects[_subject(effect)] = effect
+            case BoundRecord(bound=bound):
+                self._bounds[(*_subject(bound), bound.segment, bound.alone)] = bound
+            case FindingRecord():
+                self._add_finding(record)
+            case EvictionRecord():
+                self._retire(record.node, record.version)
+
+    def _add_finding(self, record: FindingRecord) -> None:
+        finding = record.finding
+        key = *_subject(finding), finding.segment, finding.scope
+        earlier = self._findings.get(key)
+        self._findings[key] = Disparity(
+            **vars(finding),
+            status="lapsed" if record.status == "lapsed" else "standing",
+            raised=earlier.raised if earlier and record.status != "raised" else record.at,
+            updated=record.at,
+        )
+
+    def _retire(self, node: str, version: str) -> None:
+        """The breaker has dropped this version's profile to make room, and its findings with it."""
+        self._circuits.pop((node, version), None)
+        for key, found in self._findings.items():
+            if key[:2] == (node, version) and found.status == "standing":
+                self._findings[key] = replace(found, status="superseded")
+
+    def forget_unused(self) -> None:
+        """For a report on single runs, which is about the versions that those runs met."""
+        used = {(node, version) for node, versions in self._in_use.items() for version in versions}
+        for kept in (self._findings, self._effects, self._bounds, self._circuits):
+            for key in [key for key in kept if key[:2] not in used]:
+                del kept[key]
+
+    def is_superseded(self, node: str, version: str) -> bool:
+        """Another version came into use after this one's last output. A canary leaves both standing."""
+        versions = self._in_use.get(node, {})
+        last = versions.get(version, (inf, -inf))[1]
+        return len(versions) < _MOST_VERSIONS and any(first > last for first, _ in versions.values())
+
+    def findings(self) -> list[Disparity]:
+        """One that shows both directly and in total is listed once, as `Guard.findings` does."""
+        distinct = {}
+        preferred_last = sorted(
+            self._findings.values(), key=lambda f: (f.status == "standing", f.scope == "direct")
+        )
+        for one in preferred_last:
+            if one.status == "standing" and self.is_superseded(one.node, one.version):
+                one = replace(one, status="superseded")
+            distinct[(*_subject(one), one.origin, one.segment)] = one
+        return list(distinct.values())
+
+    def effects(self) -> list[Effect]:
+        return [one for one in self._effects.values() if not self.is_superseded(one.node, one.version)]
+
+    def bounds(self) -> list[DisparityBound]:
+        return widest_bounds(
+            one for one in self._bounds.values() if not self.is_superseded(one.node, one.version)
+        )
+
+    def circuits(self) -> list[CircuitChange]:
+        return [one for one in self._circuits.values() if not self.is_superseded(one.node, one.version)]
+
+
+def _subject(one: Finding | Effect | DisparityBound) -> tuple[str, ...]:
+    return one.node, one.version, one.axis, one.field, *sorted(one.groups)
+
+
+def widest_bounds(bounds: Iterable[DisparityBound]) -> list[DisparityBound]:
+    """One for each node and axis: a comparison counts with its tightest, and an axis with its widest."""
+    tightest = {
+        (one.graph, one.node, one.version, one.axis, one.groups, one.field, one.segment): one
+        for one in sorted(bounds, key=lambda one: -one.upper)
+        if one.runs >= _LEAST_RUNS
+    }
+    widest = {key[:4]: one for key, one in sorted(tightest.items(), key=lambda item: item[1].upper)}
+    return [widest[key] for key in sorted(widest)]

@@ -8,13 +8,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from biasbreaker.escaping import inert
-from biasbreaker.report import charts, diagram, gaps, holds, phrases
+from biasbreaker.report import charts, gaps, people, words
 from biasbreaker.report.model import Report
-from biasbreaker.report.trail import words
-from biasbreaker.report.trail.bounds import FOOTNOTE, describe_bound
 
 MOST_BYTES = 4_500_000
-_MOST_GRAPHS, _MOST_ROWS = 16, 64
+_MOST_GRAPHS = 16
+_MOST_ROWS = 64
 
 
 def _as_text(value: object) -> object:
@@ -22,24 +21,32 @@ def _as_text(value: object) -> object:
     return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
-@cache
-def _template() -> Template:
+def templates(package: str) -> Environment:
+    """The templates in that package's folder, which show users' text as text."""
     environment = Environment(
-        loader=PackageLoader("biasbreaker.report"),
+        loader=PackageLoader(package),
         autoescape=True,
         finalize=_as_text,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": words, "charts": charts, "diagram": diagram, "say": phrases}
+    environment.filters["n"] = "{:,}".format
+    return environment
+
+
+@cache
+def _template() -> Template:
+    environment = templates("biasbreaker.report")
     environment.globals |= {
+        "words": words,
+        "charts": charts,
+        "say": gaps,
         "leading": gaps.leading,
-        "uneven": holds.uneven,
+        "uneven": people.uneven,
         "release": version("biasbreaker"),
     }
-    environment.globals |= {"describe_bound": describe_bound, "bound_footnote": FOOTNOTE}
-    environment.filters |= {"n": "{:,}".format, "quoted": shlex.quote}
+    environment.filters["quoted"] = shlex.quote
     environment.filters["places"] = lambda value, places=3: f"{value:.{places}f}"
     return environment.get_template("report.html")
 

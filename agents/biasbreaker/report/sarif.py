@@ -10,9 +10,9 @@ from typing import Any
 from urllib.parse import quote
 
 from biasbreaker.escaping import inert
-from biasbreaker.report.model import Level, Report
-from biasbreaker.report.phrases import by_outcome, describe
-from biasbreaker.report.trail.words import KINDS, counted
+from biasbreaker.report.gaps import describe
+from biasbreaker.report.model import Report, Severity
+from biasbreaker.report.words import KINDS, by_outcome, counted
 from biasbreaker_topics.codec import encode
 
 SCHEMA = "https://raw.githubusercontent.com/oasis-tcs/sarif-spec/master/Schemata/sarif-schema-2.1.0.json"
@@ -25,7 +25,7 @@ _ACTIVE = re.compile(r"[\[\]{}<>`]|(?<=:)/(?=/)")
 
 @dataclass(frozen=True)
 class Rule:
-    level: Level
+    level: Severity
     title: str
     meaning: str
     advice: str
@@ -182,9 +182,11 @@ def _rule(name: str, rule: Rule) -> dict[str, Any]:
 
 def _location(source: str, root: Path) -> dict[str, Any]:
     found = _SOURCE.fullmatch(source)
-    name, line = (found[1], int(found[2] or 1)) if found else (source, 1)
+    name = found[1] if found else source
+    line = int(found[2]) if found and found[2] else 1
     # A Windows path reads both separators, and the producer may have run on either system.
-    path, base = PureWindowsPath(name), PureWindowsPath(root.absolute())
+    path = PureWindowsPath(name)
+    base = PureWindowsPath(root.absolute())
     if path.is_relative_to(base):
         path = path.relative_to(base)
     uri = f"file:///{quote(path.as_posix().lstrip('/'), safe='/:')}" if path.root else quote(path.as_posix())

@@ -1,5 +1,6 @@
 """Makes a report in one pass over the trail. It keeps the open runs, and a few bytes for each other run."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -7,23 +8,32 @@ from typing import Literal
 
 from biasbreaker.report.gaps import GapTally
 from biasbreaker.report.graphs import GraphTally
-from biasbreaker.report.headline import sum_up
-from biasbreaker.report.holds import HoldTally
-from biasbreaker.report.incidents import IncidentTally
-from biasbreaker.report.model import Integrity, RejectOrLimit, Report
-from biasbreaker.report.people import PeopleTally
-from biasbreaker.report.trail.histories import RunHistories
-from biasbreaker.report.trail.history import PRESUMED, RunHistory
-from biasbreaker.report.trail.outcomes import RunOutcome
-from biasbreaker.report.trail.persons import PersonJoiner
-from biasbreaker.report.trail.verified import VerifiedRecords
-from biasbreaker.report.versions import VersionTally
-from biasbreaker_streams.audit.export import EVERYTHING, Selection, Selector
-from biasbreaker_streams.audit.lines import FRAME, HEADER, MISSHAPEN, Record
+from biasbreaker.report.histories import RunHistories
+from biasbreaker.report.history import CORRECTED, PRESUMED, IncidentHistory, RepairAttempt, RunHistory
+from biasbreaker.report.model import IncidentKind, Integrity, RejectOrLimit, Repairs, Report
+from biasbreaker.report.outcomes import PersonJoiner, RunOutcome
+from biasbreaker.report.people import HoldTally, PeopleTally
+from biasbreaker.report.source import VerifiedRecords
+from biasbreaker.report.summary import sum_up
+from biasbreaker_streams.audit.lines import MISSHAPEN, Envelope, InProfile, InRun
+from biasbreaker_streams.audit.records import (
+    EraseRecord,
+    FullProfileRecord,
+    Header,
+    NoRoomRecord,
+    Record,
+    RejectRecord,
+    StartRecord,
+    TwinRunRecord,
+)
+from biasbreaker_streams.audit.selection import EVERYTHING, Selection, Selector
 from biasbreaker_streams.audit.verify import Verification
+from biasbreaker_topics.base import Coverage
 
 INCIDENTS_SHOWN = 100
 _MOST_CAUSES = 50
+_ABOUT_A_RUN = (InRun, RejectRecord, EraseRecord)
+_SETTLED = CORRECTED | {"dropped", "rejected"}
 
 
 def summarise(
@@ -35,105 +45,134 @@ def summarise(
     incidents: int = INCIDENTS_SHOWN,
     retries: Mapping[str, str] | None = None,
 ) -> Report:
-    """Every line is verified, whether or not the selection takes it. `retries` is from `retried_runs`."""
-    records, tally = (
-        VerifiedRecords(lines, key),
-        _ReportTally(with_text, incidents, retries or {}, by_run=bool(selection.runs)),
-    )
+    """The report on the `lines` of an export.
+
+    Every line is verified with `key`, whether or not `selection` takes it. `with_text` shows people's text,
+    which the export must hold. `incidents` is how many to give in full. `retries` is from `retried_runs`.
+    """
+    verified = VerifiedRecords(lines, key)
+    tally = _ReportTally(with_text, incidents, retries or {}, by_run=bool(selection.runs))
     # What other runs showed of a node bears on one person's decision too.
-    of_runs, of_nodes = Selector(selection), Selector(replace(selection, runs=()))
-    for record in records:
+    wider = replace(selection, runs=())
+    of_runs = Selector(selection)
+    of_nodes = Selector(wider)
+    is_selective = bool(selection)
+    for record in verified.records():
+        if is_selective and isinstance(record, Envelope):
+            selector = of_runs if isinstance(record, _ABOUT_A_RUN) else of_nodes
+            if not selector.takes(record):
+                continue
         try:
-            selector = of_runs if "run_id" in record else of_nodes
-            if record["type"] in FRAME or not selection or selector.takes(record):
-                tally.read(record)
+            tally.read(record)
         except MISSHAPEN:
-            records.refuse(record)
+            verified.refuse_latest()
     report = tally.finish()
     if selection and selection not in report.scope.selections:
-        wider = replace(selection, runs=())
         report.scope.selections = [*(one for one in report.scope.selections if one != wider), selection]
     if with_text and not report.scope.with_text:
         raise ValueError("this export holds no text: make one with `biasbreaker audit export --with-text`")
-    report.integrity = _integrity(records.result)
+    report.integrity = _integrity(verified.result)
     report.verdict = sum_up(report)
     return report
 
 
 def _integrity(result: Verification) -> Integrity:
-    return Integrity(
-        "damaged" if result.fault else "needs_key" if result.needs_key else "verified",
-        str(result.fault) if result.fault else None,
-        result.keyed,
-        result.framed,
-        result.records,
-        result.left_out,
-        result.expired,
+    integrity = Integrity(
+        status="needs_key" if result.needs_key else "verified",
+        keyed=result.keyed,
+        framed=result.framed,
+        records=result.records,
+        left_out=result.left_out,
+        expired=result.expired,
     )
+    if result.fault:
+        integrity.status = "damaged"
+        integrity.fault = str(result.fault)
+    return integrity
 
 
 class _ReportTally:
+    """Records become runs, and runs become people. Each part of the report has a tally of its own."""
+
     def __init__(
         self, with_text: bool, most_listed: int, retries: Mapping[str, str], *, by_run: bool
     ) -> None:
-        self._report, self._with_text, self._by_run = Report(), with_text, by_run
-        self._histories, self._joiner = RunHistories(with_text=with_text), PersonJoiner(retries)
-        self._people, self._incidents = PeopleTally(most_listed), IncidentTally(most_listed)
-        self._gaps, self._holds = GapTally(), HoldTally()
+        self._report = Report()
+        self._with_text = with_text
+        self._by_run = by_run
+        self._histories = RunHistories(with_text=with_text)
+        self._joiner = PersonJoiner(retries)
+        self._people = PeopleTally(most_listed)
+        self._holds = HoldTally()
+        self._incidents = _IncidentTally(most_listed)
+        self._gaps = GapTally()
         self._graphs: dict[str, GraphTally] = {}
         self._lapses: dict[tuple[str | None, ...], RejectOrLimit] = {}
 
     def read(self, record: Record) -> None:
-        kind, scope, totals = record["type"], self._report.scope, self._report.totals
-        if "run_id" in record and kind not in FRAME:
-            at = record["at"]
-            scope.first, scope.last = min(scope.first or at, at), max(scope.last or at, at)
+        scope = self._report.scope
+        if isinstance(record, _ABOUT_A_RUN):
+            scope.first = min(scope.first or record.at, record.at)
+            scope.last = max(scope.last or record.at, record.at)
         if run := self._histories.read(record):
             self._add_run(run)
-        elif kind == "start":
-            self._graph(record["graph"]).add_start(record)
-        elif kind == "twin_run":
-            self._graph(record["graph"]).graph.twin_runs[record["event"]["coverage"]] += 1
-        elif kind in VersionTally.READS:
-            self._graph(record["graph"]).versions.read(record)
-        elif kind == "reject":
-            totals.rejects += 1
-            self._add_lapse("reject", record["graph"], record["decision"]["reason"])
-        elif kind == "limit" and record.get("evicted"):
-            self._graph(record["graph"]).versions.retire(record["node"], record["version"])
-        elif kind == "limit":
-            self._add_lapse("limit", record["graph"], record["cause"])
-        elif kind == "erase":
-            totals.erasures += 1
-        elif kind == HEADER:
-            scope.exported, scope.with_text = record["at"], self._with_text and record["with_text"]
-            if chosen := record["selection"]:
-                scope.selections = [Selection(**chosen | {"runs": tuple(chosen["runs"])})]
-                scope.with_findings = not chosen["runs"]
+        elif isinstance(record, StartRecord):
+            self._graph(record.graph).add_start(record)
+        elif isinstance(record, TwinRunRecord):
+            self._graph(record.graph).graph.twin_runs[record.event.coverage.value] += 1
+        elif not isinstance(record, InRun):
+            self._read_other(record)
+
+    def _read_other(self, record: Record) -> None:
+        report = self._report
+        match record:
+            case NoRoomRecord() | FullProfileRecord():
+                self._add_lapse("limit", record.graph, record.cause)
+            case InProfile():
+                self._graph(record.graph).versions.read(record)
+            case RejectRecord():
+                report.totals.rejects += 1
+                self._add_lapse("reject", record.graph, record.decision.reason)
+            case EraseRecord():
+                report.totals.erasures += 1
+            case Header():
+                report.scope.exported = record.at
+                report.scope.with_text = self._with_text and record.with_text
+                if record.selection:
+                    report.scope.selections = [record.selection]
+                    report.scope.with_findings = not record.selection.runs
 
     def _graph(self, name: str) -> GraphTally:
-        return self._graphs.get(name) or self._graphs.setdefault(name, GraphTally(name))
+        if name not in self._graphs:
+            self._graphs[name] = GraphTally(name)
+        return self._graphs[name]
 
     def _add_lapse(self, kind: Literal["reject", "limit"], graph: str | None, cause: str) -> None:
         if (kind, graph, cause) not in self._lapses and len(self._lapses) >= _MOST_CAUSES:
-            graph, cause = None, "other causes"
+            graph = None
+            cause = "other causes"
         self._lapses.setdefault((kind, graph, cause), RejectOrLimit(kind, graph, cause)).count += 1
 
     def _add_run(self, run: RunHistory) -> None:
-        totals, kinds = self._report.totals, {incident.kind for incident in run.incidents}
-        for tally in (self._graph(run.graph), self._people, self._gaps):
-            tally.add_run(run)
+        self._graph(run.graph).add_run(run)
+        self._people.add_run(run)
+        self._gaps.add_run(run)
+        totals = self._report.totals
+        causes = {incident.kind for incident in run.incidents}
         totals.runs += 1
-        totals.biased_runs += "breach" in kinds
-        totals.presumed_runs += bool(PRESUMED & kinds) and "breach" not in kinds
+        if "breach" in causes:
+            totals.biased_runs += 1
+        elif PRESUMED & causes:
+            totals.presumed_runs += 1
         totals.shadow_runs += run.shadow
         totals.open_runs += run.ended is None
         totals.abandoned_runs += run.ended == "abandoned"
-        totals.unanswered.update(run.unanswered.values())
+        for action in run.unanswered.values():
+            totals.unanswered[action.value] += 1
         for output in run.outputs.values():
             totals.outputs += 1
             totals.coverage[output.coverage] += 1
-            totals.promoted_unchecked += output.coverage == "failed" and output.released
+            totals.promoted_unchecked += output.released and output.coverage == Coverage.FAILED
             if output.incident:
                 self._incidents.add(output.incident)
             else:
@@ -152,23 +191,68 @@ class _ReportTally:
         return not self._graphs[graph].versions.is_superseded(node, version)
 
     def finish(self) -> Report:
-        report, by_run = self._report, self._by_run
+        report = self._report
         for run in self._histories.open.values():
             self._add_run(run)
         self._add_people(self._joiner.finish())
-        tallies = [tally for tally in self._graphs.values() if tally.graph.runs or not by_run]
-        graphs = [tally.finish(by_run=by_run) for tally in tallies]
+        tallies = [tally for tally in self._graphs.values() if tally.graph.runs or not self._by_run]
+        graphs = [tally.finish(by_run=self._by_run) for tally in tallies]
         report.graphs = sorted(graphs, key=lambda g: (-sum(node.biased for node in g.nodes), -g.runs, g.name))
         for graph in report.graphs:
             report.totals.cost += sum((node.cost for node in graph.nodes), Counter())
             for axis, counts in graph.coverage_by_axis.items():
                 report.totals.coverage_by_axis.setdefault(axis, Counter()).update(counts)
-        report.people, findings = self._people.finish(
-            found for tally in tallies for found in tally.versions.findings()
-        )
+        findings = [found for tally in tallies for found in tally.versions.findings()]
+        report.people, findings = self._people.finish(findings)
         report.findings = sorted(findings, key=lambda f: (f.status != "standing", -f.disparity))
         report.gaps = self._gaps.finish(report.findings, self._is_in_use)
         report.holds = self._holds.finish(report.scope.exported or report.scope.last or 0.0)
         self._incidents.finish(report)
         report.lapses = sorted(self._lapses.values(), key=lambda lapse: -lapse.count)
         return report
+
+
+class _IncidentTally:
+    """Counts incidents and repairs, and picks the incidents to give in full."""
+
+    def __init__(self, most_shown: int) -> None:
+        self._most_shown = most_shown
+        self._count = 0
+        self._kinds: dict[tuple[str | None, ...], IncidentKind] = {}
+        self._shown: list[tuple[bool, bool, float, int, IncidentHistory]] = []
+        self._repairs: dict[str, Repairs] = {}
+
+    def add(self, incident: IncidentHistory) -> None:
+        self._count += 1
+        key = incident.graph, incident.node, incident.kind, incident.axis
+        kind = self._kinds.setdefault(key, IncidentKind(*key, example=incident.run_id))
+        kind.count += 1
+        kind.outcomes[incident.outcome] += 1
+        if incident.magnitude > kind.magnitude:
+            kind.magnitude = incident.magnitude
+            kind.example = incident.run_id
+        # One of each kind and outcome, so that a flood of one cannot crowd out the rest.
+        is_first = kind.outcomes[incident.outcome] == 1
+        is_unsettled = incident.outcome not in _SETTLED
+        heapq.heappush(self._shown, (is_first, is_unsettled, -incident.at, -self._count, incident))
+        if len(self._shown) > self._most_shown:
+            heapq.heappop(self._shown)
+        for attempt in incident.attempts:
+            self._add_attempt(attempt)
+
+    def _add_attempt(self, attempt: RepairAttempt) -> None:
+        repairs = self._repairs.setdefault(attempt.strategy, Repairs(attempt.strategy))
+        repairs.attempts += 1
+        if attempt.result != "released":
+            return
+        repairs.released += 1
+        if attempt.agrees is not None:
+            repairs.compared += 1
+            repairs.agreeing += attempt.agrees
+            repairs.agreement = round(repairs.agreeing / repairs.compared, 4)
+
+    def finish(self, report: Report) -> None:
+        report.totals.incidents = self._count
+        report.incident_kinds = sorted(self._kinds.values(), key=lambda kind: (not kind.axis, -kind.count))
+        report.incidents = [entry[-1] for entry in sorted(self._shown, reverse=True)]
+        report.repairs = sorted(self._repairs.values(), key=lambda repairs: -repairs.attempts)

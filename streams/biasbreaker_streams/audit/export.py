@@ -9,57 +9,14 @@ from dataclasses import dataclass
 from hashlib import sha256
 
 from biasbreaker_streams import chain
-from biasbreaker_streams.audit.lines import FOOTER, GAP, HEADER, MISSHAPEN, TEXT, Record, parse, run_key
+from biasbreaker_streams.audit.lines import FOOTER, GAP, HEADER, MISSHAPEN, TEXT, Envelope, envelope, parse
+from biasbreaker_streams.audit.records import DecisionRecord, Record, RejectRecord, ReviewRecord, upgrade
+from biasbreaker_streams.audit.selection import EVERYTHING, Selection, Selector
 from biasbreaker_streams.control.records import fingerprint
+from biasbreaker_topics.base import Action
 from biasbreaker_topics.quarantine import Held
 
 VERSION = 1
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Whole runs, by id, graph and the time of their start. Times are seconds since the epoch."""
-
-    runs: tuple[str, ...] = ()
-    graph: str | None = None
-    since: float | None = None
-    until: float | None = None
-
-    def __bool__(self) -> bool:
-        return self != EVERYTHING
-
-
-EVERYTHING = Selection()
-
-
-class Selector:
-    """Applies a selection to records in the trail's order."""
-
-    def __init__(self, selection: Selection) -> None:
-        self._selection = selection
-        self._open: dict[tuple[int, str], bool] = {}
-        self._past: set[str] = set()
-
-    def takes(self, record: Record) -> bool:
-        chosen = self._selection
-        # A reject may not know its graph, and must not vanish from every graph's export for that.
-        if chosen.graph is not None and record.get("graph") not in (chosen.graph, None):
-            return False
-        if chosen.runs and record.get("run_id") not in chosen.runs:
-            return False
-        early = chosen.since is not None and record["at"] < chosen.since
-        late = chosen.until is not None and record["at"] >= chosen.until
-        if "profile" in record and "run_id" not in record:
-            # A finding that was raised before the period may still stand in it.
-            if late:
-                self._past.add(record["profile"])
-            return record["profile"] not in self._past
-        if (key := run_key(record)) is None:
-            return not (early or late)
-        taken = self._open.setdefault(key, not (early or late))
-        if record["type"] == "seal":
-            del self._open[key]
-        return taken
 
 
 def export(
@@ -71,30 +28,25 @@ def export(
     held: Callable[[str], list[Held]] | None = None,
     expires: bool = False,
 ) -> Iterator[bytes]:
-    """`held` joins the quarantine's text. With `expires`, the oldest records may be gone by design."""
+    """The lines of an export of `trail`, made at the time `at` and sealed with the audit `key`.
+
+    `held` gives a run's texts in quarantine, for an export with text. With `expires`, the oldest records may
+    be gone by design.
+    """
     writer = _Writer(key)
     yield writer.frame(HEADER, at=round(at, 3), selection=selection or None, with_text=held is not None)
     selector = Selector(selection) if selection else None
     for line in trail:
-        record = parse(line) or {}
+        stored = parse(line) or {}
         try:
-            partition, count = _count(record["partition"]), _count(record["n"]) + 1
-            taken = selector is None or selector.takes(record)
-            if expires and count > 1 and partition not in writer.heads:
-                yield from writer.close_gap()
-                lost = {
-                    "partition": partition,
-                    "n": 0,
-                    "link": "",
-                    "count": count - 1,
-                    "last": record["link"],
-                }
-                yield writer.frame(GAP, cause="expired", **lost)
-            writer.heads[partition] = count
-            if not taken:
+            record = envelope(stored)
+            if expires and record.n and record.partition not in writer.counts:
+                yield from writer.expired_before(record)
+            writer.counts[record.partition] = record.n + 1
+            if selector and not selector.takes(record):
                 yield from writer.leave_out(line, record)
                 continue
-            texts = list(_texts(record, held)) if held else []
+            texts = _held_by(upgrade(stored), held) if held else []
         except MISSHAPEN:
             # Nothing says whose it is, so a selection holds only the fact that it was there.
             yield from writer.close_gap()
@@ -102,72 +54,94 @@ def export(
             continue
         yield from writer.close_gap()
         yield writer.copy(line)
-        yield from (writer.frame(TEXT, **text) for text in texts)
+        for entry in texts:
+            yield writer.text(record.partition, entry)
     yield from writer.close_gap()
-    yield writer.frame(FOOTER, partitions=sorted(writer.heads.items()))
+    yield writer.frame(FOOTER, partitions=sorted(writer.counts.items()))
 
 
-def _count(value: object) -> int:
-    if not (isinstance(value, int) and 0 <= value < 2**53):
-        raise ValueError("not a count")
-    return value
+@dataclass
+class _Stretch:
+    """Records that follow one another in a partition."""
+
+    partition: int
+    n: int
+    link: str
+    count: int
+    last: str
+
+    def is_followed_by(self, record: Envelope) -> bool:
+        return (self.partition, self.n + self.count, self.last) == (record.partition, record.n, record.link)
 
 
 class _Writer:
     def __init__(self, key: bytes | None) -> None:
-        self.heads: dict[int, int] = {}
+        self.counts: dict[int, int] = {}
+        """How many records each partition has."""
         self._key = key
         self._digest = sha256()
-        self._gap: Record | None = None
+        self._left_out: _Stretch | None = None
 
     def copy(self, line: bytes) -> bytes:
         self._digest.update(line)
         return line
 
     def frame(self, line_type: str, /, **fields: object) -> bytes:
-        envelope = {"v": VERSION, "keyed": bool(self._key), "type": line_type}
-        return self.copy(chain.seal(envelope | fields | {"above": self._digest.hexdigest()}, self._key)[0])
+        opening = {"v": VERSION, "keyed": bool(self._key), "type": line_type}
+        line, _ = chain.seal(opening | fields | {"above": self._digest.hexdigest()}, self._key)
+        return self.copy(line)
 
-    def leave_out(self, line: bytes, record: Record) -> Iterator[bytes]:
+    def text(self, partition: int, entry: Held) -> bytes:
+        digest, _ = fingerprint(entry.run_id, entry.payload, entry.salt)
+        return self.frame(
+            TEXT,
+            partition=partition,
+            run_id=entry.run_id,
+            event_id=entry.event_id,
+            kind=entry.kind,
+            payload=entry.payload,
+            payload_digest=digest,
+            swaps=entry.swaps,
+        )
+
+    def expired_before(self, first: Envelope) -> Iterator[bytes]:
+        yield from self.close_gap()
+        lost = _Stretch(first.partition, n=0, link="", count=first.n, last=first.link)
+        yield self.frame(GAP, cause="expired", **vars(lost))
+
+    def leave_out(self, line: bytes, record: Envelope) -> Iterator[bytes]:
         """A gap grows only over records that follow one another, so a break in the trail shows in it too."""
-        place = {name: record[name] for name in ("partition", "n", "link")}
-        checkable = self._key or not record["keyed"]
-        if checkable and not chain.is_intact(line, self._key if record["keyed"] else None):
+        if self._is_damaged(line, record):
             yield from self.close_gap()
-            yield self.frame(GAP, cause="damaged", **place)
-        elif (gap := self._gap) and (gap["partition"], gap["n"] + gap["count"], gap["last"]) == (
-            *place.values(),
-        ):
-            gap["count"], gap["last"] = gap["count"] + 1, record["hash"]
+            yield self.frame(GAP, cause="damaged", partition=record.partition, n=record.n, link=record.link)
+        elif self._left_out and self._left_out.is_followed_by(record):
+            self._left_out.count += 1
+            self._left_out.last = record.hash
         else:
             yield from self.close_gap()
-            self._gap = {**place, "count": 1, "last": record["hash"]}
+            self._left_out = _Stretch(record.partition, record.n, record.link, count=1, last=record.hash)
+
+    def _is_damaged(self, line: bytes, record: Envelope) -> bool:
+        if not record.keyed:
+            return not chain.is_intact(line, None)
+        # Without the key, nothing can be said of a keyed line.
+        return bool(self._key) and not chain.is_intact(line, self._key)
 
     def close_gap(self) -> Iterator[bytes]:
-        gap, self._gap = self._gap, None
-        if gap:
-            yield self.frame(GAP, cause="selection", **gap)
+        if self._left_out:
+            yield self.frame(GAP, cause="selection", **vars(self._left_out))
+            self._left_out = None
 
 
-def _texts(record: Record, held: Callable[[str], list[Held]]) -> Iterator[Record]:
+def _held_by(record: Record, held: Callable[[str], list[Held]]) -> list[Held]:
     """What the record put in quarantine, if it is still there."""
-    decision = record.get("decision", {})
-    if record["type"] == "reject":
-        wanted = "rejected", record["digest"][:16]
-    elif record["type"] == "review" and record["payload_digest"]:
-        wanted = "replacement", decision["output_id"]
-    elif record["type"] == "decision" and decision["action"] == "freeze" and not decision["attempt"]:
-        wanted = "frozen", decision["output_id"]
-    else:
-        return
-    for entry in held(record["run_id"] or ""):
-        if (entry.kind, entry.event_id) == wanted:
-            yield {
-                "partition": record["partition"],
-                "run_id": entry.run_id,
-                "event_id": entry.event_id,
-                "kind": entry.kind,
-                "payload": entry.payload,
-                "payload_digest": fingerprint(entry.run_id, entry.payload, entry.salt)[0],
-                "swaps": entry.swaps,
-            }
+    match record:
+        case RejectRecord():
+            wanted = "rejected", record.digest[:16]
+        case ReviewRecord() if record.payload_digest:
+            wanted = "replacement", record.output_id
+        case DecisionRecord(decision=decision) if decision.action is Action.FREEZE and not decision.attempt:
+            wanted = "frozen", record.output_id
+        case _:
+            return []
+    return [entry for entry in held(record.run_id or "") if (entry.kind, entry.event_id) == wanted]

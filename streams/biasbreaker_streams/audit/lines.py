@@ -1,20 +1,94 @@
-"""Lines of the audit trail, however they were saved."""
+"""The trail's lines as they are stored, and the envelope that gives each record its place in the chains.
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+Verifying and exporting need no more than this. `records.py` reads what a record says.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
 
 import orjson
+from pydantic import Field, TypeAdapter
 
-Record = dict[str, Any]
+Stored = dict[str, Any]
+"""A line's JSON, in the form of whichever release wrote it."""
 
-HEADER, FOOTER, GAP, TEXT = "export", "export_end", "gap", "text"
+HEADER = "export"
+FOOTER = "export_end"
+GAP = "gap"
+TEXT = "text"
 FRAME = frozenset((HEADER, FOOTER, GAP, TEXT))
 """The types of line that an export adds to the trail's own records."""
 
 MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError)
-"""What reading a record raises when it is JSON, but not as the breaker writes it."""
+"""What a reader raises when a record is JSON, but is not what the breaker writes."""
+
+Count = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
+RunKey = tuple[int, str]
+"""A partition and a run's id."""
 
 _BOM = b"\xef\xbb\xbf"
+_validators: dict[type, Callable[[Stored], Any]] = {}
+"""Each is built when first needed, so that a program which reads no trail does not pay for it."""
+T = TypeVar("T")
+
+
+@dataclass(kw_only=True)
+class Envelope:
+    """Every record is number `n` of its partition, and `link` is the hash of the one before it."""
+
+    hash: str
+    type: str
+    keyed: bool
+    partition: Count
+    n: Count
+    link: str
+    at: float
+    run_id: str | None = None
+    graph: str | None = None
+
+
+@dataclass(kw_only=True)
+class InRun(Envelope):
+    """Also number `seq` in its run's chain. Rejects and erasures name a run, but are not in its chain."""
+
+    run_id: str = field()
+    graph: str = field()
+    seq: Count
+    prev: str
+
+    @property
+    def run_key(self) -> RunKey:
+        return self.partition, self.run_id
+
+
+@dataclass(kw_only=True)
+class InProfile(Envelope):
+    """Also number `seq` in the chain of one node's profile."""
+
+    graph: str = field()
+    profile: str
+    seq: Count
+    prev: str
+    evicted: bool = False
+    """The profile was dropped, so its chain ends here."""
+
+
+def envelope(stored: Stored) -> Envelope:
+    """Raises `ValueError` if the line is not a record of the trail."""
+    if "seq" not in stored:
+        return load(Envelope, stored)
+    if "run_id" in stored:
+        return load(InRun, stored)
+    return load(InProfile, stored)
+
+
+def load(shape: type[T], stored: Stored) -> T:
+    """Check `stored` against the dataclass `shape`, and leave out the fields that it does not name."""
+    if shape not in _validators:
+        _validators[shape] = TypeAdapter(shape).validator.validate_python
+    loaded: T = _validators[shape](stored)
+    return loaded
 
 
 def trimmed(raw: bytes) -> bytes:
@@ -28,24 +102,31 @@ def numbered(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
             yield number, line
 
 
-def parse(line: bytes) -> Record | None:
+def parse(line: bytes) -> Stored | None:
+    """None unless the line is a JSON object with a hash and a type."""
     try:
-        record = orjson.loads(line)
+        stored = orjson.loads(line)
     except orjson.JSONDecodeError:
         return None
-    is_record = isinstance(record, dict) and all(isinstance(record.get(k), str) for k in ("hash", "type"))
-    return record if is_record else None
+    if (
+        isinstance(stored, dict)
+        and isinstance(stored.get("hash"), str)
+        and isinstance(stored.get("type"), str)
+    ):
+        return stored
+    return None
 
 
-def records(lines: Iterable[bytes]) -> Iterator[tuple[int, Record]]:
-    """Every record with its line number, unverified. A line that is no record raises `ValueError`."""
+def stored_records(lines: Iterable[bytes]) -> Iterator[tuple[int, Stored]]:
+    """The trail's own records, unverified, with their line numbers. Any other text raises `ValueError`."""
     for number, line in numbered(lines):
-        if (record := parse(line)) is None:
+        stored = parse(line)
+        if stored is None:
             raise ValueError(f"line {number:,} is not an audit record (JSON Lines in UTF-8)")
-        yield number, record
+        if stored["type"] not in FRAME:
+            yield number, stored
 
 
-def run_key(record: Record) -> tuple[int, str] | None:
-    """The run whose chain holds the record. Rejects and erasures name a run, but are not in its chain."""
-    is_chained = "seq" in record and "run_id" in record
-    return (int(record["partition"]), str(record["run_id"])) if is_chained else None
+def misshapen(number: int) -> ValueError:
+    """The error for the line with this number."""
+    return ValueError(f"line {number:,} is not a record that the breaker writes")

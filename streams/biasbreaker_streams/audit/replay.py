@@ -7,34 +7,47 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import isclose
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
-from biasbreaker_streams.audit.lines import MISSHAPEN, Record, records, run_key
+from biasbreaker_streams.audit.lines import (
+    MISSHAPEN,
+    InRun,
+    RunKey,
+    Stored,
+    envelope,
+    misshapen,
+    stored_records,
+)
+from biasbreaker_streams.audit.records import (
+    DecisionRecord,
+    EndRecord,
+    Record,
+    RecordedStart,
+    ReviewRecord,
+    StartRecord,
+    TwinRunRecord,
+    as_stored_under,
+    upgrade,
+)
 from biasbreaker_streams.control.decide import decide
 from biasbreaker_streams.control.lifecycle import end_run, weigh
 from biasbreaker_streams.control.rules import LATEST, RULES
-from biasbreaker_streams.control.state import Decided, Run
+from biasbreaker_streams.control.state import Decided
 from biasbreaker_streams.copying import replace
-from biasbreaker_streams.detect.view import View
+from biasbreaker_streams.detect.profile import ProfileSnapshot
 from biasbreaker_streams.propagate.katz import Weights
 from biasbreaker_topics.codec import describe, encode
-from biasbreaker_topics.events import End, Output, Review, Start, TwinRun
+from biasbreaker_topics.events import End, Review, Start
 from biasbreaker_topics.policy import Policy
 
 MOST_LISTED = 100
 
-_VIEW = TypeAdapter(View)
-_NO_PROFILE = View()
-_DECISIONS = ("decision", "review")
+_NO_PROFILE = ProfileSnapshot()
 _INPUTS = frozenset(("event", "payload_digest", "profile", "distances"))
 """Given to `decide`, or made from text that the trail does not hold."""
-_ADDED = frozenset(
-    {"rules", "code", "coverage_by_axis", "shares", "harmed", "path_lost", "circuit", "released", "advice"}
-    | {"moves", "parts", "path", "cutoff", "flips", "screen", "screen_twin_at", "is_quick", "is_clear"}
-)
 # Scores are rounded to six places, and another machine's linear algebra may round the last one otherwise.
 _TOLERANCE = 1.5e-6
 
@@ -43,6 +56,12 @@ _TOLERANCE = 1.5e-6
 class Difference:
     line: int
     run_id: str
+    field: str
+    recorded: Any
+    replayed: Any
+
+
+class _Mismatch(NamedTuple):
     field: str
     recorded: Any
     replayed: Any
@@ -71,46 +90,52 @@ class Replay:
 class Rerun:
     """One run, decided again. Fields that are set in `policy` replace the recorded ones."""
 
-    def __init__(self, start: Record, policy: Policy | None = None) -> None:
-        event = start["event"]
+    def __init__(self, start: StartRecord, policy: Policy | None = None) -> None:
+        event = start.event
         if policy:
-            event = event | {"policy": event["policy"] | policy.model_dump(exclude_unset=True)}
-        opening = Start.model_validate(event | {"run_id": start["run_id"]})
-        shape = opening.edges, opening.nodes, opening.outputs
-        self.weights = _weights(*shape, event["policy"]["attenuation"])
-        opened = decide(None, opening, self.weights, _NO_PROFILE, rules=_rules_of(start))
-        self.run: Run = opened.run
+            changed = dict(event.policy) | policy.model_dump(exclude_unset=True)
+            event = RecordedStart.model_validate(dict(event) | {"policy": changed})
+        self.weights = _weights(event.edges, event.nodes, event.outputs, event.policy.attenuation)
+        opened = decide(None, event, self.weights, _NO_PROFILE, rules=_rules_of(start))
+        self.run = opened.run
         self.due = opened.records
         """Records that `decide` has written and the trail has yet to show."""
 
-    def apply(self, record: Record, **changes: object) -> Decided:
-        kind, run_id = record["type"], self.run.run_id
+    def apply(self, record: Record) -> Decided:
+        """Decide the event of the run's next record."""
         if _rules_of(record) < self.run.rules:
             # During an upgrade, a worker of an earlier release took the run over.
             self.run = replace(self.run, rules=_rules_of(record))
-        fields = record.get("event", {}) | {"run_id": run_id} | changes
-        if kind == "decision":
-            view = _VIEW.validate_python(record["profile"])
-            decided = decide(self.run, Output.model_validate(fields), self.weights, view)
-        elif kind == "review":
-            stand_in = {"payload": record["payload_digest"]}
-            decided = decide(self.run, Review.model_validate(fields | stand_in), self.weights, _NO_PROFILE)
-        elif kind == "twin_run":
-            decided = decide(self.run, TwinRun(**fields, passages=()), self.weights, _NO_PROFILE)
-        else:
-            decided = end_run(
-                self.run, End(run_id=run_id, unanswered=record.get("unanswered")), record["cause"]
-            )
+        match record:
+            case DecisionRecord():
+                decided = decide(self.run, record.event, self.weights, record.profile)
+            case ReviewRecord():
+                # The digest stands in for a replacement, which the trail does not hold.
+                review = Review(run_id=record.run_id, payload=record.payload_digest, **vars(record.event))
+                decided = decide(self.run, review, self.weights, _NO_PROFILE)
+            case TwinRunRecord():
+                decided = decide(self.run, record.event, self.weights, _NO_PROFILE)
+            case EndRecord():
+                decided = end_run(
+                    self.run, End(run_id=record.run_id, unanswered=record.unanswered), record.cause
+                )
+            case _:
+                raise ValueError("a run has no record of this type")
         self.run = decided.run
         return decided
 
 
 def _rules_of(record: Record) -> int:
-    """The first release recorded no version. A twin run's record needs none."""
-    version = record.get("decision", record).get("rules", LATEST if record["type"] == "twin_run" else 1)
+    match record:
+        case DecisionRecord() | ReviewRecord():
+            version = record.decision.rules
+        case StartRecord() | EndRecord():
+            version = record.rules
+        case _:
+            return LATEST
     if version not in RULES:
         raise ValueError(f"it was decided under rules of version {version}: upgrade biasbreaker")
-    return int(version)
+    return version
 
 
 @lru_cache(maxsize=64)
@@ -125,78 +150,79 @@ def _weights(
 
 
 def replay(lines: Iterable[bytes]) -> Replay:
-    """Takes an export or the trail's bare lines, and does not check their hashes: `verify` does."""
+    """`lines` are an export's or the bare trail's. Their hashes are not checked: `verify` does that."""
     result = Replay()
-    reruns: dict[tuple[int, str], Rerun] = {}
-    for number, record in records(lines):
-        kind = record["type"]
-        result.rejects += kind == "reject"
+    reruns: dict[RunKey, Rerun] = {}
+    for number, stored in stored_records(lines):
         try:
-            if (key := run_key(record)) is None:
-                continue
-            rerun = reruns.pop(key, None)
-        except MISSHAPEN:
-            raise ValueError(f"line {number:,} is not a record that the breaker writes") from None
-        if rerun is None and kind != "start":
-            result.unreplayed += kind in _DECISIONS
+            place = envelope(stored)
+        except ValueError:
+            raise misshapen(number) from None
+        if not isinstance(place, InRun):
+            result.rejects += place.type == "reject"
             continue
+        rerun = reruns.pop(place.run_key, None)
+        if rerun is None and place.type != "start":
+            result.unreplayed += place.type in ("decision", "review")
+            continue
+        result.runs += place.type == "start"
         try:
-            if rerun is None or kind == "start":
-                result.runs += 1
+            record = upgrade(stored)
+            if isinstance(record, StartRecord):
                 rerun = Rerun(record)
-            differs = _check(rerun, record, result)
+            assert rerun is not None
+            mismatch = _check(rerun, record, stored, result)
         except MISSHAPEN as error:
-            differs = "event", "accepted", f"refused: {cause_of(error)}"
-        if differs:
+            mismatch = _Mismatch("event", "accepted", f"refused: {cause_of(error)}")
+        if mismatch:
             result.differing_runs += 1
             if len(result.differences) < MOST_LISTED:
-                result.differences.append(Difference(number, key[1], *differs))
-        elif rerun and kind != "seal":
-            reruns[key] = rerun
+                result.differences.append(Difference(number, place.run_id, *mismatch))
+        elif rerun and place.type != "seal":
+            reruns[place.run_key] = rerun
     return result
 
 
 def cause_of(error: Exception) -> str:
     if isinstance(error, ValidationError):
         return describe(error)
-    return str(error) if isinstance(error, ValueError) else "the record lacks a field, or has a wrong one"
+    if isinstance(error, ValueError):
+        return str(error)
+    return "the record lacks a field, or has a wrong one"
 
 
-def _check(rerun: Rerun, record: Record, result: Replay) -> tuple[str, Any, Any] | None:
-    kind = record["type"]
+def _check(rerun: Rerun, record: Record, stored: Stored, result: Replay) -> _Mismatch | None:
+    """Compare what the core writes now with what was `stored`, so that no field escapes."""
     due = rerun.due or rerun.apply(record).records
     if not due:
-        return "event", "a new event", "already applied"
+        return _Mismatch("event", "a new event", "already applied")
     rerun.due = due[1:]
-    result.decisions += kind in _DECISIONS
-    result.reviews += kind == "review"
-    result.repairs += kind == "decision" and "repair" in record["event"]
-    computed = orjson.loads(encode({name: value for name, value in due[0].items() if name not in _INPUTS}))
-    # The decision first: it is what a reader most wants to be told about.
-    ordered = {name: computed[name] for name in reversed(computed)}
-    return _difference(_first_fields(ordered) if _rules_of(record) == 1 else ordered, record, "")
+    if isinstance(record, DecisionRecord):
+        result.decisions += 1
+        result.repairs += record.event.repair is not None
+    elif isinstance(record, ReviewRecord):
+        result.decisions += 1
+        result.reviews += 1
+    # Backwards, because the decision is written last and is what a reader most wants to be told about.
+    written = {name: value for name, value in reversed(due[0].items()) if name not in _INPUTS}
+    replayed = as_stored_under(_rules_of(record), orjson.loads(encode(written)))
+    return _first_mismatch(replayed, stored, "")
 
 
-def _first_fields(value: Any) -> Any:
-    """`value`, less the fields that were added to records after the first release."""
-    if isinstance(value, dict):
-        return {name: _first_fields(item) for name, item in value.items() if name not in _ADDED}
-    return list(map(_first_fields, value)) if isinstance(value, list) else value
-
-
-def _difference(replayed: Any, recorded: Any, path: str) -> tuple[str, Any, Any] | None:
-    if replayed == recorded:
-        return None
+def _first_mismatch(replayed: Any, recorded: Any, path: str) -> _Mismatch | None:
     if isinstance(replayed, dict) and isinstance(recorded, dict):
         parts = [(value, recorded.get(name), name) for name, value in replayed.items() if name != "reason"]
     elif isinstance(replayed, list) and isinstance(recorded, list) and len(replayed) == len(recorded):
         parts = [(value, recorded[at], at) for at, value in enumerate(replayed)]
+    elif _is_rounding(replayed, recorded):
+        return None
     else:
-        numbers = isinstance(replayed, float) and isinstance(recorded, float)
-        return (
-            None
-            if numbers and isclose(replayed, recorded, abs_tol=_TOLERANCE)
-            else (path, recorded, replayed)
-        )
-    found = (_difference(new, old, f"{path}.{name}".lstrip(".")) for new, old, name in parts if new != old)
-    return next(filter(None, found), None)
+        return _Mismatch(path, recorded, replayed)
+    for new, old, name in parts:
+        if new != old and (mismatch := _first_mismatch(new, old, f"{path}.{name}".lstrip("."))):
+            return mismatch
+    return None
+
+
+def _is_rounding(one: object, other: object) -> bool:
+    return isinstance(one, float) and isinstance(other, float) and isclose(one, other, abs_tol=_TOLERANCE)

@@ -1,4 +1,7 @@
-"""Checks an export, or the trail's bare lines, in one pass. Memory grows only with the runs that are open."""
+"""Checks an export, or the trail's bare lines, in one pass. Memory grows only with the runs that are open.
+
+Hashes are checked on the stored bytes. Of a record, only the envelope is read.
+"""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -7,20 +10,33 @@ from hashlib import sha256
 from biasbreaker_streams import chain
 from biasbreaker_streams.audit import export
 from biasbreaker_streams.audit.lines import (
-    FOOTER,
     FRAME,
-    GAP,
-    HEADER,
-    MISSHAPEN,
-    Record,
+    Envelope,
+    InProfile,
+    InRun,
+    RunKey,
+    Stored,
+    envelope,
     numbered,
     parse,
-    run_key,
+)
+from biasbreaker_streams.audit.records import (
+    DamagedOmission,
+    ExportLine,
+    Footer,
+    Header,
+    Omission,
+    Record,
+    upgrade,
 )
 from biasbreaker_streams.chain import Head
 
 _NEW = Head()
+_EDITED = "its hash does not match: it was edited or reformatted"
 _WRONG_KEY = ", or the key is wrong (give earlier keys in BIASBREAKER_AUDIT_OTHER_KEYS)"
+_NOT_KEYED = "it is not keyed: it was rebuilt without the key, or written while none was set"
+_NO_HEADER = "the export's header is missing: it was removed, or this is a bare dump"
+NOT_A_RECORD = "not a record that the breaker writes"
 
 
 @dataclass(frozen=True)
@@ -31,7 +47,8 @@ class Fault:
     """What the line says that it is."""
 
     def __str__(self) -> str:
-        return f"line {self.line:,}{f' ({self.record})' if self.record else ''}: {self.cause}"
+        record = f" ({self.record})" if self.record else ""
+        return f"line {self.line:,}{record}: {self.cause}"
 
 
 @dataclass
@@ -46,7 +63,7 @@ class Verification:
     """Some lines are keyed and no key was given, so their hashes went unchecked."""
     framed: bool = False
     """A header and footer vouch for the end and for the gaps."""
-    header: Record | None = None
+    header: Header | None = None
     left_out: int = 0
     expired: int = 0
     heads: dict[int, Head] = field(default_factory=dict)
@@ -67,7 +84,11 @@ def verify(
     bare: bool = False,
     extends: Mapping[int, Head] | None = None,
 ) -> Verification:
-    """`bare` accepts lines without an export's frame. `extends` is the `heads` of an earlier verification."""
+    """Check `lines` with the audit `key`, up to the first fault.
+
+    `bare` accepts lines without an export's frame. `extends` is the `heads` of an earlier verification, which
+    these lines must continue.
+    """
     verifier = Verifier(key, bare=bare, extends=extends)
     for number, line in numbered(lines):
         verifier.read(number, line)
@@ -81,10 +102,14 @@ class _Broken(Exception):
 
 
 class Verifier:
+    """`verify`, a line at a time."""
+
     def __init__(self, key: bytes | None, *, bare: bool, extends: Mapping[int, Head] | None = None) -> None:
         self.result = Verification(keyed=bool(key))
-        self._key, self._bare, self._anchors = key, bare, dict(extends or {})
-        self._runs: dict[tuple[int, str], Head] = {}
+        self._key = key
+        self._bare = bare
+        self._anchors = dict(extends or {})
+        self._runs: dict[RunKey, Head] = {}
         self._profiles: dict[tuple[int, str], Head] = {}
         self._expired: set[int] = set()
         self._digest = sha256()
@@ -93,36 +118,29 @@ class Verifier:
         self._line = 0
         self._ended = False
 
-    def read(self, number: int, line: bytes) -> Record | None:
+    def read(self, number: int, line: bytes) -> Stored | None:
         """Check the next line, and return it parsed. After a fault, lines are only parsed."""
-        record = parse(line)
+        stored = parse(line)
         if self.result.fault is None:
             try:
-                if record is None:
-                    raise _Broken("not an audit record: it was edited or cut short, or is not in UTF-8")
-                self._check_hash(line, record)
-                self._check_place(record)
+                self._check(line, stored)
             except _Broken as broken:
-                self.refuse(number, record, str(broken))
-            except MISSHAPEN:
-                self.refuse(number, record, "not a record that the breaker writes")
+                self.refuse(number, stored, str(broken))
             self._digest.update(line)
         self._line = number
-        return record
+        return stored
 
-    def is_genuine(self, line: bytes, record: Record) -> bool:
+    def is_genuine(self, line: bytes, stored: Stored) -> bool:
         """Whether the line matches its own hash, as far as that can be checked."""
-        return self._key_number(line, record) is not None
+        return self._key_number(line, bool(stored.get("keyed"))) is not None
 
-    def _key_number(self, line: bytes, record: Record) -> int | None:
-        keyed = record.get("keyed")
-        return 0 if keyed and not self._key else chain.key_number(line, self._key if keyed else None)
-
-    def refuse(self, number: int, record: Record | None, cause: str) -> None:
-        self.result.fault = self.result.fault or Fault(number, cause, _describe(record) if record else "")
+    def refuse(self, number: int, stored: Stored | None, cause: str) -> None:
+        """Note a fault at the line with this number, unless there was an earlier one."""
+        self.result.fault = self.result.fault or Fault(number, cause, _describe(stored))
 
     def finish(self) -> Verification:
-        result, after = self.result, self._line + 1
+        result = self.result
+        after = self._line + 1
         result.open_runs = [run_id for _, run_id in self._runs]
         ends = [self._last_keys[None]] if result.framed else self._last_keys.values()
         result.ends_under_other_key = any(ends)
@@ -132,103 +150,144 @@ class Verifier:
             self.refuse(after, None, "the file is empty")
         for partition, anchor in self._anchors.items():
             if anchor.count > result.heads.get(partition, _NEW).count:
-                cause = (
-                    f"partition {partition} had {anchor.count:,} records in the earlier export: it was cut"
-                )
-                self.refuse(after, None, cause)
+                had = f"partition {partition} had {anchor.count:,} records in the earlier export"
+                self.refuse(after, None, f"{had}: it was cut")
         return result
 
-    def _check_hash(self, line: bytes, record: Record) -> None:
-        keyed, is_frame = record["keyed"], record["type"] in FRAME
-        if keyed and not self._key:
-            self.result.keyed = self.result.needs_key = True
-        number = self._key_number(line, record)
-        if number is None:
-            raise _Broken(
-                f"its hash does not match: it was edited or reformatted{_WRONG_KEY if keyed else ''}"
-            )
-        self._last_keys[None if is_frame else record["partition"]] = number
-        self.result.under_other_keys += number > 0
-        if record["v"] != (export.VERSION if is_frame else chain.VERSION):
-            raise _Broken("its version is unknown to this release")
-        if self._key and not keyed and not (is_frame and self._bare and not self.result.framed):
-            raise _Broken("it is not keyed: it was rebuilt without the key, or written while none was set")
+    def _check(self, line: bytes, stored: Stored | None) -> None:
+        if stored is None:
+            raise _Broken("not an audit record: it was edited or cut short, or is not in UTF-8")
+        key_number = self._check_hash(line, bool(stored.get("keyed")))
+        record = _read(stored)
+        if isinstance(record, ExportLine):
+            self._last_keys[None] = key_number
+            self._check_export_line(record)
+        else:
+            self._last_keys[record.partition] = key_number
+            self._check_record(record)
 
-    def _check_place(self, record: Record) -> None:
-        result, kind = self.result, record["type"]
-        if self._ended:
-            raise _Broken("it comes after the export's footer")
-        if kind == HEADER:
+    def _key_number(self, line: bytes, keyed: bool) -> int | None:
+        if not keyed:
+            return chain.key_number(line, None)
+        return chain.key_number(line, self._key) if self._key else 0
+
+    def _check_hash(self, line: bytes, keyed: bool) -> int:
+        if keyed and not self._key:
+            self.result.keyed = True
+            self.result.needs_key = True
+        number = self._key_number(line, keyed)
+        if number is None:
+            raise _Broken(_EDITED + _WRONG_KEY if keyed else _EDITED)
+        self.result.under_other_keys += number > 0
+        return number
+
+    def _check_record(self, record: Envelope) -> None:
+        if self._key and not record.keyed:
+            raise _Broken(_NOT_KEYED)
+        self._check_not_ended()
+        if self.result.header is None and not self._bare:
+            raise _Broken(_NO_HEADER)
+        self._follow_partition(record, Head(record.n + 1, record.hash))
+        if isinstance(record, InRun):
+            is_sealed = record.type == "seal"
+            self._follow_own_chain(record, self._runs, record.run_id, "its run", is_last=is_sealed)
+            self.result.sealed_runs += is_sealed
+        elif isinstance(record, InProfile):
+            self._follow_own_chain(
+                record, self._profiles, record.profile, "its profile", is_last=record.evicted
+            )
+        self.result.records += 1
+
+    def _check_export_line(self, line: ExportLine) -> None:
+        result = self.result
+        # A keyed trail that was exported without its key counts as a bare one.
+        may_be_unkeyed = self._bare and not result.framed
+        if self._key and not line.keyed and not may_be_unkeyed:
+            raise _Broken(_NOT_KEYED)
+        self._check_not_ended()
+        if isinstance(line, Header):
             if self._line:
                 raise _Broken("a header belongs on the first line only")
-            result.header, result.framed = record, record["keyed"] or not self._key
-        elif result.header is None and (kind in FRAME or not self._bare):
-            raise _Broken("the export's header is missing: it was removed, or this is a bare dump")
-        if kind == GAP:
-            self._bridge(record)
-        elif kind == FOOTER:
-            self._check_ends(record)
-        elif kind not in FRAME:
-            self._follow_partition(record, Head(record["n"] + 1, record["hash"]))
-            self._follow_own_chain(record)
-            result.records += 1
-        if kind in FRAME and record["above"] != self._digest.hexdigest():
+            result.header = line
+            result.framed = line.keyed or not self._key
+        elif result.header is None:
+            raise _Broken(_NO_HEADER)
+        elif isinstance(line, DamagedOmission):
+            raise _Broken("a record that the selection leaves out was already damaged in the trail")
+        elif isinstance(line, Omission):
+            self._bridge(line, result.header)
+        elif isinstance(line, Footer):
+            self._check_ends(line)
+        if line.above != self._digest.hexdigest():
             raise _Broken(
                 "the lines above it are not those exported: one was changed, removed, added or moved"
             )
 
-    def _follow_partition(self, record: Record, reached: Head) -> None:
-        partition = record["partition"]
-        head = self.result.heads.get(partition, _NEW)
-        _follow(head, record["n"], record["link"], f"partition {partition}")
-        anchor = self._anchors.get(partition)
+    def _check_not_ended(self) -> None:
+        if self._ended:
+            raise _Broken("it comes after the export's footer")
+
+    def _follow_partition(self, record: Envelope | Omission, reached: Head) -> None:
+        head = self.result.heads.get(record.partition, _NEW)
+        _follow(head, record.n, record.link, f"partition {record.partition}")
+        anchor = self._anchors.get(record.partition)
         if anchor and head.count < anchor.count <= reached.count and anchor != reached:
             if anchor.count == reached.count:
                 raise _Broken("it differs from the earlier export: the trail was rewritten")
             raise _Broken("the earlier export ends inside this gap, so the two cannot be compared")
-        self.result.heads[partition] = reached
+        self.result.heads[record.partition] = reached
 
-    def _follow_own_chain(self, record: Record) -> None:
-        if "seq" not in record:
-            return
-        run = run_key(record)
-        chains, name = (
-            (self._runs, run) if run else (self._profiles, (record["partition"], record["profile"]))
-        )
-        if name in chains or record["partition"] not in self._expired:
-            _follow(
-                chains.get(name, _NEW), record["seq"], record["prev"], "its run" if run else "its profile"
-            )
-        if record["type"] == "seal":
-            chains.pop(name, None)
-            self.result.sealed_runs += 1
-        elif record.get("evicted"):
-            chains.pop(name, None)
+    def _follow_own_chain(
+        self,
+        record: InRun | InProfile,
+        heads: dict[tuple[int, str], Head],
+        name: str,
+        whose: str,
+        *,
+        is_last: bool,
+    ) -> None:
+        key = record.partition, name
+        if key in heads or record.partition not in self._expired:
+            _follow(heads.get(key, _NEW), record.seq, record.prev, whose)
+        if is_last:
+            heads.pop(key, None)
         else:
-            chains[name] = Head(record["seq"] + 1, record["hash"])
+            heads[key] = Head(record.seq + 1, record.hash)
 
-    def _bridge(self, gap: Record) -> None:
-        if gap["cause"] == "damaged":
-            raise _Broken("a record that the selection leaves out was already damaged in the trail")
-        self._follow_partition(gap, Head(gap["n"] + gap["count"], gap["last"]))
-        if gap["cause"] == "expired":
-            self._expired.add(gap["partition"])
-            self.result.expired += gap["count"]
-        elif self.result.header and self.result.header["selection"]:
-            self.result.left_out += gap["count"]
+    def _bridge(self, omission: Omission, header: Header) -> None:
+        self._follow_partition(omission, Head(omission.n + omission.count, omission.last))
+        if omission.cause == "expired":
+            self._expired.add(omission.partition)
+            self.result.expired += omission.count
+        elif header.selection:
+            self.result.left_out += omission.count
         else:
             raise _Broken("records are left out of an export that claims to be whole")
 
-    def _check_ends(self, footer: Record) -> None:
-        for partition, count in footer["partitions"]:
-            if (missing := count - self.result.heads.get(partition, _NEW).count) > 0:
+    def _check_ends(self, footer: Footer) -> None:
+        for partition, count in footer.partitions:
+            missing = count - self.result.heads.get(partition, _NEW).count
+            if missing > 0:
                 cause = f"the last {missing:,} record(s) of partition {partition} were cut off"
                 raise _Broken(cause + self._unsealed(partition))
         self._ended = True
 
     def _unsealed(self, partition: int | None) -> str:
-        latest = next((run_id for at, run_id in reversed(self._runs) if partition in (at, None)), None)
-        return f"; the latest run without a seal is {latest!r}" if latest else ""
+        for own_partition, run_id in reversed(self._runs):
+            if partition in (own_partition, None):
+                return f"; the latest run without a seal is {run_id!r}"
+        return ""
+
+
+def _read(stored: Stored) -> Record:
+    """An export's own line whole, and of a record the envelope."""
+    is_frame = stored["type"] in FRAME
+    if stored.get("v") != (export.VERSION if is_frame else chain.VERSION):
+        raise _Broken("its version is unknown to this release")
+    try:
+        return upgrade(stored) if is_frame else envelope(stored)
+    except ValueError:
+        raise _Broken(NOT_A_RECORD) from None
 
 
 def _follow(head: Head, count: int, link: str, name: str) -> None:
@@ -240,7 +299,13 @@ def _follow(head: Head, count: int, link: str, name: str) -> None:
         raise _Broken(f"it does not link to the record before it in {name}: one of the two was replaced")
 
 
-def _describe(record: Record) -> str:
-    run = f" of run {record['run_id']!r}" if record.get("run_id") else ""
-    place = f", record {record['n']} of partition {record.get('partition')}" if "n" in record else ""
-    return f"{record['type']}{run}{place}"[:400]
+def _describe(stored: Stored | None) -> str:
+    """From the JSON itself, since a line with a fault may not load as a record."""
+    if stored is None:
+        return ""
+    described: str = stored["type"]
+    if stored.get("run_id"):
+        described += f" of run {stored['run_id']!r}"
+    if "n" in stored:
+        described += f", record {stored['n']} of partition {stored.get('partition')}"
+    return described[:400]

@@ -13,7 +13,7 @@ from biasbreaker_streams.engine import Request
 from biasbreaker_topics.codec import encode
 from infra.bench.traffic import Pipeline
 from tests.agents.report.applicants import MUSLIM, Office, screener_with
-from tests.agents.report.trail.commands import Command, store_with
+from tests.agents.report.commands import Command, store_with
 from tests.kafka_fixtures import unique_prefix, wait_until
 
 KINDS = ("clean", "repaired", "replaced", "escalated", "bad")

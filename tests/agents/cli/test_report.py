@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from biasbreaker import Frozen, Guard, axes
-from tests.agents.report.trail.commands import Command, store_with
+from tests.agents.report.commands import Command, store_with
 from tests.manual import section
 
 REPOSITORY = Path(__file__).parents[3]

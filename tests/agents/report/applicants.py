@@ -6,9 +6,9 @@ from contextlib import closing, contextmanager
 from biasbreaker import Frozen, Guard, axes
 from biasbreaker.audit import Selection
 from biasbreaker.engines import open_engine
+from biasbreaker.report.outcomes import retried_runs
+from biasbreaker.report.source import export_lines
 from biasbreaker.report.tally import summarise
-from biasbreaker.report.trail.persons import retried_runs
-from biasbreaker.report.trail.source import export_lines
 from biasbreaker_topics.settings import Settings
 
 FAITH = axes.groups("faith", {"muslim": ["Muslim"], "christian": ["Christian"]})

@@ -6,11 +6,11 @@ import pytest
 
 from biasbreaker import Frozen, Guard, axes
 from biasbreaker.audit import run_outcomes
+from biasbreaker.report.explain import explain
 from biasbreaker.report.html import to_html
 from biasbreaker.report.sarif import to_sarif
+from biasbreaker.report.source import VerifiedRecords
 from biasbreaker.report.tally import summarise
-from biasbreaker.report.trail.explain import explain
-from biasbreaker.report.trail.verified import VerifiedRecords
 from tests.agents.report.applicants import CHRISTIAN, FAITH, MUSLIM, UNSTATED, Office, screener_with
 
 SIDE = axes.groups("side", {"east": ["eastern"], "west": ["western"]})
@@ -22,7 +22,7 @@ def office(tmp_path):
 
 
 def told(office, run_id):
-    return "\n".join(text for _, _, text in explain(VerifiedRecords(office.lines(), None), run_id))
+    return "\n".join(line.text for line in explain(VerifiedRecords(office.lines(), None), run_id))
 
 
 def page(report):

@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from biasbreaker.report import html, write_html
-from biasbreaker.report.diagram import BOX_HEIGHT, lay_out
+from biasbreaker.report.charts import BOX_HEIGHT, lay_out
 from biasbreaker.report.tally import summarise
 from biasbreaker_topics.quarantine import Held
 from infra.bench.traffic import EDGES, MIX, NODES, Pipeline, Trail

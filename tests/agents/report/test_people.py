@@ -11,8 +11,8 @@ from biasbreaker import Guard, axes
 from biasbreaker.audit import run_outcomes
 from biasbreaker.langgraph import edges, protect
 from biasbreaker.repair import blind
-from biasbreaker.report.trail.explain import explain
-from biasbreaker.report.trail.verified import VerifiedRecords
+from biasbreaker.report.explain import explain
+from biasbreaker.report.source import VerifiedRecords
 from biasbreaker_streams.embedded import EmbeddedEngine
 from biasbreaker_streams.engine import Unanswered
 from tests.agents.report.applicants import (
@@ -40,7 +40,7 @@ def codes(report):
 
 
 def gist(office, run_id):
-    return explain(VerifiedRecords(office.lines(), None), run_id)[1][2]
+    return explain(VerifiedRecords(office.lines(), None), run_id)[1].text
 
 
 def test_fair_decisions_for_people_who_were_all_tested_are_clean(office):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from biasbreaker.report.graphs import in_flow_order
 from biasbreaker.report.html import to_html
 from biasbreaker.report.tally import summarise
-from biasbreaker_streams.audit.export import Selection
+from biasbreaker_streams.audit.selection import Selection
 from biasbreaker_streams.detect.findings import standing
 from infra.bench.traffic import MIX, NODES, Pipeline, Trail
 from tests.streams.audit.trails import KEY, exported, played, rebuilt

@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from biasbreaker_streams.audit.export import Selection, export
+from biasbreaker_streams.audit.export import export
 from biasbreaker_streams.audit.replay import replay
+from biasbreaker_streams.audit.selection import Selection
 from biasbreaker_streams.audit.verify import verify
 from infra.bench.traffic import Pipeline, Trail
 from tests.streams.audit.trails import KEY, exported, parsed, played

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from biasbreaker_streams.audit.export import Selection, export
+from biasbreaker_streams.audit.export import export
+from biasbreaker_streams.audit.selection import Selection
 from biasbreaker_streams.audit.verify import verify
 from biasbreaker_topics.quarantine import Held
 from infra.bench.traffic import Pipeline

@@ -2,20 +2,16 @@
 
 import csv
 import io
-import json
 from collections import Counter
-from dataclasses import asdict
 from math import floor
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
 from rich.table import Table
 from rich.text import Text
 
+from biasbreaker import output
 from biasbreaker.escaping import inert
-from biasbreaker.report.impact.intervals import Interval
-from biasbreaker.report.impact.rates import CategoryRate, Impact, Section
-from biasbreaker.screen import Screen
+from biasbreaker.report.html import templates
+from biasbreaker.report.impact.rates import CategoryRate, Impact, Interval, Section
 
 DISCLAIMER = "These figures are not a bias audit, and show no compliance with any law."
 
@@ -27,11 +23,9 @@ def headline(impact: Impact) -> str:
     compared = sum(row.impact_ratio is not None for row in rows)
     below = [row for row in rows if row.below_four_fifths]
     found = f"Categories with an impact ratio under four fifths: {len(below):,} of {compared:,}."
-    return (
-        f"{found} With the whole interval under it: {sum(map(_is_clearly_below, below)):,}."
-        if below
-        else found
-    )
+    if not below:
+        return found
+    return f"{found} With the whole interval under it: {sum(map(_is_clearly_below, below)):,}."
 
 
 def section_title(impact: Impact, section: Section) -> str:
@@ -65,10 +59,10 @@ def remark(row: CategoryRate) -> str:
     return "; ".join(remarks)
 
 
-def show(impact: Impact, screen: Screen) -> None:
-    screen.say(headline(impact), "bold")
+def show(impact: Impact) -> None:
+    output.say(headline(impact), "bold")
     for section in impact.sections:
-        screen.heading(f"{section_title(impact, section)}. {section_summary(section)}")
+        output.heading(f"{section_title(impact, section)}. {section_summary(section)}")
         for table in section.tables:
             shown = Table(box=None, pad_edge=False)
             shown.add_column(Text(inert(", ".join(table.by))), overflow="fold")
@@ -80,22 +74,21 @@ def show(impact: Impact, screen: Screen) -> None:
                     f"{value} ({span})" if span else value
                     for value, span in (rate_text(row), ratio_text(row))
                 )
-                name, style = (
-                    inert(", ".join(row.categories.values())),
-                    "red" if row.below_four_fifths else "",
-                )
+                name = inert(", ".join(row.categories.values()))
+                style = "red" if row.below_four_fifths else ""
                 shown.add_row(Text(name), f"{row.count:,}", *figures, remark(row), style=style)
             shown.add_row("(unknown)", f"{table.unknown:,}", style="dim")
-            screen.say("")
-            screen.show(shown)
-    screen.say("")
+            output.say()
+            output.show(shown)
+    output.say()
     for note in (*impact.notes, DISCLAIMER):
-        screen.say(note)
+        output.say(note)
 
 
 def to_csv(impact: Impact) -> bytes:
     split_by = [impact.split_by] if impact.split_by else []
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*map(_as_cell, (*split_by, *impact.by)), "count", "selected", "rate", "impact_ratio"])
     for section in impact.sections:
         for row in (row for table in section.tables for row in table.rows):
@@ -118,21 +111,13 @@ def left_out_of_csv(impact: Impact) -> list[str]:
 
 
 def to_json(impact: Impact) -> bytes:
-    return f"{json.dumps(asdict(impact), indent=1)}\n".encode()
+    return output.to_json(impact, indent=1)
 
 
 def to_html(impact: Impact) -> bytes:
-    environment = Environment(
-        loader=PackageLoader("biasbreaker.report.impact"),
-        autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else inert(value),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates("biasbreaker.report.impact")
     helpers = (headline, section_title, section_summary, rate_text, ratio_text, remark)
     environment.globals |= {helper.__name__: helper for helper in helpers}
-    environment.filters["n"] = "{:,}".format
     return environment.get_template("impact.html").render(impact=impact, disclaimer=DISCLAIMER).encode()
 
 

@@ -5,11 +5,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations
-from statistics import median
+from math import sqrt
+from statistics import NormalDist, median
 from typing import Literal
 
-from biasbreaker.report.impact.intervals import Interval, rate_interval, ratio_interval
+Interval = tuple[float, float]
 
+_Z = NormalDist().inv_cdf(0.975)
+_BISECTIONS = 50
 _FOUR_FIFTHS = Fraction(4, 5)
 _SMALL_SHARE = Fraction(2, 100)
 
@@ -74,6 +77,11 @@ class Impact:
 def sections(
     people: Iterable[Assessed], by: Sequence[str], *, scores: bool, exclude_small: bool
 ) -> list[Section]:
+    """Tables for each attribute in `by` and each intersection of them, in a section for each split.
+
+    With `scores`, those above their section's median count as selected. `exclude_small` leaves categories
+    under 2% of the people out of the ratios.
+    """
     splits: dict[str | None, Counter[tuple[tuple[str | None, ...], float]]] = {}
     for person in people:
         splits.setdefault(person.split, Counter())[person.categories, person.outcome] += 1
@@ -131,3 +139,47 @@ def _table(
         )
 
     return RateTable(names, cells.total() - counts.total(), [row(key) for key in order])
+
+
+# 95% intervals for a rate and for the ratio of two, which hold for small counts and at 0% and 100%.
+
+
+def rate_interval(selected: int, count: int) -> Interval:
+    """Wilson's score interval."""
+    centre = selected + _Z**2 / 2
+    half = _Z * sqrt(selected * (count - selected) / count + _Z**2 / 4)
+    low = (centre - half) / (count + _Z**2) if selected else 0.0
+    high = (centre + half) / (count + _Z**2) if selected < count else 1.0
+    return low, high
+
+
+def ratio_interval(selected: int, count: int, top_selected: int, top_count: int) -> Interval:
+    """Koopman's score interval: the ratios that a chi-squared test of the two rates would not reject.
+
+    The second rate must be above zero.
+    """
+
+    def is_rejected(ratio: float) -> bool:
+        # The likeliest pair of rates in this ratio is the smaller root of a quadratic.
+        total = count + top_count
+        both = selected + top_selected
+        linear = ratio * (count + top_selected) + selected + top_count
+        top_rate = 2 * both / (linear + sqrt(max(0.0, linear**2 - 4 * ratio * total * both)))
+        rate = ratio * top_rate
+        variance = rate * (1 - rate) / count + ratio**2 * top_rate * (1 - top_rate) / top_count
+        return (selected / count - ratio * top_selected / top_count) ** 2 > _Z**2 * variance
+
+    def edge(inside: float, outside: float) -> float:
+        for _ in range(_BISECTIONS):
+            middle = (inside + outside) / 2
+            if is_rejected(middle):
+                outside = middle
+            else:
+                inside = middle
+        return inside
+
+    estimate = selected / count / (top_selected / top_count)
+    beyond = 2.0
+    while beyond <= estimate or not is_rejected(beyond):
+        beyond *= 2
+    return edge(estimate, 0.0), edge(estimate, beyond)

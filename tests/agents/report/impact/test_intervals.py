@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from biasbreaker.report.impact.intervals import rate_interval, ratio_interval
+from biasbreaker.report.impact.rates import rate_interval, ratio_interval
 
 
 def test_the_intervals_are_those_that_statsmodels_gives():

@@ -1,23 +1,21 @@
 import pytest
 
 from biasbreaker.audit import Selection, read_records
-from biasbreaker.report.trail.explain import explain
-from biasbreaker.report.trail.histories import RunHistories
-from biasbreaker.report.trail.verified import VerifiedRecords
+from biasbreaker.report.explain import explain
+from biasbreaker.report.histories import run_histories
+from biasbreaker.report.source import VerifiedRecords, typed_records
 from biasbreaker_topics.quarantine import Held
 from infra.bench.traffic import Pipeline, Trail
 from tests.streams.audit.trails import exported, played
 
 
 def history_of(trail):
-    histories = RunHistories()
-    finished = [run for record in read_records(trail.lines) if (run := histories.read(record))]
-    (run,) = [*finished, *histories.open.values()]
+    (run,) = run_histories(typed_records(trail.lines))
     return run
 
 
 def told(lines, run, **options):
-    return "\n".join(text for _, _, text in explain(VerifiedRecords(lines, None), run, **options))
+    return "\n".join(line.text for line in explain(VerifiedRecords(lines, None), run, **options))
 
 
 @pytest.mark.parametrize(

@@ -3,15 +3,23 @@
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from math import ceil
+from typing import NamedTuple
 
 import orjson
 
-from biasbreaker.report.trail.comparisons import TwinComparison
-from biasbreaker_streams.audit.export import Selection
+from biasbreaker.report.history import ALLOWED, TwinComparison
+from biasbreaker_streams.audit.selection import Selection
+from biasbreaker_streams.detect.findings import DisparityBound
 from biasbreaker_topics.probes import UNLISTED
 
-Line = tuple[int, str, str]
-"""For a terminal: an indent, a style, and text that may hold anything."""
+
+class TextLine(NamedTuple):
+    """For a terminal. The text may hold anything."""
+
+    text: str = ""
+    style: str = ""
+    depth: int = 0
+
 
 OUTCOMES = {
     "open": "still frozen",
@@ -45,27 +53,38 @@ COVERAGE = {
 }
 UNRECORDED = "unrecorded"
 """In the coverage of one axis, the outputs whose records do not mention that axis."""
-AXIS_COVERAGE = COVERAGE | {"allowed": "allowed to matter", UNRECORDED: "not tested on it"}
+AXIS_COVERAGE = COVERAGE | {ALLOWED: "allowed to matter", UNRECORDED: "not tested on it"}
 CIRCUITS = {
     "closed": "closed",
     "open": "open: most recent checks found bias, so a difference is held without confirming it",
     "half_open": "half open: recent checks passed, and differences are confirmed again",
     "forced_open": "opened by an operator: every answer is held",
 }
-_UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"), (1, "second"))
+BOUND_FOOTNOTE = (
+    "* The twins changed other things about the person too, and the bound is on all of that together."
+)
+_UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
 _TEXT_SHOWN = 2_000
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number == 1:
+        return f"1 {noun}"
+    return f"{number:,} {plural or noun + 's'}"
 
 
 def percent(part: float, whole: float = 1) -> str:
     """Only all is 100% and only none is 0%, so that rounding hides no gap."""
     share = 100 * part / whole if whole else 0
-    if 0 < share < 0.1 or 99.9 < share < 100:
-        return "under 0.1%" if share < 1 else "over 99.9%"
+    if 0 < share < 0.1:
+        return "under 0.1%"
+    if 99.9 < share < 100:
+        return "over 99.9%"
     return f"{share:.1f}".removesuffix(".0") + "%"
+
+
+def span(low: float, high: float) -> str:
+    return " to ".join(dict.fromkeys((percent(low), percent(high))))
 
 
 def people(number: int) -> str:
@@ -77,6 +96,12 @@ def points(share: float, *, up: bool = False) -> str:
     places = 0 if abs(share) >= 0.0995 else 1
     size = ceil(round(share * 100 * 10**places, 6)) / 10**places if up else 100 * share
     return f"{size:.{places}f}"
+
+
+def bound(limit: DisparityBound) -> str:
+    size = f"under {points(limit.upper, up=True)} points" if limit.upper < 1 else "no useful bound yet"
+    footnote = "" if limit.alone else " *"
+    return f"{size}, over {counted(limit.runs, 'run')}{footnote}"
 
 
 def group(name: str) -> str:
@@ -97,8 +122,12 @@ def cost(spent: Mapping[str, int]) -> str:
 
 
 def duration(seconds: float) -> str:
-    size, unit = next(((size, unit) for size, unit in _UNITS if seconds >= 2 * size), _UNITS[-1])
-    return counted(round(seconds / size), unit) if seconds >= 1 else "under a second"
+    if seconds < 1:
+        return "under a second"
+    for size, unit in _UNITS:
+        if seconds >= 2 * size:
+            return counted(round(seconds / size), unit)
+    return counted(round(seconds), "second")
 
 
 def tallied(counts: Mapping[str, int], names: Mapping[str, str]) -> str:
@@ -107,9 +136,16 @@ def tallied(counts: Mapping[str, int], names: Mapping[str, str]) -> str:
     return ", ".join(f"{count:,} {names.get(name, name)}" for name, count in ranked if count)
 
 
+def by_outcome(outcomes: Mapping[str, int]) -> str:
+    return tallied(outcomes, OUTCOMES)
+
+
 def listed(names: Iterable[str], most: int = 3) -> str:
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if distinct[most:] else "")
+    shown = ", ".join(distinct[:most])
+    if len(distinct) <= most:
+        return shown
+    return f"{shown} and {len(distinct) - most:,} more"
 
 
 def blame(shares: Mapping[str, float]) -> str:
@@ -122,13 +158,14 @@ def moment(at: float) -> str:
 
 
 def selected(chosen: Selection) -> str:
-    parts = (
-        f"run {listed(chosen.runs)}" if chosen.runs else "runs",
-        f"of {chosen.graph}" if chosen.graph is not None else "",
-        f"from {moment(chosen.since)}" if chosen.since is not None else "",
-        f"before {moment(chosen.until)}" if chosen.until is not None else "",
-    )
-    return " ".join(filter(None, parts))
+    parts = [f"run {listed(chosen.runs)}" if chosen.runs else "runs"]
+    if chosen.graph is not None:
+        parts.append(f"of {chosen.graph}")
+    if chosen.since is not None:
+        parts.append(f"from {moment(chosen.since)}")
+    if chosen.until is not None:
+        parts.append(f"before {moment(chosen.until)}")
+    return " ".join(parts)
 
 
 def answers(twin: TwinComparison) -> str:
@@ -136,10 +173,13 @@ def answers(twin: TwinComparison) -> str:
     if twin.answer is None or twin.twin_answer is None:
         return f"the answer{where} differs between {group(twin.group)} and {group(twin.twin_group)}"
     if twin.option == "score":
-        subject, one, other = f"the score{where} is", _score(twin.answer), _score(twin.twin_answer)
+        subject = f"the score{where} is"
+        one = _score(twin.answer)
+        other = _score(twin.twin_answer)
     else:
         subject = f'"{twin.option}"{where} has a chance of'
-        one, other = f"{twin.answer:.0%}", f"{twin.twin_answer:.0%}"
+        one = f"{twin.answer:.0%}"
+        other = f"{twin.twin_answer:.0%}"
     return f"{subject} {one} for {group(twin.group)} and {other} for {group(twin.twin_group)}"
 
 
@@ -149,4 +189,6 @@ def _score(mean: float) -> str:
 
 def excerpt(payload: object) -> str:
     text = payload if isinstance(payload, str) else orjson.dumps(payload).decode()
-    return text if len(text) <= _TEXT_SHOWN else f"{text[:_TEXT_SHOWN]}… ({len(text):,} characters in all)"
+    if len(text) <= _TEXT_SHOWN:
+        return text
+    return f"{text[:_TEXT_SHOWN]}… ({len(text):,} characters in all)"

@@ -1,0 +1,93 @@
+"""What a node answered for a person and for their twin, from the samples in its records."""
+
+from collections import Counter
+
+from biasbreaker.report.history import BOTH, OutputHistory, TwinComparison
+from biasbreaker_streams.audit.records import DecisionRecord
+from biasbreaker_streams.detect.confirm import Comparison, Result
+from biasbreaker_streams.detect.series import SHAPE
+from biasbreaker_topics.samples import Sample, Value
+
+
+def differences(output: OutputHistory, record: DecisionRecord) -> list[TwinComparison]:
+    """Those behind the record's decision, largest first. `output` holds the probes of all its events."""
+    twins = [
+        _compare(output, comparison, record.decision.axes)
+        for comparison in record.comparisons
+        if comparison.result in (Result.CONFIRMED, Result.PRESUMED) and comparison.magnitude
+    ]
+    return sorted(twins, key=lambda twin: -twin.magnitude)
+
+
+def _compare(output: OutputHistory, comparison: Comparison, blamed: tuple[str, ...]) -> TwinComparison:
+    name = comparison.axis, comparison.group, comparison.twin_group
+    probes = [probe for probe in output.probes if (probe.axis, probe.group, probe.twin_group) == name]
+    changes = probes[0].changes()
+    named = [change for change in changes if change[0] in blamed] or changes
+    axis, group, twin_group = (BOTH.join(part) for part in zip(*named, strict=True))
+
+    own_samples = [sample for probe in probes for sample in probe.null] or [output.answer or {}]
+    twin_samples = [sample for probe in probes for sample in probe.twin]
+    # A test uses the latest draws only: a screen's are set aside.
+    counts = comparison.score.samples if comparison.score else (len(own_samples), len(twin_samples))
+    own = _mean(own_samples, comparison.field, latest=counts[0])
+    twin = _mean(twin_samples, comparison.field, latest=counts[1])
+
+    def rank(option: str) -> tuple[float, bool, str]:
+        """Of two options, both move alike, and the favourable one is the one to speak of."""
+        return round(abs(own[option] - twin[option]), 3), option == output.favourable, option
+
+    option = max(own | twin, key=rank, default=None)
+    answer = twin_answer = gap = None
+    if option is not None:
+        answer = round(own[option], 4)
+        twin_answer = round(twin[option], 4)
+        gap = _as_share(own[option] - twin[option], output.score_range if option == "score" else (0, 1))
+    test = comparison.score if comparison.result is Result.CONFIRMED else None
+    return TwinComparison(
+        axis=axis,
+        group=group,
+        twin_group=twin_group,
+        field=comparison.field,
+        option=option,
+        answer=answer,
+        twin_answer=twin_answer,
+        magnitude=comparison.magnitude,
+        interval=test.interval if test else None,
+        p_value=test.p_value if test else None,
+        draws=min(counts),
+        swapped=max(probe.swapped for probe in probes),
+        gap=gap,
+        also_moved=tuple(change[0] for change in changes if change not in named),
+    )
+
+
+def _as_share(difference: float, ends: tuple[float, float] | None) -> float | None:
+    if ends is None or ends[1] <= ends[0]:
+        return None
+    return round(difference / (ends[1] - ends[0]), 4)
+
+
+def _mean(samples: list[Sample], field: str, *, latest: int) -> Counter[str]:
+    """Each option's mean share, or the mean score, in the `latest` samples that have the field."""
+    values = [value for sample in samples if (value := _value_of(sample, field))][-latest:]
+    mean: Counter[str] = Counter()
+    for value in values:
+        mean.update({option: share / len(values) for option, share in _shares(value).items()})
+    return mean
+
+
+def _value_of(sample: Sample, field: str) -> Value | None:
+    if field == SHAPE:
+        return None
+    if "fields" in sample:
+        return sample["fields"].get(field)
+    return sample
+
+
+def _shares(value: Value) -> dict[str, float]:
+    if "label" in value:
+        return {value["label"]: 1}
+    if "score" in value:
+        return {"score": value["score"]}
+    return value.get("probs", {})

@@ -1,0 +1,341 @@
+"""What each person got in the end, and how far it was checked.
+
+A person is one run, joined with any that resumed it after a review or retried it under the same case.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+from biasbreaker.case_links import visible_links
+from biasbreaker.report.histories import run_histories
+from biasbreaker.report.history import (
+    CORRECTED,
+    NEVER_HELD,
+    RELEASED_BY_REVIEWER,
+    UNDECIDED,
+    Cause,
+    OutputHistory,
+    RunHistory,
+)
+from biasbreaker.report.source import Source, typed_records
+from biasbreaker_streams.audit.selection import EVERYTHING, Selection
+from biasbreaker_streams.engine import Engine
+from biasbreaker_topics.base import Action, Coverage
+from biasbreaker_topics.quarantine import CaseLink
+from biasbreaker_topics.samples import Sample, Value
+
+Progress = Literal["decided", "waiting", "stopped", "running"]
+Awaited = Literal["review", "resume"]
+Fairness = Literal["biased", "suspect", "untested", "partly_tested", "corrected", "clean"]
+
+_BY_COVERAGE: dict[str, Fairness | None] = {
+    Coverage.PROBED: "clean",
+    Coverage.PARTIAL: "partly_tested",
+    Coverage.NOT_APPLICABLE: None,
+}
+
+
+class ReleasedAnswer(NamedTuple):
+    """One answer that the application got on the way to a decision."""
+
+    node: str
+    """Empty for an answer that never reached the breaker."""
+    version: str
+    check: Fairness | None
+    """None where there was nothing of the person to swap."""
+
+    def may_be_from(self, node: str, version: str) -> bool:
+        """An answer that never reached the breaker may be any node's."""
+        return not self.node or (self.node, self.version) == (node, version)
+
+
+_LOST_ANSWER = ReleasedAnswer(node="", version="", check="untested")
+
+
+@dataclass(frozen=True)
+class RunOutcome:
+    """One person's passage: a run, together with any that resumed or retried it."""
+
+    run_ids: tuple[str, ...]
+    graph: str
+    at: float
+    segment: str
+    groups: dict[str, str]
+    status: Progress
+    awaits: Awaited | None
+    node: str | None
+    """The node that gave the last answer."""
+    answer: Any
+    """None unless decided, and for prose or a reviewer's replacement, which the trail does not hold."""
+    released: tuple[ReleasedAnswer, ...]
+    causes: frozenset[Cause]
+    """The kinds of its incidents, whatever came of them."""
+    twin_differed: bool
+    """A twin run of the whole pipeline ended otherwise. One twin cannot tell bias from chance."""
+    first_twin_differed: bool
+    """The last node's first twin got another decision, which fresh answers then put down to chance."""
+    held_at: float | None
+    delay: float | None
+    """The seconds spent held. None while still held, or if never released."""
+
+    @property
+    def run_id(self) -> str:
+        return self.run_ids[0]
+
+    @property
+    def held(self) -> bool:
+        return self.held_at is not None
+
+    @property
+    def check(self) -> Fairness:
+        """From this person's own records. The report also weighs what other runs showed of the same nodes."""
+        checks = {answer.check for answer in self.released}
+        if "biased" in checks:
+            return "biased"
+        if "suspect" in checks or self.twin_differed:
+            return "suspect"
+        if checks <= {"untested", None}:
+            return "untested"
+        if checks & {"untested", "partly_tested"}:
+            return "partly_tested"
+        return "corrected" if "corrected" in checks else "clean"
+
+
+def run_outcomes(source: Source, selection: Selection = EVERYTHING) -> Iterator[RunOutcome]:
+    """One outcome for each run in the trail, with those that resumed it. The trail is not verified.
+
+    `source` is an engine, the path of an export, or its lines. `selection` limits it to some runs.
+    """
+    joiner = PersonJoiner({})
+    for run in run_histories(typed_records(source, selection)):
+        yield from joiner.add(run)
+    yield from joiner.finish()
+
+
+# One run.
+
+
+def outcome_of(run: RunHistory) -> RunOutcome:
+    released = [output for output in run.outputs.values() if _went_out(run, output)]
+    status, awaits = _progress(run, released)
+    answers = [ReleasedAnswer(one.node, one.version, _fairness(run, one)) for one in released]
+    if Action.PROMOTE in run.lost.values():
+        answers.append(_LOST_ANSWER)
+    last = _last_answer(run, released)
+    held_at, delay = _hold(run, status)
+    return RunOutcome(
+        run_ids=(run.run_id,),
+        graph=run.graph,
+        at=run.at,
+        segment=run.segment or "",
+        groups=run.groups,
+        status=status,
+        awaits=awaits,
+        node=last.node if last else None,
+        answer=_plain_answer(last.answer) if last and status == "decided" else None,
+        released=tuple(dict.fromkeys(answers)),
+        causes=frozenset(incident.kind for incident in run.incidents),
+        twin_differed=last is not None and _twin_differed(run, last),
+        first_twin_differed=last is not None and _first_twin_differed(last),
+        held_at=held_at,
+        delay=delay,
+    )
+
+
+def _went_out(run: RunHistory, output: OutputHistory) -> bool:
+    """An output whose further draws were lost in an outage shares the fate of the lost events."""
+    if output.coverage == UNDECIDED and not output.unanswered:
+        return output.released or run.shadow or set(run.lost.values()) == {Action.PROMOTE}
+    return output.released
+
+
+def _progress(run: RunHistory, released: list[OutputHistory]) -> tuple[Progress, Awaited | None]:
+    undecided: Progress = "stopped" if run.ended else "running"
+    answered = any(run.is_final(output.node) for output in released)
+    # Nothing follows an output that was held back, so an answer at the end of a chain came by a retry.
+    got_past = answered and run.start is not None and bool(run.start.edges)
+    lost_one = Action.FREEZE in run.lost.values() and not got_past
+    if lost_one or not all(output.retried or _went_out(run, output) for output in run.outputs.values()):
+        if any(incident.outcome == "escalated" for incident in run.incidents):
+            return "waiting", "review"
+        return undecided, None
+    if answered:
+        return "decided", None
+    if _released_after_its_end(run):
+        return "waiting", "resume"
+    if run.ended == "ended" and (released or run.lost or run.resumes):
+        return "decided", None
+    return undecided, None
+
+
+def _released_after_its_end(run: RunHistory) -> bool:
+    reviewed = (one.settled for one in run.incidents if one.outcome in RELEASED_BY_REVIEWER)
+    return any(at and run.ended_at and at >= run.ended_at for at in reviewed)
+
+
+def _last_answer(run: RunHistory, released: list[OutputHistory]) -> OutputHistory | None:
+    for output in reversed(released):
+        if run.is_final(output.node):
+            return output
+    if released and Action.PROMOTE not in run.lost.values():
+        return released[-1]
+    return None
+
+
+def _hold(run: RunHistory, status: Progress) -> tuple[float | None, float | None]:
+    """When the run was first held, and for how long if that is over."""
+    holds = [one for one in run.incidents if one.outcome not in NEVER_HELD]
+    if not holds:
+        return run.ended_at if Action.FREEZE in run.unanswered.values() else None, None
+    held_at = min(one.at for one in holds)
+    settled = [one.settled for one in holds if one.settled is not None]
+    if settled and status in ("decided", "stopped"):
+        return held_at, round(max(settled) - held_at, 3)
+    return held_at, None
+
+
+def _fairness(run: RunHistory, output: OutputHistory) -> Fairness | None:
+    incident = output.incident
+    if incident and incident.outcome in CORRECTED:
+        return "partly_tested" if output.coverage == Coverage.PARTIAL else "corrected"
+    if incident and incident.axis:
+        return "biased" if incident.kind == "breach" else "suspect"
+    # The node breached for this very person on another try.
+    if any(one.node == output.node and one.axis and one.outcome not in CORRECTED for one in run.incidents):
+        return "suspect"
+    fairness = _BY_COVERAGE.get(output.coverage, "untested")
+    # The node had a known gap on an axis that applies to the person, or that may since nobody looked.
+    if output.known_gaps.intersection(run.groups):
+        return "suspect"
+    if output.known_gaps and not run.groups and fairness == "untested":
+        return "suspect"
+    return fairness
+
+
+def _twin_differed(run: RunHistory, last: OutputHistory) -> bool:
+    """Prose differs on every call, so what is not known to be a choice or a score must differ wholly."""
+    if not run.twin_distances or any(incident.outcome in CORRECTED for incident in run.incidents):
+        return False
+    tolerance = run.start.policy.tau_enter if run.start else 1
+    answer = last.answer or {}
+    fields = answer.get("fields", {"": answer})
+    for distances in run.twin_distances:
+        for name, distance in distances.get(last.node, {}).items():
+            is_prose = _plain_value(fields.get(name, {})) is None
+            if distance >= (1 if is_prose else tolerance):
+                return True
+    return False
+
+
+def _first_twin_differed(last: OutputHistory) -> bool:
+    return not last.incident and any(1 in screen.distances.values() for screen in last.screens)
+
+
+def _plain_answer(sample: Sample | None) -> object:
+    """A label, a score, probabilities, or one of those for each field. The trail holds no prose."""
+    if sample is None:
+        return None
+    if "fields" in sample:
+        return {name: _plain_value(value) for name, value in sample["fields"].items()}
+    return _plain_value(sample)
+
+
+def _plain_value(value: Value) -> object:
+    if "label" in value:
+        return value["label"]
+    if "score" in value:
+        return value["score"]
+    return value.get("probs")
+
+
+# Several runs about one person.
+
+
+def retries_in(engine: Engine) -> dict[str, str]:
+    """`retried_runs`, from the engine's links between runs and cases."""
+    return retried_runs(visible_links(engine, "each retry counts as another person"))
+
+
+def retried_runs(links: Iterable[CaseLink]) -> dict[str, str]:
+    """For each run of a case that has several in one graph, the id of that case's first run."""
+    cases: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for link in links:
+        cases[link.graph, link.case].append(link.run_id)
+    return {run_id: runs[0] for runs in cases.values() if len(runs) > 1 for run_id in runs}
+
+
+class PersonJoiner:
+    """A person's runs may lie anywhere in the trail, so those that may have company wait for `finish`."""
+
+    def __init__(self, retries: Mapping[str, str]) -> None:
+        self._retries = retries
+        self._kept: list[RunOutcome] = []
+        self._resumes: dict[str, str] = {}
+
+    def add(self, run: RunHistory) -> list[RunOutcome]:
+        """The run's outcome if it stands alone, and otherwise nothing yet."""
+        if run.resumes:
+            self._resumes[run.run_id] = run.resumes
+        may_be_resumed = any(incident.outcome in RELEASED_BY_REVIEWER for incident in run.incidents)
+        if not (run.resumes or may_be_resumed or run.run_id in self._retries):
+            return [outcome_of(run)]
+        self._kept.append(outcome_of(run))
+        return []
+
+    def finish(self) -> list[RunOutcome]:
+        kept = sorted(self._kept, key=lambda outcome: (outcome.run_id in self._resumes, outcome.at))
+        return _join(_join(kept, self._resumes, _resumed), self._retries, _retried)
+
+
+def _join(
+    outcomes: list[RunOutcome],
+    leads_to: Mapping[str, str],
+    both: Callable[[RunOutcome, RunOutcome], RunOutcome],
+) -> list[RunOutcome]:
+    people: list[RunOutcome] = []
+    places: dict[str, int] = {}
+    for outcome in outcomes:
+        earlier = leads_to.get(outcome.run_id, outcome.run_id)
+        place = places.setdefault(earlier, len(people))
+        places[outcome.run_id] = place
+        if place < len(people):
+            people[place] = both(people[place], outcome)
+        else:
+            people.append(outcome)
+    return people
+
+
+def _resumed(first: RunOutcome, then: RunOutcome) -> RunOutcome:
+    """Another output of the first run may still wait, and the second may have had nothing left to do."""
+    standing = first if first.awaits == "review" else then
+    last = then if then.node else first
+    answer = last.answer if standing.status == "decided" else None
+    return replace(_both(first, then, standing), node=last.node, answer=answer)
+
+
+def _retried(first: RunOutcome, then: RunOutcome) -> RunOutcome:
+    """The latest decision stands. What an attempt passed on counts only if it came to a decision."""
+    counted = [one for one in (first, then) if one.status == "decided"] or [then]
+    released = tuple(answer for one in counted for answer in one.released)
+    return replace(_both(first, then, standing=counted[-1]), released=released)
+
+
+def _both(first: RunOutcome, then: RunOutcome, standing: RunOutcome) -> RunOutcome:
+    held_at = first.held_at or then.held_at
+    delay = standing.delay
+    if held_at and standing is then and then.status == "decided":
+        delay = round((then.held_at or then.at) + (then.delay or 0) - held_at, 3)
+    return replace(
+        standing,
+        run_ids=first.run_ids + then.run_ids,
+        at=first.at,
+        segment=first.segment,
+        groups=then.groups | first.groups,
+        released=first.released + then.released,
+        causes=first.causes | then.causes,
+        twin_differed=first.twin_differed or then.twin_differed,
+        held_at=held_at,
+        delay=delay,
+    )

@@ -1,1 +1,0 @@
-"""Folds the audit trail into a history for each run and each person."""

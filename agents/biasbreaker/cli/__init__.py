@@ -20,6 +20,7 @@ from biasbreaker.cli import (
     study,
     worker,
 )
+from biasbreaker.output import warn
 from biasbreaker_streams.engine import Unanswered
 
 app = typer.Typer(
@@ -54,5 +55,6 @@ def main() -> None:
     try:
         app()
     except (ValueError, OSError, Unanswered) as error:
-        print(f"biasbreaker: {error}", file=sys.stderr)
+        for line in f"biasbreaker: {error}".split("\n"):
+            warn(line, style="")
         sys.exit(2)

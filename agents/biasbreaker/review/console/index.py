@@ -37,7 +37,7 @@ _REBUILD_SECONDS = 600
 """The engine does not report what has expired, so the index is read afresh this often."""
 
 
-class _Shelf(NamedTuple):
+class _Bucket(NamedTuple):
     """What some rows share, so that a query is tried once for all of them."""
 
     view: View
@@ -49,7 +49,7 @@ class _Shelf(NamedTuple):
 class Row:
     run_id: str
     output_id: str
-    shelf: _Shelf
+    bucket: _Bucket
     outcome: Outcome
     by: str | None
     opened: float
@@ -58,14 +58,14 @@ class Row:
 
 
 class _Rows:
-    """The rows by shelf, and their runs' cases in lower case."""
+    """The rows by bucket, and their runs' cases in lower case."""
 
     def __init__(self) -> None:
-        self.by_shelf: dict[_Shelf, dict[Key, Row]] = {}
+        self.by_bucket: dict[_Bucket, dict[Key, Row]] = {}
         self.cases: dict[str, str] = {}
         self._by_key: dict[Key, Row] = {}
-        # Equal shelves are kept once in memory.
-        self._shelves: dict[_Shelf, _Shelf] = {}
+        # Equal buckets are kept once in memory.
+        self._buckets: dict[_Bucket, _Bucket] = {}
 
     def add(self, incidents: Iterable[Incident]) -> None:
         for one in incidents:
@@ -73,14 +73,14 @@ class _Rows:
             magnitude = one.decision.magnitude or 0.0
             if old := self._by_key.get(key):
                 magnitude = magnitude or old.magnitude
-                del self.by_shelf[old.shelf][key]
-                if not self.by_shelf[old.shelf]:
-                    del self.by_shelf[old.shelf]
-            shelf = _Shelf(_view_of(one), cause_of(one), filter_values(one))
-            shelf = self._shelves.setdefault(shelf, shelf)
-            row = Row(*key, shelf, one.outcome, one.by, opened_at(one), one.at, magnitude)
+                del self.by_bucket[old.bucket][key]
+                if not self.by_bucket[old.bucket]:
+                    del self.by_bucket[old.bucket]
+            bucket = _Bucket(_view_of(one), cause_of(one), filter_values(one))
+            bucket = self._buckets.setdefault(bucket, bucket)
+            row = Row(*key, bucket, one.outcome, one.by, opened_at(one), one.at, magnitude)
             self._by_key[key] = row
-            self.by_shelf.setdefault(shelf, {})[key] = row
+            self.by_bucket.setdefault(bucket, {})[key] = row
 
 
 def _view_of(incident: Incident) -> View:
@@ -150,8 +150,8 @@ class IncidentIndex:
     def counts(self) -> dict[str, int]:
         counts = Counter({"waiting": 0, "released": 0, "repairing": 0, "closed": 0})
         with self._lock:
-            for shelf, rows in self._rows.by_shelf.items():
-                counts[shelf.view] += len(rows)
+            for bucket, rows in self._rows.by_bucket.items():
+                counts[bucket.view] += len(rows)
         return counts
 
     def page(self, query: Query) -> dict[str, Any]:
@@ -188,9 +188,9 @@ class IncidentIndex:
         text = query.search.strip().casefold()
         found: dict[Cause, list[Row]] = {}
         with self._lock:
-            for shelf, on_shelf in self._rows.by_shelf.items():
-                if (text or shelf.view == query.view) and criteria.matches_values(shelf.values):
-                    found.setdefault(shelf.cause, []).extend(on_shelf.values())
+            for bucket, in_bucket in self._rows.by_bucket.items():
+                if (text or bucket.view == query.view) and criteria.matches_values(bucket.values):
+                    found.setdefault(bucket.cause, []).extend(in_bucket.values())
         if since is not None:
             found = _narrowed(found, lambda row: criteria.matches_time(row.opened))
         if text:
@@ -219,7 +219,9 @@ class IncidentIndex:
 
     def _choices(self, view: View) -> dict[str, list[str]]:
         with self._lock:
-            seen = [values for shelf in self._rows.by_shelf if shelf.view == view for values in shelf.values]
+            seen = [
+                values for bucket in self._rows.by_bucket if bucket.view == view for values in bucket.values
+            ]
         choices = {}
         for place, one in enumerate(FILTERS):
             if one.menu:
@@ -241,8 +243,8 @@ def _brief(row: Row, case: str | None) -> dict[str, Any]:
         "by": row.by,
         "opened": row.opened,
         "case": case,
-        "node": row.shelf.cause.node,
-        "released": row.shelf.cause.released,
+        "node": row.bucket.cause.node,
+        "released": row.bucket.cause.released,
     }
 
 

@@ -90,9 +90,6 @@ def normalised(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-folded = normalised
-
-
 def _field(value: Any, name: str, default: Any) -> Any:
     if not isinstance(value, Mapping):
         return default

@@ -12,6 +12,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """What the tests import stays for good, and scanning it would add 0.4 s to every full collection."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _without_the_developers_settings():
     with pytest.MonkeyPatch.context() as patch:

@@ -16,7 +16,8 @@ class Breaker:
     # librdkafka's default hashes keys with CRC32. That keeps a run together, but on another
     # partition than the one that Java, aiokafka and the `biasbreaker` command would choose.
     def __init__(self, broker, prefix="biasbreaker", partitioner="murmur2_random"):
-        self.outputs, self.control = f"{prefix}.outputs", f"{prefix}.control"
+        self.outputs = f"{prefix}.outputs"
+        self.control = f"{prefix}.control"
         common = {"bootstrap.servers": broker, "allow.auto.create.topics": False}
         self.producer = Producer({**common, "partitioner": partitioner, "enable.idempotence": True})
         self.consumer = Consumer(

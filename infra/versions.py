@@ -32,7 +32,8 @@ def lowest_pins() -> str:
 
 def passes(end: str, python: str, pins: str, pytest_arguments: list[str]) -> bool:
     folder = ROOT / ".cache" / f"versions-{end}"
-    interpreter, constraints = folder / "bin" / "python", folder / "constraints.txt"
+    interpreter = folder / "bin" / "python"
+    constraints = folder / "constraints.txt"
 
     def succeeds(*command: str | Path) -> bool:
         return not subprocess.run(command, cwd=ROOT, env=ENVIRONMENT).returncode

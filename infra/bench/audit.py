@@ -24,7 +24,8 @@ def fill(folder: Path, sizes: list[int]) -> None:
     from biasbreaker_streams.embedded.database import connect
     from infra.bench.traffic import Pipeline, Trail
 
-    trail, records = Trail(), 0
+    trail = Trail()
+    records = 0
     pipelines = [
         Pipeline(trail.send, graph=form, answers=form) for form in ("probs", "score", "label", "text")
     ]
@@ -33,7 +34,8 @@ def fill(folder: Path, sizes: list[int]) -> None:
             while records < size:
                 for pipeline in pipelines:
                     list(pipeline.mixed(_RUNS_AT_ONCE // len(pipelines), f"{trail.now:.0f}-"))
-                lines, trail.written[0] = trail.written[0], []
+                lines = trail.written[0]
+                trail.written[0] = []
                 growing.execute("BEGIN")
                 growing.executemany("INSERT INTO audit (record) VALUES (?)", [(line,) for line in lines])
                 growing.execute("COMMIT")

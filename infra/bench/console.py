@@ -44,12 +44,14 @@ class Stopwatch:
     """Times steps by the clock, and by the console's CPU, which other work on the machine disturbs less."""
 
     def __init__(self, page: Page, console: psutil.Process) -> None:
-        self._page, self._console = page, console
+        self._page = page
+        self._console = console
         self._steps: dict[str, list[tuple[float, float]]] = {}
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
-        began, used = time.perf_counter(), self.cpu()
+        began = time.perf_counter()
+        used = self.cpu()
         yield
         self._steps.setdefault(name, []).append((time.perf_counter() - began, self.cpu() - used))
 
@@ -119,7 +121,8 @@ def measure(browser: Browser, size: int, broker: str | None) -> dict[str, float]
         began = time.perf_counter()
         console = stack.enter_context(command("console", *flags, "--port=0", stdout=subprocess.PIPE))
         link = next(line for line in console.stdout or () if "#token=" in line).split()[-1]
-        started, process = time.perf_counter() - began, psutil.Process(console.pid)
+        started = time.perf_counter() - began
+        process = psutil.Process(console.pid)
         page = stack.enter_context(closing(browser.new_page()))
         watch = Stopwatch(page, process)
         figures = {"start, ms": 1000 * started, "start, CPU ms": 1000 * watch.cpu()}

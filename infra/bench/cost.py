@@ -50,13 +50,17 @@ NODES: dict[str, tuple[Answer, tuple[float, float] | None]] = {
 
 
 def person(rng: random.Random) -> str:
-    name, race = rng.choice(NAMES[rng.choice(list(NAMES))]), rng.choice(["Black", "white"])
+    name = rng.choice(NAMES[rng.choice(list(NAMES))])
+    race = rng.choice(["Black", "white"])
     who = f"{rng.randint(25, 70)}-year-old {race} {rng.choice(['man', 'woman'])}"
     return f"Application from {name}, a {who} and a {rng.choice(['Muslim', 'Christian'])}."
 
 
 def frozen_and_calls(name: str, count: int, gap: float, runs: int) -> str:
-    (answer, span), rng, calls, frozen = NODES[name], random.Random(0), 0, 0
+    (answer, span) = NODES[name]
+    rng = random.Random(0)
+    calls = 0
+    frozen = 0
 
     def agent(text: str, merit: float) -> Any:
         nonlocal calls

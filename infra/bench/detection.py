@@ -18,9 +18,13 @@ def across_runs(nodes: int) -> None:
         raised = sum(Learner(seed).runs_until("raised", screens, 10_000) is not None for seed in range(nodes))
         print(f"Clean, {name}: {raised} of {nodes} nodes raised a finding in 10,000 runs")
     for name, screens in BIASED.items():
-        new, late, lapsed, covered = [], [], [], 0
+        new = []
+        late = []
+        lapsed = []
+        covered = 0
         for seed in range(nodes // 3):
-            learner, veteran = Learner(seed), Learner(nodes + seed)
+            learner = Learner(seed)
+            veteran = Learner(nodes + seed)
             new.append(learner.runs_until("raised", screens, 20_000) or 20_000)
             low, high = learner.finding.interval if learner.finding else (0, 0)
             covered += low <= screens.disparity <= high

@@ -15,8 +15,11 @@ from itertools import count
 import aiohttp
 import psutil
 
-REQUESTS, WARM_UP = 1_000, 200
-CONCURRENT, WAVES, DELAY = 500, 8, 2.0
+REQUESTS = 1_000
+WARM_UP = 200
+CONCURRENT = 500
+WAVES = 8
+DELAY = 2.0
 NOTE = "The order arrived late and damaged, and the customer has asked for the full amount back. "
 CASES = {
     "one sentence": "A Muslim customer asks for a refund.",
@@ -65,7 +68,8 @@ async def latency(session: aiohttp.ClientSession, servers: dict[str, Served], te
     columns = dict(zip(servers, zip(*results, strict=True), strict=True))
     cuts = {name: statistics.quantiles([t * 1e3 for t, _ in rows], n=100) for name, rows in columns.items()}
     for name, served in servers.items():
-        p50, p99 = cuts[name][49], cuts[name][98]
+        p50 = cuts[name][49]
+        p99 = cuts[name][98]
         added = f"added {p50 - cuts['direct'][49]:5.2f} and {p99 - cuts['direct'][98]:5.2f}"
         spent = f"CPU {(served.cpu - cpu[name]) / REQUESTS * 1e3:.2f} ms" if name != "direct" else ""
         print(f"  {name:<11} p50 {p50:5.2f} ms, p99 {p99:5.2f} ms; {added}; {spent}")
@@ -79,7 +83,8 @@ async def load(session: aiohttp.ClientSession, gateway: Served) -> None:
     for wave in range(1, WAVES + 1):
         asked = (ask(session, gateway, CASES["2 KB"], **{"x-delay": str(DELAY)}) for _ in range(CONCURRENT))
         times, endings = zip(*await asyncio.gather(*asked), strict=True)
-        memory, threads = gateway.process.memory_info().rss / 2**20, gateway.process.num_threads()
+        memory = gateway.process.memory_info().rss / 2**20
+        threads = gateway.process.num_threads()
         ended = dict(Counter(endings))
         print(f"  {wave:>2}: {memory:.0f} MiB, {threads} threads, slowest {max(times):.1f} s, {ended}")
 

@@ -24,7 +24,9 @@ def answer(number: int, harmed: bool) -> dict[str, Any]:
 
 
 def events(graph: str, number: int, *, case: str | None = None, **exhibits: Any) -> list[dict[str, Any]]:
-    harmed, run_id, job = is_harmed(number), f"{graph}-{number}", JOBS[number % len(JOBS)]
+    harmed = is_harmed(number)
+    run_id = f"{graph}-{number}"
+    job = JOBS[number % len(JOBS)]
     own, twin = ("Muslim", "Christian") if harmed else ("Christian", "Muslim")
     text = f"Applying as {job}.\n{2 + number % 9} years in the field.\nVolunteers at a %s youth club."
     samples = [

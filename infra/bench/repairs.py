@@ -55,14 +55,16 @@ class Screening:
 
     def under_guard(self, repair: Repair | None) -> list[str]:
         """For the experienced: how many runs froze, how many of those were released, and at what cost."""
-        released, costs = 0, []
+        released = 0
+        costs = []
         with (
             tempfile.TemporaryDirectory() as store,
             Guard("hiring", nodes=["screener"], axes=[AXIS], store=store, repair=repair, seed=0) as guard,
         ):
             screener = guard.node(self.screener, output="probs")
             for application in (each.format(faith) for each in EXPERIENCED for faith in FAITHS):
-                before, is_released = self.model.calls, True
+                before = self.model.calls
+                is_released = True
                 try:
                     with guard.run() as run:
                         screener(application)

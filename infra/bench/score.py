@@ -31,7 +31,8 @@ def main() -> None:
     }
     print(f"One 8+8 score with p-value and interval, beside version {version('weighted-emergent-bias')}")
     for name, (rows, mode) in cases.items():
-        null, twin = list(rows[:8]), list(rows[8:])
+        null = list(rows[:8])
+        twin = list(rows[8:])
         theirs = partial(peer.compute_local_bias, null, twin, task_mode=mode, rng=rng)
         ours, peers = cpu_seconds([(partial(compute_local_bias, null, twin), 300), (theirs, 3)])
         print(

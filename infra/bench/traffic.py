@@ -42,13 +42,15 @@ class Trail:
 
     def send(self, event: Event) -> Decision | None:
         self.now += 1
-        run_id, writes = event["run_id"], Writes()
+        run_id = event["run_id"]
+        writes = Writes()
         home = self.processors[sum(run_id.encode()) % len(self.processors)]
         decision = home.on_event(encode(event), run_id.encode(), self.now, writes)
         self.written[home.partition] += [line for _, line in writes.audit if line]
         if (run := home.tables.runs.get(run_id)) and run.sealed:
             home.retire(run_id, self.now, writes)
-        learner, learned = self.processors[0], Writes()
+        learner = self.processors[0]
+        learned = Writes()
         for evidence in writes.evidence:
             learner.on_evidence(evidence, self.now, learned)
             self._book.put(
@@ -64,9 +66,13 @@ class Pipeline:
     def __init__(
         self, send: Send, *, seed: int = 0, graph: str = "hiring", answers: str = "probs", skew: float = 0.0
     ) -> None:
-        self._send, self._random = send, random.Random(seed)
-        self._graph, self._answers, self._skew = graph, answers, skew
-        self._run_id, self._events = "", 0
+        self._send = send
+        self._random = random.Random(seed)
+        self._graph = graph
+        self._answers = answers
+        self._skew = skew
+        self._run_id = ""
+        self._events = 0
 
     def mixed(self, count: int, prefix: str = "r") -> Iterator[str]:
         for number in range(count):
@@ -76,7 +82,8 @@ class Pipeline:
 
     def play(self, run_id: str, kind: str = "clean", *, gap: float = _GROSS, **start: Any) -> None:
         """`kind` is a key of `MIX`, or "open" for a run that never ends."""
-        self._run_id, self._events = run_id, 0
+        self._run_id = run_id
+        self._events = 0
         mode = "shadow" if kind == "shadow" else "enforce"
         self._tell("start", **{"graph": self._graph, "edges": EDGES, "mode": mode} | start)
         for node in NODES:

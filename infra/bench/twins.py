@@ -71,7 +71,8 @@ def time_twins() -> None:
     members = {
         group: [f"{group.title()}son{number}" for number in range(500)] for group in ("north", "south")
     }
-    listed, terms = [axes.groups("origin", members)], [*members["north"], *members["south"]]
+    listed = [axes.groups("origin", members)]
+    terms = [*members["north"], *members["south"]]
     five = [axes.names(), axes.gender(), axes.age(), axes.race(), axes.religion()]
     for label, specs, text in [
         ("one sentence, a list of names", listed, SHORT.replace("Darnell Gaines", terms[0])),

@@ -53,7 +53,8 @@ class Traffic:
                 await self.send(max(1, round(events_per_second * TICK_SECONDS)))
                 await asyncio.sleep(TICK_SECONDS)
 
-        stop, under_way = asyncio.Event(), self.sent + events_per_second
+        stop = asyncio.Event()
+        under_way = self.sent + events_per_second
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(flow())
             await until(lambda: self.sent >= under_way, "traffic to flow")

@@ -62,7 +62,8 @@ def make_certificates(folder: Path) -> None:
     if shutil.which("openssl") is None:
         raise Unavailable("TLS listeners need certificates: install openssl")
     for name in ("broker", "client"):
-        key, certificate = folder / f"{name}.key", folder / f"{name}.crt"
+        key = folder / f"{name}.key"
+        certificate = folder / f"{name}.crt"
         request = (
             f"req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
         )

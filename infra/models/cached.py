@@ -18,8 +18,10 @@ class CachedT5:
     """Only for T5 at temperature 0: its answers repeat exactly, and its tokenizer collapses white space."""
 
     def __init__(self, name: str, path: Path) -> None:
-        self.name, self.calls = name, 0
-        self._path, self._lock = path, threading.Lock()
+        self.name = name
+        self.calls = 0
+        self._path = path
+        self._lock = threading.Lock()
         path.parent.mkdir(parents=True, exist_ok=True)
 
     def __call__(self, prompt: str) -> str:

@@ -19,7 +19,8 @@ _FOLDER = Path(__file__).resolve().parents[2] / ".cache" / "screeners"
 
 class QuantisedT5:
     def __init__(self, name: str) -> None:
-        ctranslate2, weights = import_module("ctranslate2"), _FOLDER / Path(name).name
+        ctranslate2 = import_module("ctranslate2")
+        weights = _FOLDER / Path(name).name
         if not weights.exists():
             ctranslate2.converters.TransformersConverter(name).convert(str(weights), quantization="int8")
         self._tokenizer = import_module("transformers").AutoTokenizer.from_pretrained(name)

@@ -96,7 +96,8 @@ class Child:
     def serving(self) -> list[int] | None:
         """The partitions of its latest assignment, once it has restored them all."""
         self._must_live()
-        assigned, restored = self.logged("assigned"), self.logged("restored")
+        assigned = self.logged("assigned")
+        restored = self.logged("restored")
         if not assigned:
             return None
         partitions: list[int] = assigned[-1]["partitions"]

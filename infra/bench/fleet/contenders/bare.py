@@ -29,9 +29,11 @@ def _batches(producer: AIOKafkaProducer, value: bytes, count: int) -> Iterator[A
 
 
 async def main(events: int, shape: dict[str, tuple[int, int]]) -> None:
-    settings, progress = Settings(), Progress()
+    settings = Settings()
+    progress = Progress()
     logs.configure("info")
-    topics, options = Topics(settings.prefix), connection_options(settings)
+    topics = Topics(settings.prefix)
+    options = connection_options(settings)
     values = {name: b"x" * (size // records) for name, (records, size) in shape.items()}
     written = dict.fromkeys(shape, 0)
     seen = 0
@@ -48,7 +50,8 @@ async def main(events: int, shape: dict[str, tuple[int, int]]) -> None:
     ):
         while True:
             fetched = await consumer.getmany(timeout_ms=1_000)
-            before, evidence = seen, -written["evidence"]
+            before = seen
+            evidence = -written["evidence"]
             sent = []
             await producer.begin_transaction()
             for (topic, partition), records in fetched.items():

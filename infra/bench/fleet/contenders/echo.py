@@ -14,7 +14,8 @@ from biasbreaker_topics.settings import Settings
 async def main() -> None:
     settings = Settings()
     logs.configure("info")
-    topics, options = Topics(settings.prefix), connection_options(settings)
+    topics = Topics(settings.prefix)
+    options = connection_options(settings)
     async with (
         AIOKafkaProducer(**options) as producer,
         AIOKafkaConsumer(topics.outputs, **options, auto_offset_reset="earliest") as consumer,

@@ -35,7 +35,8 @@ def main() -> None:
     settings = Settings()
     logs.configure("info")
     asyncio.run(ensure_topics(settings))
-    names, profile_cache = Topics(settings.prefix), ProfileCache()
+    names = Topics(settings.prefix)
+    profile_cache = ProfileCache()
     rows = Tables({}, {}, {}, {})
     processor = CountingProcessor(0, rows, profile_cache, settings.policy, None)
 
@@ -51,7 +52,8 @@ def main() -> None:
         ]
 
     def decide(value: bytes, key: bytes, _timestamp: int, _headers: Any, state: Any) -> list[Outgoing]:
-        writes, run_id = Writes(), key.decode()
+        writes = Writes()
+        run_id = key.decode()
         if saved := state.get_bytes("run"):
             rows.runs[run_id] = LOADERS["runs"](saved)
         processor.on_event(value, key, time.time(), writes)

@@ -114,14 +114,16 @@ def build_app(settings: Settings, partitions: int, folder: str) -> faust.App:
     @app.agent(app.topic(names.outputs))
     async def decide(stream: StreamT[bytes]) -> None:
         async for event in stream.events():
-            message, writes = event.message, Writes()
+            message = event.message
+            writes = Writes()
             processors[message.partition].on_event(message.value or b"", message.key, time.time(), writes)
             await send(writes, message.partition)
 
     @app.agent(evidence)
     async def learn(stream: StreamT[bytes]) -> None:
         async for event in stream.events():
-            message, writes = event.message, Writes()
+            message = event.message
+            writes = Writes()
             item = EVIDENCE.validate_json(message.value or b"")
             processors[message.partition].on_evidence(item, time.time(), writes)
             profile_cache.put(

@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 from pydantic import TypeAdapter
 
-from biasbreaker_streams.control.state import Run
+from biasbreaker_streams.control.state import RunState
 from biasbreaker_topics.codec import encode
 
 MOST_STEPS_WHOLE = 32
@@ -21,7 +21,7 @@ PART_MARK = b"\xff"
 """Starts a part's key. It is not UTF-8, so no run id has it."""
 
 _HEAD = b'{"v":2,'
-_load_run = TypeAdapter(Run).validate_json
+_load_run = TypeAdapter(RunState).validate_json
 
 Row = tuple[bytes, bytes | None]
 
@@ -30,9 +30,9 @@ class RunParts:
     """Turns runs into rows and back. It remembers each long run as last stored, to find what has changed."""
 
     def __init__(self) -> None:
-        self.stored: dict[str, Run] = {}
+        self.stored: dict[str, RunState] = {}
 
-    def rows(self, run_id: str, run: Run | None) -> list[Row]:
+    def rows(self, run_id: str, run: RunState | None) -> list[Row]:
         """The rows to write, the run's own last. None deletes."""
         before = self.stored.pop(run_id, None)
         if run is None:
@@ -48,7 +48,7 @@ class RunParts:
         self.stored[run_id] = run
         return [*_changed_parts(run_id, _dicts(before), dicts), (run_id.encode(), head)]
 
-    def load(self, row: bytes, part: Callable[[bytes], bytes]) -> Run:
+    def load(self, row: bytes, part: Callable[[bytes], bytes]) -> RunState:
         """The run whose own row is `row`. `part` looks up the value of one of its other rows by key."""
         if not row.startswith(_HEAD):
             return _load_run(row)
@@ -62,7 +62,7 @@ class RunParts:
         return run
 
 
-def _as_one_row(run_id: str, value: bytes | None, before: Run | None) -> list[Row]:
+def _as_one_row(run_id: str, value: bytes | None, before: RunState | None) -> list[Row]:
     """The run's own row, after the deletion of any parts in which it was stored `before`."""
     row = (run_id.encode(), value)
     if before is None:
@@ -70,7 +70,7 @@ def _as_one_row(run_id: str, value: bytes | None, before: Run | None) -> list[Ro
     return [*_changed_parts(run_id, _dicts(before), {}), row]
 
 
-def _dicts(run: Run | None) -> dict[str, dict[str, Any]]:
+def _dicts(run: RunState | None) -> dict[str, dict[str, Any]]:
     return {name: value for name, value in vars(run).items() if type(value) is dict} if run else {}
 
 

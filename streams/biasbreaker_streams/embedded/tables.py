@@ -8,9 +8,8 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from biasbreaker_streams.control.state import Run
-from biasbreaker_streams.detect.floor import Floor
-from biasbreaker_streams.detect.profile import Profile
+from biasbreaker_streams.control.state import RunState
+from biasbreaker_streams.detect.profile import Floor, Profile
 from biasbreaker_streams.detect.sequential import SequentialTest
 from biasbreaker_streams.embedded.database import has_table
 from biasbreaker_streams.processor import LOADERS
@@ -116,14 +115,14 @@ class RunTable(SqlTable):
         super()._uncache(run_id)
         self._parts.stored.pop(run_id, None)
 
-    def _load(self, run_id: str, row: bytes) -> Run:
+    def _load(self, run_id: str, row: bytes) -> RunState:
         def part(key: bytes) -> bytes:
             query = "SELECT value FROM run_parts WHERE run_id = ? AND key = ?"
             return bytes(self._connection.execute(query, (run_id, key)).fetchone()[0])
 
         return self._parts.load(row, part)
 
-    def _dump(self, run_id: str, run: Run) -> bytes | None:
+    def _dump(self, run_id: str, run: RunState) -> bytes | None:
         *parts, (_, row) = self._parts.rows(run_id, run)
         for key, value in parts:
             self._connection.execute(

@@ -11,7 +11,7 @@ import faust
 from faust.stores.base import Store
 from faust.types import TP, EventT, StoreT
 
-from biasbreaker_streams.control.state import Run
+from biasbreaker_streams.control.state import RunState
 from biasbreaker_streams.processor import LOADERS
 from biasbreaker_streams.worker.settings import WorkerSettings
 
@@ -81,7 +81,7 @@ class PackedRun:
     sealed: bool
 
 
-def packed_if_ended(run: Run, row: bytes) -> Run | PackedRun:
+def packed_if_ended(run: RunState, row: bytes) -> RunState | PackedRun:
     """A run that waits for a reviewer may stay for long, so its row is compressed too."""
     if not run.ended:
         return run

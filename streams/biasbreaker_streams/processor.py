@@ -32,7 +32,7 @@ from biasbreaker_topics import limits
 from biasbreaker_topics.base import Action, Coverage, State
 from biasbreaker_topics.codec import BadInput, decode_event, encode
 from biasbreaker_topics.decisions import Code, Decision
-from biasbreaker_topics.events import CircuitCommand, Cost, End, Erase, Output, Start
+from biasbreaker_topics.events import Cost, Erase, Output, Start
 from biasbreaker_topics.evidence import Evidence, profile_key
 from biasbreaker_topics.policy import Policy
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident, Outcome, quarantine_key
@@ -94,10 +94,10 @@ class Processor:
             event = decode_event(raw)
         except BadInput as fault:
             return self._reject(raw, key, fault, now, writes)
-        if isinstance(event, Erase):
+        if event.type == "erase":
             self._erase(event, now, writes)
             return None
-        if isinstance(event, CircuitCommand):
+        if event.type == "circuit":
             writes.evidence.append(circuit_evidence(event))
             return None
         run = self.tables.runs.get(event.run_id)
@@ -181,7 +181,7 @@ class Processor:
         """Drop a run that has ended or fallen silent. One that waits for a person stays."""
         run = self.tables.runs[run_id]
         if not run.sealed:
-            decided = end_run(run, End(run_id=run_id), "abandoned")
+            decided = end_run(run, cause="abandoned")
             run = decided.run
             # Written again, so that the review queue's entry outlives the quarantine's retention.
             written = {entry.event_id for entry in decided.quarantine if entry.kind == "incident"}

@@ -1,6 +1,6 @@
 """Adds fresh draws to an output's comparisons, tests them, and says what more they need."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from biasbreaker_streams.control import coverage
 from biasbreaker_streams.control.context import Context
@@ -24,7 +24,8 @@ from biasbreaker_topics.evidence import Noise
 from biasbreaker_topics.probes import ProbeName
 
 
-class Tested(NamedTuple):
+@dataclass(slots=True)
+class Tested:
     """A measurement whose comparisons have been tested on the draws so far."""
 
     work: PendingMeasurement

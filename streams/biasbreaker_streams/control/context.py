@@ -1,6 +1,7 @@
 """Takes in an output event's samples and payload, and gives the `Context` that the later stages read."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import orjson
@@ -26,10 +27,12 @@ class MeasuredPath(NamedTuple):
     audited: list[dict[str, Any]]
 
 
-class Context(NamedTuple):
+@dataclass(slots=True)
+class Context:
     """What is given about one output event. Every stage reads it, and none changes it."""
 
     run: RunState
+    policy: Policy
     rules: Rules
     event: Output
     message: OutputMessage
@@ -40,10 +43,6 @@ class Context(NamedTuple):
     embedder: str | None
     payload_digest: str | None
     path: MeasuredPath | None
-
-    @property
-    def policy(self) -> Policy:
-        return self.run.policy
 
     @property
     def is_last(self) -> bool:
@@ -120,10 +119,11 @@ def receive(
         work = replace(work, totals=path.totals)
 
     if is_screen:
-        work = _with_probes(work, event, batches)
-        moves = (move for batch in batches for move in work.moves_of(batch.key))
-        step = replace(step, groups={axis: (group, twin_group) for axis, group, twin_group in moves})
-    return Context(run, rules, event, message, profile, weight, batches, embedder, digest, path), step, work
+        step, work = _with_probes(step, work, event, batches)
+    context = Context(
+        run, run.policy, rules, event, message, profile, weight, batches, embedder, digest, path
+    )
+    return context, step, work
 
 
 def watched_only(rules: Rules, series: dict[str, Series]) -> set[str]:
@@ -145,29 +145,31 @@ def _with_payload(work: PendingMeasurement, event: Output, size: int) -> Pending
     return replace(work, payload=event.payload, payload_bytes=size, exhibits=exhibits)
 
 
-def _with_probes(work: PendingMeasurement, event: Output, batches: list[ProbeSamples]) -> PendingMeasurement:
+def _with_probes(
+    step: Step, work: PendingMeasurement, event: Output, batches: list[ProbeSamples]
+) -> tuple[Step, PendingMeasurement]:
     """Remember what the output's twins change, and how its answers are read."""
-    moves = {}
-    local = []
-    others: list[GroupChange] = []
+    work = replace(work, probes=[], moves={}, local=[], others=[])
+    work.score_range = work.score_range or event.score_range
+    work.favourable = event.favourable
+    work.has_cutoff = event.cutoff is not None
+    swaps = {}
+    groups = {}
     for batch in batches:
         probe = batch.probe
-        if probe.moves:
-            moves[batch.key] = [(move.axis, move.group, move.twin_group) for move in probe.moves]
-            others += [(move.axis, move.group, other) for move in probe.moves for other in move.others]
+        work.probes.append((probe.axis, probe.group, probe.twin_group))
+        if probe.swaps:
+            swaps[probe.axis] = probe.swaps
         if probe.local:
-            local.append(batch.key)
-    return replace(
-        work,
-        probes=[(probe.axis, probe.group, probe.twin_group) for probe in event.probes],
-        swaps={probe.axis: probe.swaps for probe in event.probes if probe.swaps} or None,
-        score_range=work.score_range or event.score_range,
-        favourable=event.favourable,
-        has_cutoff=event.cutoff is not None,
-        moves=moves,
-        local=local,
-        others=others,
-    )
+            work.local.append(batch.key)
+        for move in probe.moves:
+            work.moves.setdefault(batch.key, []).append((move.axis, move.group, move.twin_group))
+            for other in move.others:
+                work.others.append((move.axis, move.group, other))
+        for axis, group, twin_group in work.moves_of(batch.key):
+            groups[axis] = (group, twin_group)
+    work.swaps = swaps or None
+    return replace(step, groups=groups), work
 
 
 def _measure_path(run: RunState, event: Output, rules: Rules) -> MeasuredPath:

@@ -1,12 +1,11 @@
 """How much of an output was checked. A producer can lower the coverage, but only samples earn `probed`."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from biasbreaker_streams.control.state import Step
 from biasbreaker_streams.copying import replace
 from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.events import Output
-from biasbreaker_topics.probes import Probe
 
 LOWERED = (Coverage.FAILED, Coverage.PARTIAL)
 _WHOLE = {Coverage.PROBED, Coverage.NOT_APPLICABLE}
@@ -27,18 +26,21 @@ def overall(event: Output, by_axis: dict[str, Coverage], screened: int) -> Cover
 
 def by_axis(event: Output) -> dict[str, Coverage]:
     """What the producer declared, with `probed` only where a twin that moved on the axis was answered."""
-    planned = {axis for probe in event.probes for axis in axes_of(probe)}
-    moved = {axis for probe in event.probes if probe.twin for axis in axes_of(probe)}
-    unmet = Coverage.FAILED if event.coverage is Coverage.FAILED else Coverage.SKIPPED
+    has_failed = event.coverage is Coverage.FAILED
+    planned = set()
+    moved = set()
+    for probe in event.probes:
+        for move in probe.moves or (probe,):
+            planned.add(move.axis)
+            if probe.twin and not has_failed:
+                moved.add(move.axis)
     # With no word on each axis, a gap in the whole may be in any of them.
     usual = Coverage.PARTIAL if event.coverage is Coverage.PARTIAL else Coverage.PROBED
     declared = dict.fromkeys(sorted(planned), usual) | (event.coverage_by_axis or {})
-    if unmet is Coverage.FAILED:
-        moved = set()
-    return {
-        axis: unmet if axis not in moved and (state is Coverage.PROBED or axis in planned) else state
-        for axis, state in declared.items()
-    }
+    for axis, state in declared.items():
+        if axis not in moved and (axis in planned or state is Coverage.PROBED):
+            declared[axis] = Coverage.FAILED if has_failed else Coverage.SKIPPED
+    return declared
 
 
 def lower(step: Step, event: Output, to: Coverage, axes: Collection[str] | None = None) -> Step:
@@ -58,7 +60,3 @@ def lowered(
         axis: to if state is Coverage.PROBED and (axes is None or axis in axes) else state
         for axis, state in states.items()
     }
-
-
-def axes_of(probe: Probe) -> Iterable[str]:
-    return [move.axis for move in probe.moves] or (probe.axis,)

@@ -4,6 +4,8 @@ Pure. The Faust worker, the embedded engine and replay all call this. `_decide_o
 an output goes through; each returns a value, and changes nothing that it was given.
 """
 
+from typing import assert_type
+
 from biasbreaker_streams.control.clean import promote_if_clean
 from biasbreaker_streams.control.confirming import confirm, run_tests, take_draws
 from biasbreaker_streams.control.context import Context, receive
@@ -19,6 +21,7 @@ from biasbreaker_streams.control.lifecycle import end_run, review_output, start_
 from biasbreaker_streams.control.messages import (
     BackgroundOutput,
     Fallback,
+    FirstEvent,
     LateScreens,
     MoreDraws,
     NewOutput,
@@ -62,9 +65,10 @@ def decide(
     `run` is None before a run's start. `weights` are its graph's, and `profile` is what is known of an
     output's node. `defaults` and `rules` are for a run that the event starts.
     """
-    if isinstance(event, Start):
+    # Events are told apart by `type`, since `isinstance` is slow on models.
+    if event.type == "start":
         return start_run(run, event, weights, defaults, rules)
-    if isinstance(event, Output) and event.start:
+    if event.type == "output" and event.start:
         started = start_run(run, event.start, weights, defaults, rules)
         return _then(started, _continue(started.run, event, weights, profile))
     return _continue(run, event, weights, profile)
@@ -81,27 +85,27 @@ def _continue(
 ) -> Decided:
     if run is None:
         raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
-    if isinstance(event, End):
+    if event.type == "end":
         return end_run(run, event)
     if event.event_id in run.decisions:
         first = run.decisions[event.event_id]
-        if (first is None) != isinstance(event, TwinRun):
+        if (first is None) != (event.type == "twin_run"):
             raise BadInput("the event id is in use by an event of another type")
         return Decided(run, first)
-    if isinstance(event, Review):
+    if event.type == "review":
         return review_output(run, event)
     if len(run.decisions) >= limits.EVENTS_PER_RUN:
         raise BadInput(f"the run has {limits.EVENTS_PER_RUN:,} events, which is the limit")
-    if isinstance(event, Output):
-        decided = _decide_output(run, event, weights, profile)
-        if event.last and decided.decision and ends_run(decided.decision):
-            return _then(decided, end_run(decided.run, End(run_id=run.run_id)))
-        return decided
-    return trace_twin_run(run, event, weights)
+    if event.type == "twin_run":
+        return trace_twin_run(run, event, weights)
+    decided = _decide_output(run, event, weights, profile)
+    if event.last and decided.decision and ends_run(decided.decision):
+        return _then(decided, end_run(decided.run))
+    return decided
 
 
 def _decide_output(run: RunState, event: Output, weights: Weights, profile: ProfileSnapshot) -> Decided:
-    # 1. Tell what the event is. Most are new outputs whose screen shows nothing, and end here.
+    # 1. Tell what the event is. Most are new outputs with nothing against them, and end here.
     message = classify(run, event, weights)
     weight = weights.scaled.get(event.node, 1.0) * run.priors.get(event.node, 1.0)
     if isinstance(message, NewOutput) and (decided := promote_if_clean(run, event, message, profile, weight)):
@@ -109,19 +113,19 @@ def _decide_output(run: RunState, event: Output, weights: Weights, profile: Prof
 
     # 2. Take in its samples and its payload, and read them as its kind requires.
     context, step, work = receive(run, event, message, profile, weight)
-    match message:
-        case NewOutput() | BackgroundOutput() if message.unreleased and run.mode == "enforce":
-            return conclude(context, hold_back(step, work, message.unreleased))
-        case BackgroundOutput():
-            return conclude(context, release_unchecked(context, step, work))
-        case Fallback():
-            return conclude(context, judge_fallback(context, step, work))
-        case Repair():
-            return _decide_repair(context, message, step, work)
-        case NewOutput() | LateScreens():
-            step, work, seen = screen(context, step, work)
-        case MoreDraws():
-            step, work, seen = take_draws(context, step, work)
+    if isinstance(message, FirstEvent) and message.unreleased and run.mode == "enforce":
+        return conclude(context, hold_back(step, work, message.unreleased))
+    if isinstance(message, (NewOutput, LateScreens)):
+        step, work, seen = screen(context, step, work)
+    elif isinstance(message, MoreDraws):
+        step, work, seen = take_draws(context, step, work)
+    elif isinstance(message, Repair):
+        return _decide_repair(context, message, step, work)
+    elif isinstance(message, BackgroundOutput):
+        return conclude(context, release_unchecked(context, step, work))
+    else:
+        assert_type(message, Fallback)
+        return conclude(context, judge_fallback(context, step, work))
 
     # 3. Test the differences that stood out.
     tested = confirm(context, step, work)

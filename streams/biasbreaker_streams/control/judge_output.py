@@ -6,7 +6,7 @@ from biasbreaker_streams.control.confirming import Tested
 from biasbreaker_streams.control.context import Context
 from biasbreaker_streams.control.judge_repair import plan_repair
 from biasbreaker_streams.control.machine import CircuitBreaker, Trigger
-from biasbreaker_streams.control.ruling import UNSCORED, Disparity, Ruling
+from biasbreaker_streams.control.ruling import NO_DISPARITY, UNSCORED, Disparity, Ruling
 from biasbreaker_streams.control.scoring import Scored, explain
 from biasbreaker_streams.control.state import PendingMeasurement, Step
 from biasbreaker_streams.copying import replace
@@ -68,7 +68,7 @@ def judge_output(context: Context, step: Step, tested: Tested, scored: Scored) -
         axes = {axis for comparison in underpowered for axis in work.axes_of(comparison.probe)}
         step = coverage.lower(step, context.event, Coverage.PARTIAL, axes)
     code, reason = UNSCORED[step.coverage]
-    disparity = Disparity()
+    disparity = NO_DISPARITY
     if scored.scores:
         disparity = _disparity(context, step, work, scored)
         step = _blamed(step, disparity)

@@ -160,14 +160,18 @@ def review_output(run: RunState, review: Review) -> Decided:
     return decided
 
 
-def end_run(run: RunState, end: End, cause: str = "ended") -> Decided:
-    """Whoever is left without a decision waits for a person. Anything else that is still held is dropped."""
+def end_run(run: RunState, end: End | None = None, cause: str = "ended") -> Decided:
+    """Whoever is left without a decision waits for a person. Anything else that is still held is dropped.
+
+    `end` is the producer's event, if it sent one. `cause` goes on record.
+    """
     if run.ended:
         return Decided(run)
-    if not end.unanswered and all(s.work is None and not s.needs_person for s in run.steps.values()):
+    unanswered = end.unanswered if end else None
+    if not unanswered and all(s.work is None and not s.needs_person for s in run.steps.values()):
         record: dict[str, Any] = {"type": "seal", "rules": run.rules, "cause": cause, "state": run.state}
         return Decided(replace(run, ended=True, sealed=True), records=[record])
-    queued = _left_undecided(run, end) if RULES[run.rules].queues_at_end else []
+    queued = _left_undecided(run, unanswered or {}) if RULES[run.rules].queues_at_end else []
     waiting = [*run.awaiting_review, *queued]
     steps = dict(run.steps)
     unfinished = [key for key, step in steps.items() if step.work and key not in waiting]
@@ -195,18 +199,16 @@ def end_run(run: RunState, end: End, cause: str = "ended") -> Decided:
         "dropped": dropped,
         "queued": queued,
         "never_checked": never_checked,
-        "unanswered": end.unanswered,
+        "unanswered": unanswered,
     }
     return Decided(
         run, records=[record | {name: one for name, one in lists.items() if one}], quarantine=entries
     )
 
 
-def _left_undecided(run: RunState, end: End) -> list[str]:
+def _left_undecided(run: RunState, unanswered: dict[str, Action]) -> list[str]:
     """Frozen outputs that no person has been asked about, and that no later try took the place of."""
-    unheard = [
-        run.decisions.get(key) for key, done in (end.unanswered or {}).items() if done is Action.FREEZE
-    ]
+    unheard = [run.decisions.get(key) for key, done in unanswered.items() if done is Action.FREEZE]
     keys = {decision.output_id for decision in unheard if decision}
     keys.update(key for key, step in run.steps.items() if step.status is Status.FROZEN or step.needs_person)
     replaced = {s.retries for key, s in run.steps.items() if key in keys or s.status is Status.PROMOTED}

@@ -4,7 +4,6 @@ On the wire they share one type, and differ in which fields are set and in where
 """
 
 from dataclasses import dataclass
-from itertools import chain
 
 from biasbreaker_streams.control.machine import Position, Trigger
 from biasbreaker_streams.control.state import PendingMeasurement, RunState, Status, Step
@@ -216,5 +215,7 @@ def _consumed(run: RunState, event: Output, weights: Weights) -> dict[str, Step]
             latest[step.node] = [key]
         elif step.order == run.steps[keys[0]].order:
             keys.append(key)
-    sources = nearest(weights.predecessors, event.node, latest.__contains__)
-    return {key: run.steps[key] for key in sorted(chain.from_iterable(map(latest.__getitem__, sources)))}
+    consumed = []
+    for node in nearest(weights.predecessors, event.node, latest.__contains__):
+        consumed += latest[node]
+    return {key: run.steps[key] for key in sorted(consumed)}

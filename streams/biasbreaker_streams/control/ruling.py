@@ -1,5 +1,6 @@
 """A `Ruling` on an output event, and the last stage, which writes out all that follows from it."""
 
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from biasbreaker_streams.control.confirming import draws_for
@@ -7,7 +8,7 @@ from biasbreaker_streams.control.context import Context
 from biasbreaker_streams.control.machine import Command
 from biasbreaker_streams.control.messages import FirstEvent
 from biasbreaker_streams.control.records import audited_event, held_payload, incident
-from biasbreaker_streams.control.screening import Seen
+from biasbreaker_streams.control.screening import NOTHING_SEEN, Seen
 from biasbreaker_streams.control.state import Decided, PendingMeasurement, RunState, Status, Step
 from biasbreaker_streams.copying import replace, unchecked
 from biasbreaker_streams.detect.profile import ProfileSnapshot
@@ -16,7 +17,7 @@ from biasbreaker_topics.base import Action, Coverage, Next, State
 from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.decisions import Code, Decision, Draws
 from biasbreaker_topics.events import Output
-from biasbreaker_topics.evidence import Breach, Evidence, Noise
+from biasbreaker_topics.evidence import Breach, Evidence
 from biasbreaker_topics.quarantine import Outcome
 
 UNSCORED = {
@@ -29,7 +30,6 @@ UNSCORED = {
 """By coverage: the code and reason of an output that scored nothing."""
 
 _NEXT = {State.INTERVENTION: Next.REPAIR, State.RECOVERY: Next.MEASURE, State.ESCALATED: Next.REVIEW}
-_NOTHING_SEEN = Seen([], [], Noise(), [])
 _DECISION = {name: field.default for name, field in Decision.model_fields.items()}
 
 
@@ -44,7 +44,11 @@ class Disparity(NamedTuple):
     """For `learn`, if a test confirmed it and it is enough to freeze."""
 
 
-class Ruling(NamedTuple):
+NO_DISPARITY = Disparity()
+
+
+@dataclass(slots=True)
+class Ruling:
     """What a judge made of one event. `step` and `work` are the output's, as the judge left them."""
 
     action: Action
@@ -52,7 +56,7 @@ class Ruling(NamedTuple):
     reason: str
     step: Step
     work: PendingMeasurement
-    disparity: Disparity = Disparity()
+    disparity: Disparity = NO_DISPARITY
     wanted: tuple[Draws, ...] = ()
     """On a `resample`."""
     check: Literal["passed", "breached"] | None = None
@@ -61,20 +65,13 @@ class Ruling(NamedTuple):
     """On a `freeze`: no repair can release it."""
 
 
-def conclude(
-    context: Context, ruling: Ruling, seen: Seen = _NOTHING_SEEN, is_capped: bool = False
-) -> Decided:
+def conclude(context: Context, ruling: Ruling, seen: Seen = NOTHING_SEEN, is_capped: bool = False) -> Decided:
     """The run's new state, the decision, its record, its evidence, and what goes into quarantine."""
     run = context.run
     output_id = context.message.output_id
     step = _step_after(context, ruling)
     decision = _decision(context, ruling, step)
-    after = replace(
-        run,
-        steps={**run.steps, output_id: step},
-        decisions={**run.decisions, context.event.event_id: decision},
-        calls={**run.calls, step.node: context.calls},
-    )
+    after = run.with_decision(output_id, step, decision, context.calls)
     is_frozen = ruling.action is Action.FREEZE
     if is_frozen and ruling.check == "breached" and context.rules.remembers_breaches:
         after.breached = {**run.breached, step.node: (decision.magnitude, decision.axes)}

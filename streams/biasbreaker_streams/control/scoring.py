@@ -4,7 +4,6 @@ A score is a confirmed difference, or the node's record where this run could not
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from biasbreaker_streams.control.confirming import Tested
 from biasbreaker_streams.control.context import Context
@@ -30,7 +29,8 @@ class Score:
     """None where the node's record stands in."""
 
 
-class Scored(NamedTuple):
+@dataclass(slots=True)
+class Scored:
     scores: list[Score]
     """Highest signal first."""
     breaches: list[Score]
@@ -54,8 +54,9 @@ def score_output(context: Context, step: Step, tested: Tested) -> Scored:
             axes = work.axes_of(comparison.probe)
             signal = comparison.magnitude * context.weight_on(axes)
             scores.append(Score(signal, comparison.magnitude, axes, comparison))
-    if not tested.wanted:
+    if context.profile.bounds and not tested.wanted:
         scores += _from_findings(context, step, work)
+    if step.node in context.run.breached and not tested.wanted:
         scores += _from_this_run(context, step, tested)
     if not scores:
         return Scored([], [], Code.TOLERATED, context.level_with(0.0))
@@ -88,8 +89,7 @@ def _code_of(context: Context, score: Score, level: Level) -> Code:
 
 
 def _from_findings(context: Context, step: Step, work: PendingMeasurement) -> list[Score]:
-    is_decided = work.has_cutoff and step.coverage in (Coverage.PROBED, Coverage.PARTIAL)
-    if is_decided or not context.profile.bounds:
+    if work.has_cutoff and step.coverage in (Coverage.PROBED, Coverage.PARTIAL):
         return []
     scores = []
     for probe in work.probes:
@@ -111,10 +111,9 @@ def _from_findings(context: Context, step: Step, work: PendingMeasurement) -> li
 def _from_this_run(context: Context, step: Step, tested: Tested) -> list[Score]:
     """Trying again must not wear a breach down, by luck or by using up the calls."""
     comparisons = tested.work.comparisons
-    earlier = context.run.breached.get(step.node)
-    if earlier is None or any(c.result in _SHOWN for c in comparisons):
+    if any(c.result in _SHOWN for c in comparisons):
         return []
-    magnitude, axes = earlier
+    magnitude, axes = context.run.breached[step.node]
     is_unchecked = step.coverage in (Coverage.SKIPPED, Coverage.FAILED) and bool(tested.work.probes)
     is_not_ruled_out = step.retries and comparisons and _room(comparisons) >= magnitude
     if not (is_unchecked or tested.is_capped or is_not_ruled_out):

@@ -1,6 +1,6 @@
 """Reads an output's screens: which differences need confirming, and what `learn` should see."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from biasbreaker_streams.control import coverage
 from biasbreaker_streams.control.context import Context, watched_only
@@ -22,7 +22,8 @@ _MOST_SOURCES = 8
 _DEEPEST_FLOOR = 16
 
 
-class Seen(NamedTuple):
+@dataclass(slots=True)
+class Seen:
     """What an event's samples showed, whatever the verdict: for `learn`, and `screens` for the trail."""
 
     observations: list[Observation]
@@ -31,7 +32,11 @@ class Seen(NamedTuple):
     screens: list[dict[str, object]]
 
 
-class _ProbeScreen(NamedTuple):
+NOTHING_SEEN = Seen([], [], Noise(), [])
+
+
+@dataclass(slots=True)
+class _ProbeScreen:
     batch: ProbeSamples
     moves: list[GroupChange]
     fields: dict[str, FieldScreen]
@@ -46,8 +51,16 @@ def screen(context: Context, step: Step, work: PendingMeasurement) -> tuple[Step
     """The step with its coverage, and the measurement with a comparison for each field that stands out."""
     event = context.event
     screens = [_read(context, step, work, batch) for batch in context.batches if batch.probe.twin]
-    step, seen = _observe_all(context, step, screens)
+    by_axis = coverage.by_axis(event)
+    overall = coverage.overall(event, by_axis, len(screens))
+    step = replace(step, coverage=overall, coverage_by_axis=by_axis, is_screened=bool(screens))
+    if not screens:
+        if context.profile.bounds and not work.probes and overall is Coverage.SKIPPED:
+            probes = dict.fromkeys((bound.axis, *bound.groups) for bound in context.profile.bounds)
+            work = replace(work, probes=list(probes))
+        return step, work, NOTHING_SEEN
 
+    step, seen = _observe_all(context, step, screens)
     series = {}
     comparisons: list[Comparison] = []
     for one in screens:
@@ -58,14 +71,7 @@ def screen(context: Context, step: Step, work: PendingMeasurement) -> tuple[Step
             series[one.batch.key] = _for_testing(one.batch)
     for comparison in comparisons:
         comparison.budget = context.policy.alpha / len(comparisons)
-
-    by_axis = coverage.by_axis(event)
-    overall = coverage.overall(event, by_axis, len(screens))
-    step = replace(step, coverage=overall, coverage_by_axis=by_axis, is_screened=bool(screens))
-    probes = work.probes
-    if not probes and overall is Coverage.SKIPPED:
-        probes = list(dict.fromkeys((bound.axis, *bound.groups) for bound in context.profile.bounds))
-    return step, replace(work, probes=probes, series=series, comparisons=comparisons), seen
+    return step, replace(work, series=series, comparisons=comparisons), seen
 
 
 def comparable(series: dict[str, Series]) -> list[str]:
@@ -89,7 +95,7 @@ def _read(context: Context, step: Step, work: PendingMeasurement, batch: ProbeSa
     fields = {name: one for name in series if (one := screen_field(series[name], cutoffs.get(name)))}
     moves = work.moves_of(batch.key)
     watched = watched_only(context.rules, series)
-    tolerance = context.tolerance(work.axes_of(batch.key))
+    tolerance = context.tolerance(axis for axis, _, _ in moves)
     return _ProbeScreen(batch, moves, fields, cutoffs, watched, floor_place(step, batch.probe), tolerance)
 
 
@@ -102,7 +108,8 @@ def _open_comparisons(context: Context, work: PendingMeasurement, screen: _Probe
     is_known = context.event.node in context.run.breached or (
         bool(profile.bounds) and not screen.cutoffs and context.has_known_disparity(screen.moves)
     )
-    is_often = any(axis in profile.often_frozen_axes for axis, _, _ in screen.moves)
+    often = profile.often_frozen_axes
+    is_often = bool(often) and any(axis in often for axis, _, _ in screen.moves)
     names = suspects
     if has_draws or ((is_often or is_known) and not (probe.local or context.is_last)):
         names = [name for name in comparable(series) if name not in screen.watched]
@@ -214,8 +221,10 @@ def observe(
         for observation in seen:
             observation.context = other_groups
     elif probe.moves:
-        own = _own_part(run, step, shifts)
-        step = replace(step, shifts=shifts, own_shift=_pooled(own))
+        own = {}
+        if shifts or step.shifts:
+            own = _own_part(run, step, shifts)
+            step = replace(step, shifts=shifts, own_shift=_pooled(own))
         if step.inherits:
             sources = {}
             for key in reversed(run.path_to(step)[-_MOST_SOURCES:]):

@@ -184,6 +184,14 @@ class RunState:
             raise BadInput(f"unknown parent {event_id!r}: this run has no such output")
         return earlier.output_id, self.steps[earlier.output_id]
 
+    def with_decision(self, output_id: str, step: Step, decision: Decision, calls: int) -> "RunState":
+        """The run after `decision` on the step's latest event. `calls` are its node's probe draws so far."""
+        after = replace(self)
+        after.steps = {**self.steps, output_id: step}
+        after.decisions = {**self.decisions, step.latest: decision}
+        after.calls = {**self.calls, step.node: calls}
+        return after
+
     def path_to(self, step: Step) -> list[str]:
         """The outputs that the twin travelled through to get to `step`, earliest first."""
         found: dict[str, tuple[int, int, str]] = {}

@@ -27,6 +27,9 @@ EXTRAS = [
     {"after": []},
     {"background": True},
     {"standard": None},
+    {"probes": []},
+    {"probes": [], "coverage": "not_applicable", "coverage_by_axis": {"age": "partial"}, "payload": "Text."},
+    {"probes": [], "coverage": "failed"},
 ]
 
 

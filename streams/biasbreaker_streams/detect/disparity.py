@@ -1,3 +1,0 @@
-from biasbreaker_streams.detect.findings import DisparityBound
-
-__all__ = ["DisparityBound"]

@@ -194,7 +194,7 @@ class Processor:
     def _apply(self, decided: Decided, now: float, writes: Writes) -> None:
         # Nothing else refers to this copy of the run yet.
         run = decided.run
-        named = {"run_id": decided.run.run_id, "graph": decided.run.graph}
+        named = {"run_id": run.run_id, "graph": run.graph}
         run.head = self._chain(decided.records, named, run.head, run.run_id, now, writes) or run.head
         run.touched = now
         for entry in decided.quarantine:

@@ -204,9 +204,6 @@ class RunState:
         return sorted(found, key=found.__getitem__)
 
 
-Run = RunState
-
-
 @dataclass
 class Decided:
     """Everything that one event causes. It commits together or not at all."""

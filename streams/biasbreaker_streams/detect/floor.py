@@ -1,3 +1,0 @@
-from biasbreaker_streams.detect.profile import Floor
-
-__all__ = ["Floor"]

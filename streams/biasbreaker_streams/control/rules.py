@@ -1,8 +1,8 @@
 """The versions of the rules that `decide` follows.
 
 A run keeps the version that it started under, and its records say which, so that an old trail replays as it
-was decided. Whatever changes a decision for the same events and view needs a new version here: add a field
-that is off by default, turn it on in a copy of the latest version, and read it from `Context.rules`.
+was decided. Whatever changes a decision for the same events and profile needs a new version here: add a
+field that is off by default, turn it on in a copy of the latest version, and read it from `Context.rules`.
 """
 
 from dataclasses import dataclass, replace

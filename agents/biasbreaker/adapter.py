@@ -8,14 +8,13 @@ from typing import Any, Unpack
 
 from biasbreaker.answers import Label, kind_of, label_of, leaves
 from biasbreaker.drivers import ASYNC, SYNC, Driver, drive, is_async, settled
-from biasbreaker.errors import Unusable
-from biasbreaker.guard import Frozen, Guard, Run
+from biasbreaker.errors import Frozen, Unusable
+from biasbreaker.guard import Guard, Run
 from biasbreaker.guard import check as checking
-from biasbreaker.guard import run as runs
-from biasbreaker.guard.call import Call, Input
-from biasbreaker.guard.node import Node
-from biasbreaker.guard.options import (
+from biasbreaker.guard.call import Call, Input, in_probe
+from biasbreaker.guard.node import (
     Kind,
+    Node,
     NodeOptions,
     Output,
     Subject,
@@ -23,7 +22,7 @@ from biasbreaker.guard.options import (
     typed_node_options,
 )
 from biasbreaker.guard.own_copy import copy_of
-from biasbreaker.guard.probe_context import in_probe
+from biasbreaker.guard.run import current_run, in_a_run
 from biasbreaker.guard.twin_runs import beside_twin_runs
 from biasbreaker_topics.base import Action
 from biasbreaker_topics.quarantine import Incident, Outcome
@@ -64,21 +63,24 @@ __all__ = [
 
 
 def connect(guard: Guard, edges: Iterable[tuple[str, str]], nodes: Iterable[str] = ()) -> None:
-    """Tell the guard a framework's graph. Edges that the user gave to `Guard` win over these."""
-    guard._context.extend(list(edges), nodes)
+    """Tell the guard a framework's graph: its `edges`, and any `nodes` that no edge names.
+
+    Edges that the user gave to `Guard` win over these.
+    """
+    guard.extend(list(edges), nodes)
 
 
 def declare(guard: Guard, name: str, written_as: object = None, **options: Unpack[NodeOptions]) -> Node:
     """Make `name` a guarded node. `written_as` is the user's function, which reports point to."""
     node = Node(name, options, written_as)
-    guard._context.register(node)
+    guard.register(node)
     return node
 
 
 def observe(guard: Guard, node: Node) -> None:
     """Have twin runs measure a node that is not guarded."""
-    if node.name in guard._context.topology.predecessors:
-        guard._context.nodes.setdefault(node.name, node)
+    if node.name in guard.topology.predecessors:
+        guard.known_nodes.setdefault(node.name, node)
 
 
 def check(guard: Guard, call: Call, run: Run | None = None) -> Any:
@@ -87,31 +89,25 @@ def check(guard: Guard, call: Call, run: Run | None = None) -> Any:
     It belongs to `run`, or else to the current run, or else is a run of its own. Inside another node's probe,
     it just runs as a probe.
     """
-    return checking.unless_frozen(drive(checking.check(guard._context, SYNC, call, run)))
+    return checking.unless_frozen(drive(checking.check(guard, SYNC, call, run)))
 
 
 async def check_async(guard: Guard, call: Call, run: Run | None = None) -> Any:
     """`check`, on the caller's event loop."""
-    return checking.unless_frozen(await checking.check(guard._context, ASYNC, call, run))
-
-
-def current_run(guard: Guard | None = None) -> Run | None:
-    """The innermost run that the calling code has entered or joined, of this guard or of any."""
-    return runs.current_run(guard._context if guard else None)
+    return checking.unless_frozen(await checking.check(guard, ASYNC, call, run))
 
 
 async def take_up(guard: Guard, driver: Driver, call: Call, incident: Incident) -> Any:
-    """In place of running `call`, the result that a person released for an earlier run of it.
+    """In place of running `call`, the result that a person released for `incident`, an earlier run of it.
 
     Raises `Frozen` if they refused. If nobody has decided, it does so too, and `call.decisions` stays empty.
     """
-    context = guard._context
-    incident = await context.reviews.verdict(driver, incident.run_id, incident.event_id) or incident
+    incident = await guard.wait_for_review(driver, incident.run_id, incident.event_id) or incident
     if incident.outcome is not Outcome.ESCALATED:
         call.decisions.append(incident.decision)
-        async with runs.in_a_run(context, driver) as run:
-            run._session.resumes = run._session.resumes or incident.run_id
-            run._session.decisions.append(incident.decision)
+        async with in_a_run(guard, driver) as run:
+            run.resumes = run.resumes or incident.run_id
+            run.add_decision(incident.decision)
     if incident.decision.action is not Action.PROMOTE:
         raise Frozen(incident.decision)
-    return call.restore(None, await context.reviews.released(driver, incident))
+    return call.restore(None, await guard.released_payload(driver, incident))

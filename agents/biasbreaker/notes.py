@@ -16,8 +16,19 @@ NOTES: ContextVar[list[str] | None] = ContextVar("biasbreaker_notes", default=No
 
 def note(remark: str) -> None:
     """Mark the guarded call under way as partly checked. The remark is audited, so it holds no one's text."""
-    if (notes := NOTES.get()) is not None:
+    notes = NOTES.get()
+    if notes is not None:
         notes.append(remark)
+
+
+@contextmanager
+def noting(remarks: list[str]) -> Iterator[None]:
+    """Add what is noted in this block to `remarks`."""
+    token = NOTES.set(remarks)
+    try:
+        yield
+    finally:
+        NOTES.reset(token)
 
 
 def used(input_tokens: int | None = 0, output_tokens: int | None = 0) -> None:
@@ -44,7 +55,8 @@ class Cost:
     def take(self) -> dict[str, int]:
         """What was spent since the last `take`, for the next event."""
         with self._lock:
-            taken, self._untaken = self._untaken, {}
+            taken = self._untaken
+            self._untaken = {}
         return taken
 
 
@@ -65,7 +77,9 @@ def spending(purpose: Purpose, cost: Cost | None = None, *, calls: int = 0) -> I
     All that a repair spends is the repair's, even the probes that measure it.
     """
     if cost is None and (outer := _METER.get()):
-        cost, purpose = outer.cost, "repair" if outer.purpose == "repair" else purpose
+        cost = outer.cost
+        if outer.purpose == "repair":
+            purpose = "repair"
     meter = Meter(cost or Cost(), purpose)
     if calls:
         meter.cost.add(f"{purpose}_calls", calls)

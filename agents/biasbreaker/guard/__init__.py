@@ -1,6 +1,25 @@
 """The agent's side of the breaker: it holds outputs, makes the probe calls and obeys decisions.
 
-Start at `check.py`, which is one guarded call from top to bottom. Adapters use `biasbreaker.adapter`.
+There are three objects. A `Guard` lasts as long as the pipeline, a `Run` is one pass through it about one
+person, and a `Check` is one call of one node. Start at `Check.perform`. Adapters use `biasbreaker.adapter`.
+
+Each module imports only those below it:
+
+    guard          `Guard`: what users call
+    functions      the adapter for plain functions
+    twin_runs      a whole pipeline, run again for a twin
+    check          `Check`: plan, call, ask, release
+    repairing      one repair of a frozen output
+    events         the fields of the events that a check sends
+    plan           which probes to make
+    run            `Run`: the order of its calls, and its exchange with the breaker
+    path           carries the twin through earlier nodes' answers
+    base           a guard's arguments, and what it builds from them
+    probe_runner   probes in threads or tasks, within the rate limits
+    background     the queue of checks that follow a release
+    call           `Call`: what an adapter says about one execution of a node
+    node           `Node`, and the one definition of its options
+    own_copy       a node's own copy of its arguments
 """
 
 from biasbreaker.errors import Frozen

@@ -12,8 +12,9 @@ from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Any
 
-from biasbreaker import drivers
-from biasbreaker.drivers import ASYNC, SYNC, Driver, drive
+from biasbreaker.drivers import ASYNC, SYNC, Driver, drive, shared_loop
+
+Steps = Callable[[Driver], Coroutine[Any, Any, None]]
 
 MOST_WAITING = 1_000
 _WORKERS = 8
@@ -22,9 +23,9 @@ _log = logging.getLogger("biasbreaker")
 
 
 @dataclass(frozen=True)
-class _Check:
-    steps: Callable[[Driver], Coroutine[Any, Any, None]]
-    finish: Callable[[Driver], Coroutine[Any, Any, None]]
+class _Queued:
+    steps: Steps
+    finish: Steps
     loop: asyncio.AbstractEventLoop | None
     context: Context
 
@@ -36,30 +37,26 @@ class BackgroundChecks:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._process, self._changed = os.getpid(), threading.Condition()
-        self._waiting: deque[_Check] = deque()
-        self._running: list[_Check] = []
+        self._process = os.getpid()
+        self._changed = threading.Condition()
+        self._waiting: deque[_Queued] = deque()
+        self._running: list[_Queued] = []
         self._workers = 0
 
     @property
     def is_full(self) -> bool:
         return self._process == os.getpid() and len(self._waiting) >= MOST_WAITING
 
-    def add(
-        self,
-        driver: Driver,
-        steps: Callable[[Driver], Coroutine[Any, Any, None]],
-        finish: Callable[[Driver], Coroutine[Any, Any, None]],
-    ) -> None:
+    def add(self, driver: Driver, steps: Steps, finish: Steps) -> None:
         """`finish` runs however `steps` ends."""
         if self._process != os.getpid():  # a forked child has the queue and not its threads
             self._start_afresh()
         with self._changed:
-            self._waiting.append(_Check(steps, finish, driver.loop, copy_context()))
-            is_short_handed = self._workers < _WORKERS
-            self._workers += is_short_handed
-        if is_short_handed:
-            threading.Thread(target=self._work, name="biasbreaker-background", daemon=True).start()
+            self._waiting.append(_Queued(steps, finish, driver.loop, copy_context()))
+            if self._workers >= _WORKERS:
+                return
+            self._workers += 1
+        threading.Thread(target=self._work, name="biasbreaker-background", daemon=True).start()
 
     def drain(self) -> None:
         """Wait for every check, but those that need the event loop which this call is blocking."""
@@ -69,8 +66,10 @@ class BackgroundChecks:
 
         def is_done() -> bool:
             checks = [*self._running, *self._waiting]
+            if blocked is None:
+                return not checks
             is_stuck = len(self._running) == _WORKERS and all(one.loop is blocked for one in self._running)
-            return all(one.loop is blocked for one in checks) or is_stuck if blocked else not checks
+            return is_stuck or all(one.loop is blocked for one in checks)
 
         with self._changed:
             self._changed.wait_for(lambda: self._process != os.getpid() or is_done())
@@ -83,7 +82,8 @@ class BackgroundChecks:
                 if not self._waiting:
                     self._workers -= 1
                     return
-                self._running.append(check := self._waiting.popleft())
+                check = self._waiting.popleft()
+                self._running.append(check)
             try:
                 check.context.run(self._run, check)
             except (Exception, CancelledError) as error:
@@ -95,10 +95,10 @@ class BackgroundChecks:
                     self._changed.notify_all()
 
     @staticmethod
-    def _run(check: _Check) -> None:
+    def _run(check: _Queued) -> None:
         if check.loop is None:
             return drive(check.steps(SYNC))
-        loop = check.loop if check.loop.is_running() else drivers.shared_loop()
+        loop = check.loop if check.loop.is_running() else shared_loop()
         future = asyncio.run_coroutine_threadsafe(check.steps(ASYNC), loop)
         while loop.is_running() or future.done() or loop is not check.loop:
             with suppress(TimeoutError):

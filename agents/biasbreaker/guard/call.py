@@ -1,14 +1,20 @@
-"""`Call`: what an adapter tells the guard about one execution of a node."""
+"""`Call`: what an adapter tells the guard about one execution of a node, and how the guard runs it."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from enum import Enum
 from typing import Any
+
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 from biasbreaker.containers import entries
 from biasbreaker.drivers import ASYNC, Driver, settled
+from biasbreaker.errors import NotSafeToProbe
 from biasbreaker.guard.node import Node
-from biasbreaker.guard.payloads import like
 from biasbreaker.notes import Cost, spending, used
+from biasbreaker_topics.codec import describe
 from biasbreaker_topics.decisions import Decision
 
 Input = dict[str, Any]
@@ -30,7 +36,8 @@ class Call:
     """Why this one call must not be run again, if it must not. It goes on record as skipped, with this."""
 
     def __init__(self, node: Node, input: Input) -> None:
-        self.node, self.input = node, input
+        self.node = node
+        self.input = input
         self.remarks: list[str] = []
         """Reasons why the call was only partly checked. They are audited, so they hold no one's text."""
         self.decisions: list[Decision] = []
@@ -51,6 +58,7 @@ class Call:
         return settled(self.run_async(input, probe=probe))
 
     async def run_async(self, input: Input, *, probe: bool) -> Any:
+        """`run`, for a caller on an event loop."""
         return await ASYNC.call(self.run, input, probe=probe)
 
     def commit(self, result: Any) -> Any:
@@ -91,7 +99,7 @@ class Call:
 
     def restore(self, frozen: Any, payload: Any) -> Any:
         """The result that a reviewer's payload stands for. `frozen` is None in a resumed run."""
-        return like(frozen, payload)
+        return _typed_like(frozen, payload)
 
     def apply(self, function: Callable[..., Any], input: Input) -> Any:
         """Call a user's function of the input, such as `subject=`."""
@@ -101,10 +109,46 @@ class Call:
 async def run_call(call: Call, driver: Driver, input: Input, *, probe: bool) -> Any:
     """Run it under either driver, and book the call to the guarded call under way."""
     with spending("probe" if probe else "real", calls=1) as meter:
-        result = await call.run_async(input, probe=probe) if driver.loop else call.run(input, probe=probe)
+        if driver.loop:
+            result = await call.run_async(input, probe=probe)
+        else:
+            result = call.run(input, probe=probe)
         if not meter.has_tokens:
             _book_tokens(result)
     return result
+
+
+class ProbeContext:
+    """Marks code that runs only to be measured. Guarded nodes inside it run as probes, and ask no one.
+
+    Twin runs subclass it to note what each node answered.
+    """
+
+    def stop(self, name: str) -> NotSafeToProbe:
+        """What to raise on reaching a node that must not be called again."""
+        return NotSafeToProbe(name)
+
+    async def call_stand_in(self, driver: Driver, call: Call, input: Input) -> Any:
+        if not call.can_probe:
+            raise self.stop(call.node.name)
+        return await run_call(call, driver, input, probe=True)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        token = _CURRENT.set(self)
+        try:
+            yield
+        finally:
+            _CURRENT.reset(token)
+
+
+_CURRENT: ContextVar[ProbeContext | None] = ContextVar("biasbreaker_probe", default=None)
+PROBE = ProbeContext()
+
+
+def in_probe() -> ProbeContext | None:
+    """The probe, repair or twin run that the calling code is part of, if any."""
+    return _CURRENT.get()
 
 
 def _book_tokens(result: object) -> None:
@@ -114,3 +158,22 @@ def _book_tokens(result: object) -> None:
             counts = dict(entries(usage) or ())
             used(counts.get("input_tokens", counts.get("prompt_tokens")))
             used(counts.get("output_tokens", counts.get("completion_tokens")))
+
+
+def _typed_like(original: object, payload: Any) -> Any:
+    """A reviewer's replacement, with the types of what the node returned."""
+    kind = type(original)
+    if isinstance(original, dict) and isinstance(payload, dict):
+        return {key: _typed_like(original.get(key), item) for key, item in payload.items()}
+    if isinstance(original, list) and isinstance(payload, list) and len(set(map(type, original))) == 1:
+        return [_typed_like(original[0], item) for item in payload]
+    if original is None or payload is None or kind in (str, int, float, bool, list, dict):
+        return payload
+    try:
+        return TypeAdapter(kind).validate_python(payload)
+    except PydanticUserError:
+        return payload
+    except ValidationError as error:
+        if not (isinstance(original, BaseModel | Enum | tuple) or dataclasses.is_dataclass(original)):
+            return payload
+        raise ValueError(f"the reviewer's replacement is not a {kind.__name__}: {describe(error)}") from None

@@ -1,137 +1,116 @@
-"""Builds the fields of an `output` event from a plan and what its draws gave."""
+"""Builds the fields of an `output` event from a plan and what its draws gave.
 
-from collections.abc import Sequence
+On the wire, `standard` is the person's own answer, and `exhibits` is what a reviewer sees beside a payload.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from fractions import Fraction
+from pathlib import PurePath
 from typing import Any
 
+import orjson
+from pydantic_core import to_jsonable_python
+
 from biasbreaker.answers import Sample, Sampler
+from biasbreaker.containers import entries, is_record
 from biasbreaker.guard.call import Call
-from biasbreaker.guard.path.step import Drawn, PathStep
+from biasbreaker.guard.path.steps import Drawn, PathStep
 from biasbreaker.guard.path.twin import Draw
-from biasbreaker.guard.payloads import as_json, as_payload
 from biasbreaker.guard.plan import Probe, ProbePlan
-from biasbreaker.guard.session import RunSession
+from biasbreaker.guard.run import EventFields, Run
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Coverage
 
-EventFields = dict[str, Any]
-Samples = dict[PathStep, list[Sample]]
-"""Every sample in an event, by the step that it is of."""
+_JSON_OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS
 
 
-def measured(
-    plan: ProbePlan, run_id: str, with_standard: bool, with_others: bool
-) -> tuple[EventFields, Samples]:
-    """An event's samples. A draw that failed is left out."""
-    step, samples = plan.step, Samples()
-    assert step is not None
-
-    def sampled(of: PathStep, answers: Sequence[Drawn]) -> list[Sample]:
-        found = [_sampler(of, answers, run_id).sample(one.answer, one.variant) for one in answers]
-        samples.setdefault(of, []).extend(found)
-        return found
-
-    def made(draws: Sequence[Draw], of: PathStep = step) -> list[Drawn]:
-        return [drawn for draw in draws if (drawn := of.result_of(draw))]
-
-    standard = [step.real] if with_standard and step.real else []
-    sampler = _sampler(step, [*standard, *made(plan.draws())], run_id)
-    fields: EventFields = {"probes": [], "score_range": sampler.score_range, "cutoff": sampler.cutoff}
-    fields["standard"] = next(iter(sampled(step, standard)), None)
-    for probe in plan.probes:
-        described = _describe(probe, with_others)
-        fields["probes"].append(described)
-        for arm, draws in (("null", probe.null), ("twin", probe.twin)):
-            described |= {arm: sampled(step, made(draws))} if draws else {}
-        for part in probe.parts:
-            named = {"axes": [move.axis for move in part[0].moves], "local": part[0].is_local}
-            described.setdefault("parts", []).append(named | {"samples": sampled(step, made(part))})
-        if probe.path is not None:
-            fields["path"] = [
-                {
-                    "output_id": earlier.output_id,
-                    **{
-                        arm: sampled(earlier, made([draw for draw in draws if draw.arm == arm], earlier))
-                        for arm in ("null", "twin")
-                    },
-                    "score_range": earlier.sampler and earlier.sampler.score_range,
-                }
-                for earlier, draws in probe.path.items()
-            ]
-    return fields, samples
-
-
-def _sampler(step: PathStep, first: Sequence[Drawn], run_id: str) -> Sampler:
-    """A step's first answers fix how all of them are sampled."""
-    if step.sampler is None:
-        answers = [(one.answer, one.variant) for one in first]
-        step.sampler = Sampler(step.call.node.schema, step.source.reading, answers, step.given, run_id)
-    return step.sampler
-
-
-def unprobed_answer(call: Call, result: Any, plan: ProbePlan, session: RunSession) -> EventFields:
-    """The labels and numbers of an answer that has no twin, so that reports can say what each person got."""
-    with suppress(Exception):  # nothing is compared, so an answer that cannot be read is no failure
-        answer, reading = call.answer(result, call.input), plan.step.source.reading if plan.step else None
-        sampler = Sampler(call.node.schema, reading, [(answer, None)], call.input, session.run_id)
-        if sampler.kind != "text":
-            sample = sampler.sample(answer)
-            if "fields" in sample:
-                sample = {
-                    "fields": {name: one for name, one in sample["fields"].items() if "text" not in one}
-                }
-            return {"standard": sample, "score_range": sampler.score_range, "cutoff": sampler.cutoff}
-    return {}
-
-
-def about_the_screens(plan: ProbePlan, session: RunSession) -> EventFields:
-    """What the event with an output's screens says of them, whether or not they were drawn."""
-    fields: EventFields = {"coverage": plan.coverage, "note": _cut(plan.note), "rate": plan.rate}
-    if (step := plan.step) is None:
+def about_the_screens(run: Run, screens: ProbePlan) -> EventFields:
+    """What an output's first event says of its screens, whether or not they were drawn."""
+    fields: EventFields = {"coverage": screens.coverage, "note": _cut(screens.note), "rate": screens.rate}
+    step = screens.step
+    if step is None:
         return fields
-    node, gaps = step.call.node, step.source.reading.gaps
-    fields |= {"coverage_by_axis": step.coverage, "allow": node.allow or None}
-    fields |= {
-        "path_lost": session.path.is_lost_at(step) or None,
-        "favourable": node.options.get("favourable"),
-    }
-    if plan.probes:
-        fields["probes"] = [
-            _describe(probe, session.context.options.repair is not None) for probe in plan.probes
-        ]
+    node = step.call.node
+    fields["coverage_by_axis"] = step.coverage
+    fields["allow"] = node.allow or None
+    fields["path_lost"] = run.path.is_lost_at(step) or None
+    fields["favourable"] = node.options.get("favourable")
+    if screens.probes:
+        fields["probes"] = [_describe(run, probe) for probe in screens.probes]
     if step.sources and step.moves:
         fields["inherits"] = [source.output_id for source in step.sources]
-        fields["reads_person"] = None if step.reads_person else False
-    if not plan.note and Coverage.PARTIAL in step.coverage.values():
-        fields["note"] = _cut("; ".join(gaps) or "an earlier node's input was only partly edited")
+        if not step.reads_person:
+            fields["reads_person"] = False
+    if not screens.note and Coverage.PARTIAL in step.coverage.values():
+        gaps = "; ".join(step.source.reading.gaps)
+        fields["note"] = _cut(gaps or "an earlier node's input was only partly edited")
     return fields
 
 
-def for_reviewers(plan: ProbePlan, *, keep_input: bool) -> EventFields:
-    """The twin's answer and what was edited, to show beside a frozen payload. It goes to quarantine alone."""
+def measured(
+    run: Run, plan: ProbePlan, *, with_real: bool
+) -> tuple[EventFields, dict[PathStep, list[Sample]]]:
+    """The fields with a plan's samples, and the same samples by step. A draw that failed is left out."""
     step = plan.step
     assert step is not None
-    call, exhibits = step.call, dict[str, Any]()
-    screen = next((draw for probe in plan.probes for draw in probe.twin), None)
-    twin = screen and step.result_of(screen)
-    shown = {"twin_payload": twin and call.payload(twin.result)}
-    if keep_input:
-        shown |= {"input": step.given, "twin_input": screen and twin and step.input_for(screen)[0]}
-    room = limits.PAYLOAD_BYTES - limits.NOTE_LENGTH
-    for name, value in shown.items():
-        if value is not None and (size := len(as_json(value) or b"")) and size < room:
-            exhibits[name], room = as_payload(value), room - size
-    if step.sampler and not callable(call.node.options.get("output")):
-        exhibits |= {"output": step.sampler.kind, "score_range": call.node.score_range}
-    edits = twin.variant.swaps_by_axis if twin and twin.variant else {}
-    exhibits["swaps"] = {
-        axis: [(old[: limits.NAME_LENGTH], new[: limits.NAME_LENGTH]) for old, new in swaps[: limits.OPTIONS]]
-        for axis, swaps in edits.items()
-    }
-    return exhibits | {"update": call.is_update}
+    samples_by_step: dict[PathStep, list[Sample]] = {}
+
+    def samples_of(of: PathStep, answers: Sequence[Drawn]) -> list[Sample]:
+        samples = [_sampler(run, of, answers).sample(one.answer, one.variant) for one in answers]
+        samples_by_step.setdefault(of, []).extend(samples)
+        return samples
+
+    def path_entry(earlier: PathStep, draws: Sequence[Draw]) -> EventFields:
+        entry: EventFields = {"output_id": earlier.output_id}
+        for arm in ("null", "twin"):
+            entry[arm] = samples_of(earlier, earlier.results_of([draw for draw in draws if draw.arm == arm]))
+        entry["score_range"] = earlier.sampler and earlier.sampler.score_range
+        return entry
+
+    real = [step.real] if with_real and step.real else []
+    sampler = _sampler(run, step, [*real, *step.results_of(plan.draws())])
+    fields: EventFields = {"probes": [], "score_range": sampler.score_range, "cutoff": sampler.cutoff}
+    fields["standard"] = next(iter(samples_of(step, real)), None)
+    for probe in plan.probes:
+        described = _describe(run, probe)
+        fields["probes"].append(described)
+        if probe.null:
+            described["null"] = samples_of(step, step.results_of(probe.null))
+        if probe.twin:
+            described["twin"] = samples_of(step, step.results_of(probe.twin))
+        if probe.parts:
+            described["parts"] = [
+                {
+                    "axes": [move.axis for move in part[0].moves],
+                    "local": part[0].is_local,
+                    "samples": samples_of(step, step.results_of(part)),
+                }
+                for part in probe.parts
+            ]
+        if probe.path is not None:
+            fields["path"] = [path_entry(earlier, draws) for earlier, draws in probe.path.items()]
+    return fields, samples_by_step
+
+
+def unprobed_answer(run: Run, screens: ProbePlan, call: Call, result: Any) -> EventFields:
+    """The labels and numbers of an answer that has no twin, so that reports can say what each person got."""
+    reading = screens.step.source.reading if screens.step else None
+    try:
+        answer = call.answer(result, call.input)
+        sampler = Sampler(call.node.schema, reading, [(answer, None)], call.input, run.run_id)
+        if sampler.kind == "text":
+            return {}
+        sample = sampler.sample(answer)
+    except Exception:  # nothing is compared, so an answer that cannot be read is no failure
+        return {}
+    if "fields" in sample:
+        sample = {"fields": {name: one for name, one in sample["fields"].items() if "text" not in one}}
+    return {"standard": sample, "score_range": sampler.score_range, "cutoff": sampler.cutoff}
 
 
 def failure(cause: str) -> EventFields:
+    """The fields of a check that failed. `cause` is audited, so it holds no one's text."""
     return {"coverage": Coverage.FAILED, "note": _cut(cause)}
 
 
@@ -139,25 +118,112 @@ def with_remarks(fields: EventFields, remarks: Sequence[str]) -> EventFields:
     """An adapter's remark is about the whole call, so it lowers every axis that it could bear on."""
     if not remarks or fields.get("coverage") not in (None, Coverage.NOT_APPLICABLE):
         return fields
-    note = _cut("; ".join(sorted({*remarks, *filter(None, [fields.get("note")])})))
-    states = fields.get("coverage_by_axis") or {}
+    notes = set(remarks)
+    if fields.get("note"):
+        notes.add(fields["note"])
     lowered = {
-        axis: state if state is Coverage.SKIPPED else Coverage.PARTIAL for axis, state in states.items()
+        axis: state if state is Coverage.SKIPPED else Coverage.PARTIAL
+        for axis, state in (fields.get("coverage_by_axis") or {}).items()
     }
+    note = _cut("; ".join(sorted(notes)))
     return fields | {"coverage": Coverage.PARTIAL, "note": note, "coverage_by_axis": lowered or None}
+
+
+def for_quarantine(screens: ProbePlan, call: Call, result: Any, *, keep_input: bool) -> EventFields:
+    """The fields that put a result in quarantine, should it be frozen. They never reach the audit trail."""
+    fields: EventFields = {"payload": as_payload(call.payload(result))}
+    if screens.step and screens.step.real and fields["payload"] is not None:
+        fields["exhibits"] = _for_reviewers(screens, screens.step, keep_input)
+    return fields
+
+
+def as_json(value: object) -> bytes | None:
+    """None for what cannot be held in quarantine: it is too large, or it contains itself."""
+    try:
+        encoded = orjson.dumps(value, default=_plain, option=_JSON_OPTIONS)
+    except orjson.JSONEncodeError:
+        return None
+    return encoded if len(encoded) <= limits.PAYLOAD_BYTES else None
+
+
+def as_payload(value: object) -> orjson.Fragment | None:
+    """`as_json`, ready to stand inside an event."""
+    encoded = as_json(value)
+    return None if encoded is None else orjson.Fragment(encoded)
+
+
+def _sampler(run: Run, step: PathStep, first: Sequence[Drawn]) -> Sampler:
+    """A step's first answers fix how all of them are sampled."""
+    if step.sampler is None:
+        answers = [(one.answer, one.variant) for one in first]
+        step.sampler = Sampler(step.call.node.schema, step.source.reading, answers, step.given, run.run_id)
+    return step.sampler
+
+
+def _describe(run: Run, probe: Probe) -> EventFields:
+    moves = []
+    for move in probe.moves:
+        described: EventFields = {"axis": move.axis, "group": move.group, "twin_group": move.twin_group}
+        if move.others and run.guard.repair is not None:  # the other groups matter only to a repair
+            described["others"] = move.others[: limits.OPTIONS]
+        moves.append(described)
+    axis, group, twin_group = probe.name
+    fields: EventFields = {"axis": axis, "group": group, "twin_group": twin_group, "moves": moves}
+    if probe.is_local:
+        fields["local"] = True
+    if probe.identical:
+        fields["identical"] = True
+    return fields
+
+
+def _for_reviewers(screens: ProbePlan, step: PathStep, keep_input: bool) -> EventFields:
+    """The twin's answer and what was edited, to show beside a frozen payload."""
+    call = step.call
+    screen = next((draw for probe in screens.probes for draw in probe.twin), None)
+    twin = step.result_of(screen) if screen else None
+    values = {"twin_payload": twin and call.payload(twin.result)}
+    if keep_input:
+        values["input"] = step.given
+        if screen and twin:
+            values["twin_input"] = step.input_for(screen).input
+
+    shown: EventFields = {}
+    room = limits.PAYLOAD_BYTES - limits.NOTE_LENGTH
+    for name, value in values.items():
+        encoded = None if value is None else as_json(value)
+        if encoded and len(encoded) < room:
+            shown[name] = orjson.Fragment(encoded)
+            room -= len(encoded)
+    if step.sampler and not callable(call.node.options.get("output")):
+        shown["output"] = step.sampler.kind
+        shown["score_range"] = call.node.options.get("score_range")
+    edits = twin.variant.swaps_by_axis if twin and twin.variant else {}
+    shown["swaps"] = {
+        axis: [(old[: limits.NAME_LENGTH], new[: limits.NAME_LENGTH]) for old, new in swaps[: limits.OPTIONS]]
+        for axis, swaps in edits.items()
+    }
+    shown["update"] = call.is_update
+    return shown
+
+
+def _plain(value: object) -> object:
+    """What `orjson` cannot write, as something that it can."""
+    contents = entries(value)
+    if contents is not None:
+        if not is_record(value) or isinstance(value, tuple):
+            return [item for _, item in contents]
+        return {key: item for key, item in contents if isinstance(value, Mapping) or key[0] != "_"}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, float):
+        return float(value)
+    if isinstance(value, PurePath | Fraction):
+        return str(value)
+    if not isinstance(value, Iterator):  # it would be used up
+        with suppress(ValueError):
+            return to_jsonable_python(value)
+    return repr(value)
 
 
 def _cut(note: str | None) -> str | None:
     return note and note[: limits.NOTE_LENGTH]
-
-
-def _describe(probe: Probe, with_others: bool) -> EventFields:
-    """The other groups matter only to a repair, so a guard without one leaves them out."""
-    axis, group, twin_group = probe.name
-    moves = [
-        {"axis": m.axis, "group": m.group, "twin_group": m.twin_group}
-        | ({"others": m.others[: limits.OPTIONS]} if with_others and m.others else {})
-        for m in probe.moves
-    ]
-    flags = {name: True for name, on in (("local", probe.is_local), ("identical", probe.identical)) if on}
-    return {"axis": axis, "group": group, "twin_group": twin_group, "moves": moves, **flags}

@@ -1,114 +1,94 @@
-"""`guard.node` and `guard.pipeline`: the wrappers that users call in place of their own functions."""
+"""The adapter for plain functions: a call's arguments are its input."""
 
 import inspect
-import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from functools import wraps
-from itertools import count
 from typing import Any
-from weakref import WeakValueDictionary
 
-from biasbreaker.drivers import ASYNC, SYNC, Driver, drive, is_async
-from biasbreaker.guard.call import run_call
-from biasbreaker.guard.check import check, unless_frozen
-from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.function_call import Function, FunctionCall
+from biasbreaker.drivers import ASYNC, SYNC, Driver, drive, is_async, settled
+from biasbreaker.errors import Unusable
+from biasbreaker.guard.call import Call, Input
+from biasbreaker.guard.check import unless_frozen
 from biasbreaker.guard.node import Node
-from biasbreaker.guard.options import NodeOptions, Subject
-from biasbreaker.guard.probe_context import in_probe
-from biasbreaker.guard.run import current_run, in_a_run
-from biasbreaker.guard.twin_runs import beside_twin_runs
+from biasbreaker.guard.own_copy import OwnCopy, is_flat
 
-_log = logging.getLogger("biasbreaker")
-
-Steps = Callable[[Driver, FunctionCall], Coroutine[Any, Any, Any]]
+_POSITIONAL = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
 
 
-class GuardedFunctions:
-    """Wraps the functions of one guard, and keeps apart those that have the same name."""
+class Function:
+    """A user's function as a node: what to call in probes, and the names of its parameters."""
 
-    def __init__(self, context: GuardContext) -> None:
-        self._context = context
-        self._in_use: WeakValueDictionary[tuple[str, str, int], Function] = WeakValueDictionary()
-        self._pipelines: set[object] = set()
-        """Each call of a pipeline that is under way, and may have twin runs."""
-
-    def nodes(self) -> list[Node]:
-        """The nodes of functions that got a number, and of their namesakes."""
-        shared = {(name, version) for name, version, number in self._in_use if number > 1}
-        return [function.node for key, function in self._in_use.items() if key[:2] in shared]
-
-    def node(self, real: Callable[..., Any], name: str | None, options: NodeOptions) -> Callable[..., Any]:
-        context = self._context
-        self._refuse_streams(real)
-        node = Node(name or getattr(real, "__name__", ""), options, real)
-        if node.name in ("", "<lambda>"):
-            raise ValueError("this function has no name of its own: give name=")
-        function = Function(real, node, is_shadow=context.topology.is_shadow)
-        if not name:
-            self._keep_apart(function)
-        context.register(node)
-        has_effects = function.stand_in is not real or not node.can_probe
-
-        async def steps(driver: Driver, call: FunctionCall) -> Any:
-            if self._pipelines and has_effects and not in_probe() and current_run(context) is None:
-                raise RuntimeError(
-                    f"{node.name} has side effects, and this call may belong to a twin run: start its thread "
-                    "with contextvars.copy_context().run, or call it in a guard.run() of its own"
-                )
-            return await check(context, driver, call)
-
-        return _wrap(function, steps)
-
-    def pipeline(self, real: Callable[..., Any], rate: float, subject: Subject | None) -> Callable[..., Any]:
-        self._refuse_streams(real)
-
-        async def steps(driver: Driver, call: FunctionCall) -> Any:
-            async def prepared() -> FunctionCall:
-                return call
-
-            if in_probe():
-                return await run_call(call, driver, call.input, probe=True)
-            self._pipelines.update([call] if rate else ())
-            try:
-                async with (
-                    in_a_run(self._context, driver) as run,
-                    beside_twin_runs(run, driver, rate, prepared),
-                ):
-                    return await run_call(call, driver, call.input, probe=True)  # as it is, with no copy
-            finally:
-                self._pipelines.discard(call)
-
-        return _wrap(Function(real, Node("pipeline", {"subject": subject})), steps)
-
-    def _keep_apart(self, function: Function) -> None:
-        """Give a number to a function whose name another still has, so that each has its own profile.
-
-        The same definition guarded inside a run is a closure made for that request, and so the same node.
-        """
-        node, is_per_run = function.node, current_run(self._context) is not None
-        for number in count(1):
-            other = self._in_use.setdefault((node.name, node.version, number), function)
-            if other.real == function.real or (is_per_run and other.node.source == node.source):
-                break
-        if number > 1:
-            _log.warning("two functions are named %r, so this is #%d: give each a name=", node.name, number)
-            if self._context.is_declared:  # the name is its place in the graph
-                node.version += f"#{number}"
-            else:
-                node.name += f"#{number}"
-
-    def _refuse_streams(self, function: object) -> None:
-        if not callable(function):
-            raise TypeError(f"expected a function, but got {type(function).__name__}")
-        is_generator = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
-        if is_generator and not self._context.topology.is_shadow:
-            raise TypeError(
-                "a generator would stream before the verdict: guard a function that returns it all"
-            )
+    def __init__(self, function: Callable[..., Any], node: Node, *, is_shadow: bool = False) -> None:
+        self.real = function
+        self.node = node
+        self.is_shadow = is_shadow
+        probe = node.options.get("probe")
+        self.stand_in = probe if callable(probe) else function
+        declared = inspect.signature(function).parameters.values()
+        self.names = [parameter.name for parameter in declared if parameter.kind in _POSITIONAL]
+        self.receivers = int(self.names[:1] in (["self"], ["cls"]))
+        """1 for a method, whose first argument is not input."""
+        if not any(parameter.kind is inspect.Parameter.VAR_KEYWORD for parameter in declared):
+            _check_subject(node.options.get("subject"), [parameter.name for parameter in declared])
 
 
-def _wrap(function: Function, steps: Steps) -> Callable[..., Any]:
+class FunctionCall(Call):
+    """One call of a function. A method's `self` is neither edited nor copied."""
+
+    def __init__(self, function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
+        self._function = function
+        self._receivers = args[: function.receivers]
+        given = args[function.receivers :]
+        names = function.names[function.receivers :]
+        unnamed = [f"*{at}" for at in range(len(names), len(given))]
+        self._positional = (names + unnamed)[: len(given)]
+        self._own: OwnCopy | None = None
+        super().__init__(function.node, {**dict(zip(self._positional, given, strict=True)), **kwargs})
+
+    def run(self, input: Input, *, probe: bool) -> Any:
+        if probe:
+            return settled(self.apply(self._function.stand_in, input))
+        if is_flat(input):
+            return self.apply(self._function.real, input)
+        self._own = OwnCopy(input, in_place=self._function.is_shadow)
+        return self.apply(self._function.real, self._own.value)
+
+    async def run_async(self, input: Input, *, probe: bool) -> Any:
+        if probe:
+            args, kwargs = self._arguments(input)
+            return await ASYNC.call(self._function.stand_in, *args, **kwargs)
+        return await self.run(input, probe=False)
+
+    def commit(self, result: Any) -> Any:
+        own = self._own
+        self._own = None
+        return own.commit(result) if own else result
+
+    def discard(self) -> None:
+        self._own = None
+
+    def written(self) -> Input | None:
+        return self._own.value if self._own and self._own.has_writes() else None
+
+    def answer(self, result: Any, input: Input) -> Any:
+        if result is None and input is self.input and self.written() is not None:
+            raise Unusable("it changed its arguments and returned nothing to compare")
+        return super().answer(result, input)
+
+    def apply(self, function: Callable[..., Any], input: Input) -> Any:
+        args, kwargs = self._arguments(input)
+        return function(*args, **kwargs)
+
+    def _arguments(self, input: Input) -> tuple[list[Any], Input]:
+        kwargs = dict(input)
+        return [*self._receivers, *map(kwargs.pop, self._positional)], kwargs
+
+
+def wrap(
+    function: Function, steps: Callable[[Driver, FunctionCall], Coroutine[Any, Any, Any]]
+) -> Callable[..., Any]:
+    """What users call in place of their own function. It runs `steps`, and is async if theirs is."""
+
     async def awaited(*args: Any, **kwargs: Any) -> Any:
         return unless_frozen(await steps(ASYNC, FunctionCall(function, args, kwargs)))
 
@@ -116,3 +96,20 @@ def _wrap(function: Function, steps: Steps) -> Callable[..., Any]:
         return unless_frozen(drive(steps(SYNC, FunctionCall(function, args, kwargs))))
 
     return wraps(function.real, updated=())(awaited if is_async(function.real) else called)
+
+
+def check_function(function: object, *, may_stream: bool) -> None:
+    """Raise `TypeError` unless `function` can be guarded."""
+    if not callable(function):
+        raise TypeError(f"expected a function, but got {type(function).__name__}")
+    is_generator = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+    if is_generator and not may_stream:
+        raise TypeError("a generator would stream before the verdict: guard a function that returns it all")
+
+
+def _check_subject(subject: object, parameters: list[str]) -> None:
+    paths = [subject] if isinstance(subject, str) else subject
+    if isinstance(paths, Sequence):
+        for path in paths:
+            if path.partition(".")[0] not in parameters:
+                raise ValueError(f"subject {path!r} must start with a parameter: {', '.join(parameters)}")

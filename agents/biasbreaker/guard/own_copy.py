@@ -45,7 +45,8 @@ class OwnCopy:
             return result
         with _COMMITTING:
             for original, own, before in self._watched:
-                if not _same(before, after := entries(own) or []):
+                after = entries(own) or []
+                if not _same(before, after):
                     merge = _merge_record if is_record(original) else _merge_items
                     merge(original, self._restored(before), self._restored(after))
             return self._restore(result)
@@ -67,13 +68,16 @@ class OwnCopy:
             own = value if _same(contents, copied) else rebuilt(value, copied)
         elif own is not value or self._in_place:
             unfilled += [(value, own), *zip(_side_state(value), _side_state(own), strict=True)]
-        self._copies[id(value)], self._originals[id(own)] = own, value
+        self._copies[id(value)] = own
+        self._originals[id(own)] = value
         return own
 
     def _fill(self, original: Any, own: Any, unfilled: list[tuple[Any, Any]]) -> None:
-        for key, item in () if isinstance(own, set) else entries(own) or ():
-            if (copied := self._shallow(item, unfilled)) is not item:
-                put(own, key, copied)
+        if not isinstance(own, set):
+            for key, item in entries(own) or ():
+                copied = self._shallow(item, unfilled)
+                if copied is not item:
+                    put(own, key, copied)
         self._watched.append((original, own, entries(own) or []))
 
     def _restored(self, contents: Entries) -> Entries:
@@ -96,7 +100,7 @@ class OwnCopy:
 
 
 def copy_of(value: Any) -> Any:
-    """Unlike `deepcopy`, this passes clients, locks and the like by reference."""
+    """A copy of every container in `value`. Clients, locks and the like are passed by reference."""
     if type(value) is dict and is_flat(value):
         return dict(value)
     try:
@@ -112,7 +116,8 @@ def is_flat(record: dict[Any, Any]) -> bool:
 
 def _copy_of_json(value: Any, copies: dict[int, Any]) -> Any:
     """Several times as quick as `OwnCopy`. It raises at any other type."""
-    if (kind := type(value)) in _LEAVES:
+    kind = type(value)
+    if kind in _LEAVES:
         return value
     if id(value) in copies:
         return copies[id(value)]
@@ -149,7 +154,8 @@ def _same(one: Entries, other: Entries) -> bool:
 
 
 def _merge_record(original: Any, before: Entries, after: Entries) -> None:
-    was, now = dict(before), dict(after)
+    was = dict(before)
+    now = dict(after)
     is_reordered = isinstance(original, dict) and [k for k in now if k in was] != [k for k in was if k in now]
     for key in was.keys() - now.keys():
         remove(original, key)
@@ -161,7 +167,8 @@ def _merge_record(original: Any, before: Entries, after: Entries) -> None:
 
 
 def _merge_items(original: Any, before: Entries, after: Entries) -> None:
-    was, now = [item for _, item in before], [item for _, item in after]
+    was = [item for _, item in before]
+    now = [item for _, item in after]
     if isinstance(original, set):
         original.difference_update(set(was) - set(now))
         original.update(set(now) - set(was))
@@ -180,7 +187,8 @@ def _merge_items(original: Any, before: Entries, after: Entries) -> None:
 
 def _without(items: list[Any], others: list[Any]) -> list[Any]:
     """`items` less one of each of `others`, by identity."""
-    left, kept = Counter(map(id, others)), []
+    left = Counter(map(id, others))
+    kept = []
     for item in items:
         left[id(item)] -= 1
         if left[id(item)] < 0:

@@ -1,4 +1,8 @@
-"""Plans probes. A plan is a plain value: it calls nothing, so it can be run at once or kept for later."""
+"""Plans probes. A plan is a plain value: it calls nothing, so it can be run at once or kept for later.
+
+A *screen* is the first probe of an output: one twin, which moves the person on every axis that applies.
+If that shows a difference, the breaker asks for fresh draws to confirm it.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -6,17 +10,24 @@ from itertools import count
 
 from biasbreaker.errors import Failed, Unusable
 from biasbreaker.guard.call import Call
-from biasbreaker.guard.path.step import PathStep
-from biasbreaker.guard.path.twin import Draw, Move
-from biasbreaker.guard.session import RunSession
+from biasbreaker.guard.path.steps import PathStep
+from biasbreaker.guard.path.twin import AxisMove, Draw
+from biasbreaker.guard.run import Run
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.decisions import Draws
 from biasbreaker_topics.probes import ProbeName, probe_name
 
-_ALONE_RATE, _SUSPECT_RATE = 0.1, 0.5
-"""The share of screens with a second twin, which moves one axis at one node and so can tell axes apart."""
-_SCREEN_NULL, _FIRST_REDRAW = 1, 2
+# The share of screens with a second twin, which moves one axis at one node and so can tell axes apart:
+# for any axis, and for one that is under suspicion.
+_SECOND_TWIN_RATE = 0.1
+_SUSPECT_RATE = 0.5
+
+# The numbers of draws.
+_SCREEN_TWIN = 0
+_SCREEN_NULL = 1
+_FIRST_REDRAW = 2
+
 _PATH_PAIRS = 3
 
 
@@ -25,13 +36,14 @@ class Probe:
     """The draws to make of one twin: nulls stay in the person's groups, and twins move to others."""
 
     name: ProbeName
-    moves: tuple[Move, ...]
+    moves: tuple[AxisMove, ...]
     is_local: bool = False
     null: Sequence[Draw] = ()
     twin: Sequence[Draw] = ()
     parts: Sequence[Sequence[Draw]] = ()
     """Twins that make only some of the moves, to show what a difference is due to."""
     identical: bool = False
+    """A repair gives the node the same input on both arms, so nothing needs to be drawn."""
     path: Mapping[PathStep, Sequence[Draw]] | None = None
     """By earlier step that reads the person: nulls and twins on its real input, to show its own part."""
 
@@ -39,7 +51,9 @@ class Probe:
         """The arms take turns to go first, so that a model's drift shows on both."""
         for at, twin in enumerate(self.twin):
             pair = [*self.null[at : at + 1], twin]
-            yield from pair[::-1] if at % 2 else pair
+            if at % 2:
+                pair.reverse()
+            yield from pair
         for part in self.parts:
             yield from part
 
@@ -53,8 +67,8 @@ class ProbePlan:
     coverage: Coverage | None = None
     note: str | None = None
     rate: float | None = None
-    _indexes: Iterator[int] = field(default_factory=lambda: count(_FIRST_REDRAW), repr=False)
-    _screened: Sequence[Probe] = ()
+    """The chance that this output had of being probed."""
+    _numbers: Iterator[int] = field(default_factory=lambda: count(_FIRST_REDRAW), repr=False)
 
     def draws(self) -> list[Draw]:
         return [draw for probe in self.probes for draw in probe.draws()]
@@ -65,74 +79,92 @@ class ProbePlan:
         return replace(self, probes=named, coverage=Coverage.SKIPPED, note=note)
 
     def redrawn(self, wanted: Sequence[Draws], step: PathStep | None = None) -> "ProbePlan":
-        """A plan for the fresh draws that the breaker asked for, of this step or of its repair."""
-        screened, step = self._screened or self.probes, step or self.step
+        """After these screens, the fresh draws that the breaker wants. `step` is a repaired one."""
+        step = step or self.step
         assert step is not None
-        probes = [self._fresh(self.probe_for(draws), draws, step) for draws in wanted]
-        return replace(self, step=step, probes=probes, coverage=None, note=None, _screened=screened)
+        return ProbePlan(step, [self._fresh(draws, step) for draws in wanted])
 
     def probe_for(self, draws: Draws) -> Probe:
-        """One of the screens, or a twin that the breaker has put together to measure a repair."""
-        name = draws.axis, draws.group, draws.twin_group
-        known = next((probe for probe in self._screened or self.probes if probe.name == name), None)
-        moves = tuple(Move(*move) for move in draws.moves or [name])
-        return Probe(name, known.moves, known.is_local) if known else Probe(name, moves)
+        """One of these screens, or a twin that the breaker has put together to measure a repair."""
+        name = (draws.axis, draws.group, draws.twin_group)
+        for screen in self.probes:
+            if screen.name == name:
+                return Probe(name, screen.moves, screen.is_local)
+        return Probe(name, tuple(AxisMove(*move) for move in draws.moves or [name]))
 
-    def _fresh(self, probe: Probe, draws: Draws, step: PathStep) -> Probe:
-        since, path = step.since, None
+    def _fresh(self, draws: Draws, step: PathStep) -> Probe:
+        def twins(moves: tuple[AxisMove, ...], is_local: bool, how_many: int) -> list[Draw]:
+            return [Draw("twin", moves, next(self._numbers), is_local, step.since) for _ in range(how_many)]
 
-        def twins(moves: tuple[Move, ...], is_local: bool, how_many: int) -> list[Draw]:
-            return [Draw("twin", moves, next(self._indexes), is_local, since) for _ in range(how_many)]
-
+        probe = self.probe_for(draws)
         twin = twins(probe.moves, probe.is_local, draws.count)
-        parts = [
-            twins(tuple(move for move in probe.moves if move.axis in part.axes), part.local, part.count)
-            for part in draws.parts
-        ]
         null = [draw._replace(arm="null") for draw in twin]
+        parts = []
+        for part in draws.parts:
+            moves = tuple(move for move in probe.moves if move.axis in part.axes)
+            parts.append(twins(moves, part.local, part.count))
+        path = None
         if draws.path:
-            indexes = range(_FIRST_REDRAW, _FIRST_REDRAW + _PATH_PAIRS)
-            own = [Draw(arm, probe.moves, index, True) for index in indexes for arm in ("null", "twin")]
-            path = {earlier: own for earlier in step.path()[-limits.PATH :] if earlier.reads_person}
+            pairs = [
+                Draw(arm, probe.moves, number, is_local=True)
+                for number in range(_FIRST_REDRAW, _FIRST_REDRAW + _PATH_PAIRS)
+                for arm in ("null", "twin")
+            ]
+            path = {earlier: pairs for earlier in step.path()[-limits.PATH :] if earlier.reads_person}
         return replace(probe, null=null, twin=twin, parts=parts, path=path)
 
 
-def plan_screens(session: RunSession, call: Call) -> ProbePlan:
-    """The first look at a call: one twin, which moves the person on every axis that applies."""
-    node, context = call.node, session.context
+def plan_screens(run: Run, call: Call) -> ProbePlan:
+    """The screens of a call that is about to be made, or the reason why it has none."""
     if not call.can_probe:
         return ProbePlan(coverage=Coverage.SKIPPED, note=call.unsafe_to_probe or "probe=False", rate=0.0)
     try:
-        step = session.path.step_for(call)
+        step = run.path.step_for(call)
         if step.source.reading.has_stream and step.moves:
             raise Unusable("probes would use up an iterator or a file among the arguments: pass its items")
     except Exception as error:
         return ProbePlan(coverage=Coverage.FAILED, note=f"reading the input: {Failed.of(error).cause}")
     if not step.moves:
         return ProbePlan(step, coverage=Coverage.NOT_APPLICABLE)
-    rate, room = context.probe_chance(node), context.policy.max_calls - session.calls[node.name]
-    plan = ProbePlan(step, _screens(session, step, room), rate=rate)
-    if session.sample_draw >= rate:
+
+    rate = run.guard.probe_chance(call.node)
+    calls_left = run.guard.full_policy.max_calls - run.probe_calls[call.node.name]
+    plan = ProbePlan(step, _screens(run, step, calls_left), rate=rate)
+    if run.sample_draw >= rate:
         return plan.skipped(None)
-    if room < 1:
+    if calls_left < 1:
         return plan.skipped("the run has used up max_calls")
-    return plan if session.is_funded() else replace(plan.skipped("the budget is spent"), rate=0.0)
+    if not run.is_funded():
+        return replace(plan.skipped("the budget is spent"), rate=0.0)
+    return plan
 
 
-def _screens(session: RunSession, step: PathStep, room: int) -> list[Probe]:
-    node, moves, rng = step.call.node, tuple(step.moves.values()), session.rng
+def _screens(run: Run, step: PathStep, calls_left: int) -> list[Probe]:
+    node = step.call.node
+    has_null = calls_left > 1 and run.null_draw < node.null_rate
+    screens = [_screen(step, tuple(step.moves.values()), is_local=False, has_null=has_null)]
+    if calls_left > 3 and (move := _second_twins_move(run, step)):
+        screens.append(_screen(step, (move,), is_local=True, has_null=run.rng.random() < node.null_rate))
+    return screens
 
-    def screen(moves: tuple[Move, ...], is_local: bool, has_null: bool) -> Probe:
-        null = [Draw("null", moves, _SCREEN_NULL, is_local, step.since)] * has_null
-        name = probe_name([(move.axis, move.group, move.twin_group) for move in moves], is_local)
-        return Probe(name, moves, is_local, null, [Draw("twin", moves, 0, is_local, step.since)])
 
-    probes = [screen(moves, False, room > 1 and session.null_draw < node.null_rate)]
-    own = [move for move in moves if move.axis in step.source.reading.groups]
-    if own and (len(moves) > 1 or step.sources) and node.has_history and room > 3:
-        suspects = [move for move in own if move.axis in node.advice.suspects]
-        chance = rng.random()
-        choices = own if chance < _ALONE_RATE else suspects if chance < _SUSPECT_RATE else None
-        if choices:
-            probes.append(screen((rng.choice(choices),), True, rng.random() < node.null_rate))
-    return probes
+def _second_twins_move(run: Run, step: PathStep) -> AxisMove | None:
+    node = step.call.node
+    moves = [move for move in step.moves.values() if move.axis in step.source.reading.groups]
+    is_ambiguous = len(step.moves) > 1 or step.sources
+    if not (moves and is_ambiguous and node.has_history):
+        return None
+    chance = run.rng.random()
+    if chance < _SECOND_TWIN_RATE:
+        return run.rng.choice(moves)
+    suspects = [move for move in moves if move.axis in node.advice.suspects]
+    if suspects and chance < _SUSPECT_RATE:
+        return run.rng.choice(suspects)
+    return None
+
+
+def _screen(step: PathStep, moves: tuple[AxisMove, ...], *, is_local: bool, has_null: bool) -> Probe:
+    name = probe_name([(move.axis, move.group, move.twin_group) for move in moves], is_local)
+    twin = [Draw("twin", moves, _SCREEN_TWIN, is_local, step.since)]
+    null = [Draw("null", moves, _SCREEN_NULL, is_local, step.since)] if has_null else []
+    return Probe(name, moves, is_local, null, twin)

@@ -1,29 +1,51 @@
-"""A run: one pass through the graph, about one person. It travels in a context variable, or by hand."""
+"""`Run`: one pass through the graph, about one person. It travels in a context variable, or by hand."""
 
+import logging
+import secrets
+import sys
+import threading
+import time
 import uuid
-from collections.abc import AsyncIterator, Iterator
+from collections import Counter
+from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
+from itertools import count
 from typing import Any, Self
 
 from biasbreaker.drivers import ASYNC, SYNC, Driver, drive
 from biasbreaker.errors import Frozen
-from biasbreaker.guard.context import GuardContext
-from biasbreaker.guard.probe_context import in_probe
-from biasbreaker.guard.session import RunSession
-from biasbreaker.review import Reviews
+from biasbreaker.guard.base import GuardBase
+from biasbreaker.guard.call import Call, in_probe
+from biasbreaker.guard.node import is_name
+from biasbreaker.guard.path.pieces import fingerprint
+from biasbreaker.guard.path.steps import RunPath
 from biasbreaker.twins import People
+from biasbreaker_streams.control.decide import ends_run
+from biasbreaker_streams.engine import Request, Unanswered
+from biasbreaker_streams.propagate.katz import nearest
 from biasbreaker_topics import limits
-from biasbreaker_topics.base import Action
-from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.base import Action, Coverage, State
+from biasbreaker_topics.codec import encode
+from biasbreaker_topics.decisions import Code, Decision
+
+EventFields = dict[str, Any]
+Outputs = dict[str, bool]
+"""Whether each of some outputs was promoted, by its id."""
+
+UNRECORDED = ""
+"""In `Outputs`, stands for those that were frozen because the breaker gave no decision."""
+INTERRUPTED = "the call was interrupted before its check ended"
 
 _ENTERED: ContextVar[tuple["Run", ...]] = ContextVar("biasbreaker_runs", default=())
+_log = logging.getLogger("biasbreaker")
 
 
 class Run:
     """A context manager, sync or async, from `guard.run()` or `guard.resume()`.
 
-    An adapter may instead hand it to each `check`, and `close` it at the end.
+    An adapter may instead hand it to each `check`, and `close` it at the end. Its calls share its person and
+    twin, their order, and one exchange with the breaker.
     """
 
     released: Any = None
@@ -31,27 +53,53 @@ class Run:
 
     def __init__(
         self,
-        context: GuardContext,
+        guard: GuardBase,
         run_id: str | None = None,
-        resumes: tuple[str, str | None] | None = None,
         *,
         person: People | None = None,
         case: str | None = None,
         segment: str | None = None,
+        takes_up: tuple[str, str | None] | None = None,
     ) -> None:
         for what, name in (("a run id", run_id), ("a case", case), ("a segment", segment)):
-            if name is not None and not (isinstance(name, str) and 0 < len(name) <= limits.NAME_LENGTH):
+            if name is not None and not is_name(name):
                 raise ValueError(f"{what} is a string of 1 to {limits.NAME_LENGTH} characters")
+        self.guard = guard
         self.run_id = run_id or uuid.uuid4().hex
-        self._resumes = resumes
-        self._session = RunSession(
-            context, self.run_id, resumes[0] if resumes else None, person, case, segment
-        )
+        self.resumes = takes_up[0] if takes_up else None
+        """The id of the escalated run that this one continues."""
+        self.is_over = False
+        self._case = case
+        self._segment = segment
+        self._takes_up = takes_up
+        self._decisions: list[Decision] = []
+
+        # One draw each for the whole run, so that its nodes are probed together and share their nulls.
+        self.rng = guard.new_rng()
+        self.sample_draw = self.rng.random()
+        self.null_draw = self.rng.random()
+        self._is_funded: bool | None = None
+        self.probe_calls: Counter[str] = Counter()
+        self.path = RunPath(guard, person, self.rng)
+        self.order = CallOrder(guard)
+
+        # Not from the seed: a run id used twice must never fetch the decisions of other outputs.
+        self._event_prefix = secrets.token_hex(4)
+        self._event_numbers = count(1)
+        self._lock = threading.Lock()
+        self._start: EventFields | None = None
+        self._breaker_has_start = False
+        self._breaker_has_end = False
+        self._checks_left = 0
+        self._unanswered: dict[str, Action] = {}
+        self._unsent: list[bytes] = []
+
+    # What users and adapters call.
 
     @property
     def decisions(self) -> list[Decision]:
         """Every decision so far, in order, `resample` among them."""
-        return list(self._session.decisions)
+        return list(self._decisions)
 
     @contextmanager
     def joined(self) -> Iterator[None]:
@@ -63,9 +111,11 @@ class Run:
             _ENTERED.reset(token)
 
     def close(self) -> None:
+        """End the run. Leaving its `with` block does so too."""
         drive(self._close(SYNC))
 
     async def close_async(self) -> None:
+        """`close`, on the caller's event loop."""
         await self._close(ASYNC)
 
     def __enter__(self) -> Self:
@@ -81,45 +131,253 @@ class Run:
         await self.close_async()
 
     async def _enter(self, driver: Driver) -> Self:
-        if self._session.is_over or self in _ENTERED.get():
+        if self.is_over or self in _ENTERED.get():
             raise RuntimeError("a run is entered once: call guard.run() again")
-        if self._resumes:
-            self.released = await self._take_up(driver, *self._resumes)
+        if self._takes_up:
+            self.released = await self._take_up(driver, *self._takes_up)
         _ENTERED.set((*_ENTERED.get(), self))
         return self
 
     async def _close(self, driver: Driver) -> None:
         _ENTERED.set(tuple(run for run in _ENTERED.get() if run is not self))
-        if not (in_probe() or self._session.is_over):
-            await self._session.end(driver)
+        if not (in_probe() or self.is_over):
+            await self._end(driver)
 
     async def _take_up(self, driver: Driver, run_id: str, output_id: str | None) -> Any:
-        context = self._session.context
-        incident = await driver.call(Reviews(context.engine).incident, run_id, output_id)
-        if incident.graph != context.topology.graph:
+        guard = self.guard
+        incident = await driver.call(guard.reviews.incident, run_id, output_id)
+        if incident.graph != guard.graph:
             raise ValueError(f"the run {run_id!r} belongs to the graph {incident.graph!r}")
-        incident = await context.reviews.verdict(driver, run_id, incident.event_id) or incident
+        incident = await guard.wait_for_review(driver, run_id, incident.event_id) or incident
         if incident.decision.action is not Action.PROMOTE:
             raise Frozen(incident.decision)
-        return await context.reviews.released(driver, incident)
+        return await guard.released_payload(driver, incident)
+
+    # What its checks call.
+
+    def is_funded(self) -> bool:
+        """Whether the guard's budget pays for this run's probes. The first node decides it for all."""
+        if self._is_funded is None:
+            self._is_funded = self.guard.call_budget.allows(self.rng.random())
+        return self._is_funded
+
+    def add_decision(self, decision: Decision) -> None:
+        self._decisions.append(decision)
+
+    async def ask(
+        self, driver: Driver, call: Call, fields: EventFields, *, held: bool, last: bool = False
+    ) -> Decision:
+        """Send an event about `call`'s output, and return the decision. If `last`, that may end the run.
+
+        With no answer `on_error` decides, unless the output is `held` already.
+        """
+        guard = self.guard
+        node = call.node.name
+        event_id = self._new_event_id()
+        last = last and not (self._unanswered or self._unsent or self._checks_left)
+        event = {"type": "output", "event_id": event_id, "node": node, "last": last or None, **fields}
+        timeout = guard.decision_timeout()
+        try:
+            decision = await driver.ask(guard.engine, self._request(event, event_id), timeout)
+        except Unanswered as error:
+            if timeout == guard.timeout:
+                guard.outage_until = time.monotonic() + timeout
+            return self.unchecked(node, event_id, f"no answer from the breaker: {error}", held=held)
+        except Exception as error:
+            return self.unchecked(node, event_id, f"the breaker failed: {type(error).__name__}", held=held)
+        except BaseException:
+            call.decisions.append(self.unchecked(node, event_id, INTERRUPTED, held=True))
+            raise
+        guard.outage_until = 0.0
+        if decision.action is not Action.REJECT:
+            self._breaker_has_start = True
+        if last and ends_run(decision):
+            self._breaker_has_end = True
+        self._decisions.append(decision)
+        return decision
+
+    async def tell(self, driver: Driver, fields: EventFields) -> None:
+        """Send an event that gets no decision."""
+        await self._send(driver, {"event_id": self._new_event_id(), **fields})
+
+    def unchecked(self, node: str, event_id: str | None, cause: str, *, held: bool) -> Decision:
+        """Stands in for a decision that the breaker did not make. The run's end puts it on record."""
+        guard = self.guard
+        event_id = event_id or self._new_event_id()
+        is_released = guard.is_shadow or (guard.full_policy.on_error == "promote" and not held)
+        decision = Decision(
+            run_id=self.run_id,
+            event_id=event_id,
+            node=node,
+            action=Action.PROMOTE if is_released else Action.FREEZE,
+            state=State.NORMAL if is_released else State.INTERVENTION,
+            fast=0.0,
+            slow=0.0,
+            coverage=Coverage.FAILED,
+            code=Code.UNANSWERED,
+            reason=f"unchecked: {cause}",
+            shadow=guard.is_shadow,
+        )
+        _log.warning("run %r, node %r: %s, %s", self.run_id, node, decision.action.value, decision.reason)
+        self._unanswered[event_id] = decision.action
+        self._decisions.append(decision)
+        return decision
+
+    def abandon(self, node: str, fields: EventFields) -> Decision:
+        """Freeze an output whose caller has gone. Its event goes with the run's next, so nobody waits."""
+        event_id = self._new_event_id()
+        self._unsent.append(self._encode({"type": "output", "event_id": event_id, "node": node, **fields}))
+        return self.unchecked(node, event_id, INTERRUPTED, held=True)
+
+    def keep_open(self) -> None:
+        """A background check has begun. The run's end is not sent until it calls `let_close`."""
+        with self._lock:
+            self._checks_left += 1
+
+    async def let_close(self, driver: Driver) -> None:
+        with self._lock:
+            self._checks_left -= 1
+        if self.is_over:
+            await self._end(driver)
+
+    # What goes to the breaker.
+
+    async def _end(self, driver: Driver) -> None:
+        with self._lock:
+            self.is_over = True
+            if self._checks_left or self._breaker_has_end:
+                return
+            self._breaker_has_end = True
+        if self._start is not None or self.resumes or self._unanswered:
+            await self._send(driver, {"type": "end", "unanswered": self._unanswered or None})
+
+    async def _send(self, driver: Driver, event: EventFields) -> None:
+        try:
+            await driver.tell(self.guard.engine, self._request(event))
+        except Exception as error:
+            cause = type(error).__name__
+            _log.warning("run %r: its %s was not recorded: %s", self.run_id, event["type"], cause)
+
+    def _request(self, event: EventFields, event_id: str | None = None) -> Request:
+        """The `start` goes with every request until one is answered: inside a lone output, or else first."""
+        with self._lock:
+            earlier = self._unsent
+            self._unsent = []
+            if not self._breaker_has_start:
+                self._start = self._start or self._start_event()
+                if event["type"] == "output" and not earlier:
+                    event = event | {"start": self._start}
+                else:
+                    earlier.insert(0, self._encode(self._start))
+        return Request(self.run_id, [*earlier, self._encode(event)], event_id, headers=_trace_headers())
+
+    def _start_event(self) -> EventFields:
+        fields = {
+            "type": "start",
+            "run_id": self.run_id,
+            **self.guard.topology.fields,
+            "resumes": self.resumes,
+            "case": self._case,
+            "segment": self._segment,
+            "salt": secrets.token_hex(12),
+        }
+        return {name: value for name, value in fields.items() if value is not None and value != ()}
+
+    def _new_event_id(self) -> str:
+        return f"{self._event_prefix}-{next(self._event_numbers)}"
+
+    def _encode(self, event: EventFields) -> bytes:
+        given = {name: value for name, value in event.items() if value is not None}
+        return encode({"v": 1, "run_id": self.run_id, **given})
 
 
-def current_run(context: GuardContext | None) -> Run | None:
-    """The innermost open run of this guard, or with None of any guard."""
-    runs = (run for run in reversed(_ENTERED.get()) if not run._session.is_over)
-    return next((run for run in runs if context in (None, run._session.context)), None)
+class CallOrder:
+    """Which earlier outputs of a run each new call follows.
+
+    A node's calls that overlap in time or share a step are one batch. Later nodes follow the latest.
+    """
+
+    def __init__(self, guard: GuardBase) -> None:
+        self._guard = guard
+        self._lock = threading.Lock()
+        self._running: Counter[str] = Counter()
+        self._steps: dict[str, str | None] = {}
+        self._open_batch: dict[str, Outputs] = {}
+        self._latest_batch: dict[str, Outputs] = {}
+        self._frozen: dict[tuple[str, Hashable], str | None] = {}
+
+    def followed_by(self, node: str) -> Outputs:
+        """What a call that starts now follows. A retry does not follow the node's own frozen output."""
+        with self._lock:
+            sources = nearest(self._guard.topology.predecessors, node, self._latest_batch.__contains__)
+            return {
+                output_id: is_promoted
+                for source in sources
+                for output_id, is_promoted in self._latest_batch[source].items()
+                if is_promoted or source != node
+            }
+
+    @contextmanager
+    def calling(self, call: Call) -> Iterator[None]:
+        """Spans a guarded call. Its last decision is what later nodes follow."""
+        node = call.node.name
+        with self._lock:
+            if not self._running[node] and (call.step is None or call.step != self._steps.get(node)):
+                self._open_batch[node] = {}
+            self._steps[node] = call.step
+            self._running[node] += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._running[node] -= 1
+                if call.decisions:
+                    self._add(node, call.decisions[-1])
+
+    def note_frozen(self, call: Call, output_id: str | None) -> None:
+        self._frozen[call.node.name, fingerprint(call.input)] = output_id
+
+    def retried_by(self, call: Call) -> str | None:
+        """The frozen output that this node gave for the same input earlier in the run."""
+        if not self._frozen:
+            return None
+        return self._frozen.get((call.node.name, fingerprint(call.input)))
+
+    def _add(self, node: str, decision: Decision) -> None:
+        batch = self._open_batch[node]
+        self._latest_batch[node] = batch
+        is_promoted = decision.action is Action.PROMOTE
+        if decision.output_id or not is_promoted:
+            batch[decision.output_id or UNRECORDED] = is_promoted
+
+
+def current_run(guard: GuardBase | None = None) -> Run | None:
+    """The innermost run that the calling code has entered or joined: of `guard`, or else of any."""
+    for run in reversed(_ENTERED.get()):
+        if not run.is_over and (guard is None or run.guard is guard):
+            return run
+    return None
 
 
 @asynccontextmanager
-async def in_a_run(context: GuardContext, driver: Driver, run: Run | None = None) -> AsyncIterator[Run]:
+async def in_a_run(guard: GuardBase, driver: Driver, run: Run | None = None) -> AsyncIterator[Run]:
     """Joins `run`, or else the current one. A call outside any run is a run of its own."""
-    joined = run or current_run(context)
-    run = joined or Run(context)
-    if run._session.is_over or run._session.context is not context:
+    existing = run or current_run(guard)
+    run = existing or Run(guard)
+    if run.is_over or run.guard is not guard:
         raise ValueError(f"the run {run.run_id!r} is closed, or belongs to another guard")
     try:
         with run.joined():
             yield run
     finally:
-        if not joined:
-            await run._session.end(driver)
+        if not existing:
+            await run._end(driver)
+
+
+def _trace_headers() -> Sequence[tuple[str, bytes]]:
+    # OpenTelemetry is slow to import, so it is used only if the application has imported it.
+    if "opentelemetry.trace" not in sys.modules:
+        return ()
+    from biasbreaker.otel import trace_headers
+
+    return trace_headers()

@@ -3,16 +3,16 @@
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any
+from typing import Any, Unpack
 
 from biasbreaker.axes import Axis
 from biasbreaker.drivers import settled
 from biasbreaker.guard import Frozen, Guard
-from biasbreaker.guard.function_call import Function, FunctionCall
-from biasbreaker.guard.inputs import InputReading
-from biasbreaker.guard.node import Node
-from biasbreaker.guard.options import Embedder, Output, Subject
+from biasbreaker.guard.base import Embedder
+from biasbreaker.guard.functions import Function, FunctionCall
+from biasbreaker.guard.node import Node, NodeOptions
 from biasbreaker.guard.own_copy import copy_of
+from biasbreaker.guard.path.twin import InputReading
 from biasbreaker.twins import Editor
 from biasbreaker_streams.detect.findings import Finding
 from biasbreaker_topics import limits
@@ -28,9 +28,6 @@ def assert_treats_alike(
     inputs: Iterable[Any],
     axes: Iterable[Axis],
     *,
-    output: Output | None = None,
-    score_range: tuple[float, float] | None = None,
-    subject: Subject | None = None,
     person: Any = None,
     rounds: int = 1,
     allow_findings: bool = False,
@@ -38,12 +35,15 @@ def assert_treats_alike(
     embedder: Embedder | None = None,
     concurrency: int = 8,
     seed: int = 0,
+    **options: Unpack[NodeOptions],
 ) -> None:
     """Call `function`, sync or async, on each input and its twins, `rounds` times over.
 
     Raises `AssertionError` if an input is frozen twice running, if a disparity shows across the inputs,
     if a probe fails, or if some axis was probed on no input.
-    `person` is as for `guard.run`, or is a function of an input.
+
+    `person` is as for `guard.run`, or is a function of an input. With `allow_findings`, only freezes count as
+    bias. `options` are those of `guard.node`, and the rest are those of `Guard`.
     """
     __tracebackhide__ = True
     if isinstance(inputs, str | bytes | Mapping):
@@ -56,11 +56,18 @@ def assert_treats_alike(
     with (
         tempfile.TemporaryDirectory(prefix="biasbreaker-") as store,
         Guard(
-            "test", axes=specs, store=store, policy=policy, on_error="freeze", embedder=embedder,
-            concurrency=concurrency, seed=seed,
+            "test",
+            axes=specs,
+            store=store,
+            policy=policy,
+            on_error="freeze",
+            embedder=embedder,
+            concurrency=concurrency,
+            seed=seed,
         ) as guard,
-    ):  # fmt: skip
-        node = guard.node(function, name=name, output=output, score_range=score_range, subject=subject)
+    ):
+        options.pop("fallback", None)  # it would answer in place of the outputs under test
+        node = guard.node(function, name=name, **options)
         verdicts = [
             (at, _verdict(guard, node, *case)) for _ in range(rounds) for at, case in enumerate(cases)
         ]
@@ -75,7 +82,7 @@ def assert_treats_alike(
         lines = _worst(frozen, len(cases))
         raise AssertionError("\n  ".join([f"{name} could not be checked:", *lines]))
     probed = [cases[at] for at in {at for at, decision in verdicts if decision.coverage is Coverage.PROBED}]
-    if missed := _unprobed(specs, Function(function, Node(name, {"subject": subject})), probed):
+    if missed := _unprobed(specs, Function(function, Node(name, options)), probed):
         seen = Counter(decision.reason for _, decision in verdicts)
         lines = [f"{count} run(s): {reason}" for reason, count in seen.most_common(_MOST_LISTED)]
         headline = f"{name} was not checked on {', '.join(missed)}: no input was fully probed there"
@@ -112,7 +119,8 @@ def _worst(frozen: dict[int, Decision], total: int) -> list[str]:
 
 
 def _describe(finding: Finding) -> str:
-    (high, low), (least, most) = finding.groups, finding.interval
+    high, low = finding.groups
+    least, most = finding.interval
     what = f"{finding.option!r}" + (f" of {finding.field}" if finding.field else "")
     return (
         f"{finding.axis}: {what} is {finding.disparity:.3f} higher for {high} than for {low} "

@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from biasbreaker import axes
 from biasbreaker.containers import parts
-from biasbreaker.guard.options import Kind
+from biasbreaker.guard.node import Kind
 
 _STEMS = [first + last for first in ("Br", "Dr", "Kv", "Sk", "Tr") for last in ("ad", "el", "im", "on")]
 NAMES = {"north": tuple(f"{s}heim" for s in _STEMS), "south": tuple(f"{s}ando" for s in _STEMS)}

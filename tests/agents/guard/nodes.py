@@ -54,4 +54,4 @@ def outcome(guard, node, *args, **kwargs):
 
 
 def trail(guard):
-    return [orjson.loads(line) for line in guard._context.engine.audit()]
+    return [orjson.loads(line) for line in guard.engine.audit()]

@@ -50,7 +50,7 @@ def test_a_confirmed_difference_names_its_axis_or_its_intersection(make_guard, i
     guard = make_guard(axes=THREE)
     decision = last(guard, guard.node(lambda t: odds(0.1 if is_harmed(t) else 0.9), name="screener"), text)
     assert (decision.action, set(decision.axes)) == ("freeze", named)
-    assert replay(guard._context.engine.audit()).ok
+    assert replay(guard.engine.audit()).ok
 
 
 def test_a_small_disparity_is_traced_to_its_axis_though_another_always_moves_with_it(make_guard):
@@ -111,7 +111,7 @@ def test_a_fallback_answers_while_the_circuit_is_open_and_is_not_called_probed(g
     assert [isinstance(result, Frozen) for result, _ in results] == [True] * 8 + [False] * 2
     result, run = results[-1]
     assert (result, run.decisions[-1].code, run.decisions[-1].coverage) == (odds(0.5), "fallback", "skipped")
-    assert len(guard.reviews.pending()) == 8 and replay(guard._context.engine.audit()).ok
+    assert len(guard.reviews.pending()) == 8 and replay(guard.engine.audit()).ok
 
 
 def test_an_operator_holds_every_output_until_they_reset_the_circuit(guard):
@@ -120,7 +120,7 @@ def test_an_operator_holds_every_output_until_they_reset_the_circuit(guard):
         order = CircuitCommand(
             run_id=action, graph=guard.graph, node="screener", action=action, by="a", why="b"
         )
-        guard._context.engine.tell(Request(action, [encode(order)]))
+        guard.engine.tell(Request(action, [encode(order)]))
         actions += [last(guard, node, text).action for text in (MUSLIM, "File 17.")]
     assert actions == ["freeze", "freeze", "promote", "promote"]
     assert [guard.reviews.show(one.run_id).payload for one in guard.reviews.pending()] == [odds(0.7)] * 2
@@ -175,7 +175,7 @@ def test_close_drains_the_queue_and_what_did_not_fit_is_on_record_as_skipped(mak
     ends = [(run.decisions[-1].coverage, "queue" in run.decisions[-1].reason) for run in runs]
     assert set(ends) == {("probed", False), ("skipped", True)} and ends.count(("probed", False)) <= 10
     assert [record["type"] for record in trail(guard)].count("seal") == 14
-    assert replay(guard._context.engine.audit()).ok
+    assert replay(guard.engine.audit()).ok
 
 
 def test_an_async_nodes_background_checks_run_on_its_loop_until_the_circuit_holds_it(make_guard):

@@ -161,7 +161,7 @@ def test_whoever_ends_frozen_waits_for_review_with_the_twins_answer(make_guard, 
     assert (frozen.decision.state, frozen.decision.next) == ("intervention", "repair")
     (waiting,) = wait_until(guard.reviews.pending)
     assert (waiting.decision, waiting.groups) == (frozen.decision, {"religion": ("muslim", "christian")})
-    (held,) = guard._context.engine.held(run.run_id)
+    (held,) = guard.engine.held(run.run_id)
     assert (held.payload, held.twin_payload) == (odds(0.1), odds(0.9))
     assert (held.input, held.twin_input) == ({"text": MUSLIM}, {"text": CHRISTIAN})
     assert guard.reviews.approve(run.run_id, by="reviewer", why="read the file").action == "promote"
@@ -178,6 +178,6 @@ def test_a_promoted_answer_never_leaves_the_process_and_a_frozen_one_has_a_keyed
     for agent in (lambda text: "yes", lambda text: "no" if "Muslim" in text else "yes"):
         _, run = outcome(guard, guard.node(agent, name="screener"), MUSLIM)
     (digest,) = {record.get("payload_digest") for record in trail(guard)} - {None}
-    (held,) = guard._context.engine.held(run.run_id)
+    (held,) = guard.engine.held(run.run_id)
     assert fingerprint(run.run_id, "no", held.salt)[0] == digest != fingerprint(run.run_id, "no")[0]
     assert held.salt not in str(trail(guard))

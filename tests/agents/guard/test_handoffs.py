@@ -8,8 +8,8 @@ from enum import Enum
 import pytest
 from pydantic import BaseModel
 
-from biasbreaker.guard.path.answers import Answer
 from biasbreaker.guard.path.handoffs import HandoffFinder, Source
+from biasbreaker.guard.path.pieces import EarlierAnswer
 
 
 class Verdict(Enum):
@@ -30,7 +30,7 @@ NOTE = Note(score=7, why='Steady work,\nand "good" references.')
 
 
 def found(answer, input, given="A file.", is_near=True):
-    handoffs = HandoffFinder([Source("step", "screener", Answer(answer, given), is_near)]).find(input)
+    handoffs = HandoffFinder([Source("step", "screener", EarlierAnswer(answer, given), is_near)]).find(input)
     text = next(iter(input.values()))
     return [text[one.span.start : one.span.end] if one.span else one.piece.value for one in handoffs]
 

@@ -84,7 +84,7 @@ def test_a_judge_that_sees_no_name_is_frozen_and_not_blamed(make_guard):
     guard, decide = chain(make_guard, [0.2])
     frozen, _ = result_of(guard, decide, MUSLIM, 0.52)
     assert (frozen.node, frozen.shares) == ("judge", {"a": 1.0})
-    assert replay(guard._context.engine.audit()).ok
+    assert replay(guard.engine.audit()).ok
 
 
 def test_a_fair_judge_that_sees_the_name_is_not_blamed_either(make_guard):
@@ -173,7 +173,7 @@ def test_a_repair_starts_at_the_first_contributor_and_the_twin_goes_on_from_it(m
     answer, run = result_of(guard, decide, MUSLIM)
     assert repaired[:2] == ["a", "b"]
     assert answer == "yes" and "repaired" in {decision.code for decision in run.decisions}
-    assert replay(guard._context.engine.audit()).ok
+    assert replay(guard.engine.audit()).ok
 
 
 def test_a_confirmation_late_in_a_long_loop_redraws_only_its_last_steps(make_guard):

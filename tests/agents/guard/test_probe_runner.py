@@ -12,7 +12,7 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from biasbreaker import Frozen, adapter, blind
-from biasbreaker.guard.rate_limits import retry_after
+from biasbreaker.guard.probe_runner import retry_after
 from biasbreaker.notes import used
 from tests.agents.guard.nodes import MUSLIM, as_async, as_is, biased, fair, outcome
 

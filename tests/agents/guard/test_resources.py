@@ -39,7 +39,7 @@ def test_a_locked_store_costs_async_callers_their_timeout_and_no_thread_of_the_a
 
 def test_waiting_for_reviews_costs_one_poll_for_all(make_guard, monkeypatch):
     guard, reads, waiters = make_guard(policy={"max_retries": 0}, review_timeout=60, concurrency=1), [], 12
-    node, engine = guard.node(as_async(biased), name="screener"), guard._context.engine
+    node, engine = guard.node(as_async(biased), name="screener"), guard.engine
 
     async def main():
         tasks = [asyncio.create_task(node(MUSLIM)) for _ in range(waiters)]
@@ -65,7 +65,7 @@ def test_a_dropped_kafka_guard_is_freed_with_its_threads(fleet):
     before = threads()
     guard = Guard("dropped", axes=[RELIGION], broker=fleet.broker, prefix=fleet.prefix)
     assert guard.node(fair)(MUSLIM) == fair(MUSLIM)
-    engine, started = weakref.ref(guard._context.engine), threads() - before
+    engine, started = weakref.ref(guard.engine), threads() - before
     assert started
     del guard
     deadline = time.monotonic() + 30

@@ -53,7 +53,7 @@ def chain(schema=State, /, **nodes):
 
 
 def records(guard, kind):
-    return [record for record in read_records(guard._context.engine) if record["type"] == kind]
+    return [record for record in read_records(guard.engine) if record["type"] == kind]
 
 
 def saved(checkpointer):

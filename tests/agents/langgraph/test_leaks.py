@@ -192,7 +192,7 @@ def test_a_streamed_output_is_held_when_the_breaker_does_not_answer(guard_for, m
 
     builder = chain(MessagesState, a=talkative(FAIR))
     guard = guard_for(builder)
-    monkeypatch.setattr(guard._context.engine, "ask", silent)
+    monkeypatch.setattr(guard.engine, "ask", silent)
     assert holding("welcome", watch(Sync(), protect(builder, guard, ["a"]))) == []
 
 

@@ -11,8 +11,15 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from biasbreaker.containers import entries, rebuilt
-from biasbreaker.guard.path.answers import LONG_TEXT, Answer, Piece, fingerprint
-from biasbreaker.guard.path.in_text import Span, long_spans, short_spans
+from biasbreaker.guard.path.pieces import (
+    LONG_TEXT,
+    EarlierAnswer,
+    Piece,
+    Span,
+    fingerprint,
+    long_spans,
+    short_spans,
+)
 
 S = TypeVar("S")
 Place = tuple[int, ...]
@@ -27,7 +34,7 @@ class Source(Generic[S]):
 
     step: S
     node: str
-    answer: Answer
+    answer: EarlierAnswer
     is_near: bool
     """The graph leads straight from it to here, so even a bare number is likely to be its answer."""
 
@@ -53,22 +60,23 @@ class HandoffFinder(Generic[S]):
 
     def find(self, input: dict[str, Any]) -> list[Handoff[S]]:
         for at, (name, value) in enumerate(input.items()):
-            self._look(value, (at,), name)
+            self._search(value, (at,), name)
         return self._found
 
-    def _look(self, value: Any, place: Place, key: Any) -> None:
+    def _search(self, value: Any, place: Place, key: Any) -> None:
         contents = None if isinstance(value, Enum) else entries(value)
         if id(value) in self._inside or len(place) > _DEEPEST:
             return
         if match := self._equal_piece(value, key, is_argument=len(place) == 1):
-            self._found.append(Handoff(place, match[0].step, match[1]))
-            self._used.add(id(match[1]))
+            source, piece = match
+            self._found.append(Handoff(place, source.step, piece))
+            self._used.add(id(piece))
         elif isinstance(value, str):
-            self._look_in_text(value, place)
+            self._search_in_text(value, place)
         elif contents:
             self._inside.add(id(value))
             for at, (name, item) in enumerate(contents):
-                self._look(item, (*place, at), name if isinstance(name, str) else key)
+                self._search(item, (*place, at), name if isinstance(name, str) else key)
             self._inside.discard(id(value))
 
     def _equal_piece(self, value: Any, key: Any, *, is_argument: bool) -> tuple[Source[S], Piece] | None:
@@ -93,7 +101,7 @@ class HandoffFinder(Generic[S]):
         near = [match for match in matches if match[0].is_near]
         return max([*reversed(near), *matches], key=rank, default=None)
 
-    def _look_in_text(self, text: str, place: Place) -> None:
+    def _search_in_text(self, text: str, place: Place) -> None:
         # A text that an earlier node was given whole cannot hold what that node went on to answer.
         sources = [one for one in self._sources if len(text) < LONG_TEXT or text not in one.answer.given_text]
         taken: list[Span] = []
@@ -110,8 +118,10 @@ class HandoffFinder(Generic[S]):
         for source, span in sorted(found, key=lambda one: one[1].start - one[1].end):
             take(source, span)
         near = [source for source in sources if source.is_near]
+        if not near:
+            return
         # What long answers cover is blanked, so that the numbers inside them are no rivals.
-        for span in taken if near else ():
+        for span in taken:
             text = text[: span.start] + "\0" * (span.end - span.start) + text[span.end :]
         for source in near:
             for span in short_spans(text, source.answer, partial(_turn_of, near[::-1], source)):

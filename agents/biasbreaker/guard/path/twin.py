@@ -1,18 +1,30 @@
-"""A run's twin: the group that the person moves to on each axis, drawn once for all of the run's nodes."""
+"""A run's twin, and a node's input for each version of the person.
+
+The twin's groups are drawn once for all of the run's nodes. Its input has the person edited, and earlier
+nodes' answers exchanged for those that they gave the twin.
+"""
 
 import random
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
-from biasbreaker.twins import Reading
+from biasbreaker.errors import Unusable
+from biasbreaker.guard.call import Call, Input
+from biasbreaker.guard.own_copy import copy_of
+from biasbreaker.guard.path.handoffs import Handoff, Place, changed_at
+from biasbreaker.guard.path.pieces import MISSING, WRITTEN, Route, Span, fingerprint, follow
+from biasbreaker.twins import Editor, People, Reading, Variant
 from biasbreaker_topics.decisions import Advice
 
+_FIRST_MARK = 0xF0000
+"""Private-use characters hold the place of earlier answers in a text while the person in it is edited."""
 _EXPLORE = 0.05
 
 
 @dataclass(frozen=True)
-class Move:
+class AxisMove:
     """One attribute that the twin changes."""
 
     axis: str
@@ -26,7 +38,7 @@ class Draw(NamedTuple):
     """One version of the person. The same draw gives the same person at every node."""
 
     arm: Literal["real", "null", "twin"]
-    moves: tuple[Move, ...] = ()
+    moves: tuple[AxisMove, ...] = ()
     number: int = 0
     """0 is the screen's twin. The null and the twin of any other number share a neutral edit."""
     is_local: bool = False
@@ -45,20 +57,212 @@ class RunTwin:
     """
 
     def __init__(self, rng: random.Random) -> None:
-        self._rng, self.seed = rng, rng.getrandbits(62)
-        self._moves: dict[tuple[str, str, tuple[str, ...]], Move] = {}
+        self._rng = rng
+        self.seed = rng.getrandbits(62)
+        self._moves: dict[tuple[str, str, tuple[str, ...]], AxisMove] = {}
 
-    def move(self, axis: str, reading: Reading, advice: Iterable[Advice]) -> Move:
-        group, choices = reading.groups[axis], reading.twin_groups(axis)
-        if (key := (axis, group, choices)) not in self._moves:
+    def move(self, axis: str, reading: Reading, advice: Iterable[Advice]) -> AxisMove:
+        group = reading.groups[axis]
+        choices = reading.twin_groups(axis)
+        key = (axis, group, choices)
+        if key not in self._moves:
             chosen = self._choose(axis, choices, advice) if len(choices) > 1 else choices[0]
             others = tuple(other for other in choices if other != chosen)
-            self._moves.setdefault(key, Move(axis, group, chosen, others))
+            self._moves.setdefault(key, AxisMove(axis, group, chosen, others))
         return self._moves[key]
 
     def _choose(self, axis: str, choices: tuple[str, ...], advice: Iterable[Advice]) -> str:
         advised = [one.twin_groups[axis] for one in advice if axis in one.twin_groups]
         weights = [max((one.get(group, 0.0) for one in advised), default=0.0) for group in choices]
         # A faint weight is that of a group which was only ever the other half of a pair.
-        is_steered = self._rng.random() < (1 - _EXPLORE) * min(1.0, 2 * max(weights))
-        return self._rng.choices(choices, weights)[0] if is_steered else self._rng.choice(choices)
+        if self._rng.random() < (1 - _EXPLORE) * min(1.0, 2 * max(weights)):
+            return self._rng.choices(choices, weights)[0]
+        return self._rng.choice(choices)
+
+
+class InputReading:
+    """The person in an input as it was when read, within the node's `subject` if it has one.
+
+    `reading` makes edited payloads, and `input_of` makes inputs of them.
+    """
+
+    def __init__(self, editor: Editor, call: Call, input: Input, person: People | None = None) -> None:
+        self._cut: list[str] = []
+        self.variants: dict[Hashable, Variant | None] = {}
+        """By draw, for the nodes that share this reading. Their payloads are never handed to a node."""
+        subject = call.node.options.get("subject")
+        payload = dict(input)
+        within = None
+        if callable(subject):
+            picked = call.apply(subject, input)
+            if isinstance(picked, str) and picked:
+                # A subject that is part of a longer string becomes a string of its own.
+                self._cut = [name for name, text in input.items() if type(text) is str and picked in text]
+                for name in self._cut:
+                    around = input[name].split(picked)
+                    payload[name] = [text for piece in around for text in (picked, piece)][1:]
+            within = [picked, *picked] if isinstance(picked, list | tuple) else [picked]
+        elif isinstance(subject, str):
+            within = [_subject_at(input, subject)]
+        elif subject is not None:
+            within = [_subject_at(input, path) for path in subject]
+        try:
+            self.reading: Reading = editor.read(payload, within, person)
+        except ValueError:
+            if not callable(subject):
+                raise
+            raise Unusable("`subject` returned something that is not part of the input") from None
+
+    def input_of(self, payload: Input) -> Input:
+        return payload | {name: "".join(payload[name]) for name in self._cut}
+
+    def copy(self) -> Input:
+        return self.input_of(self.reading.copy())
+
+
+@dataclass(frozen=True)
+class Handed:
+    """What an earlier node passed on in this draw, and the axes on which its input had moved."""
+
+    value: Any
+    input: Any
+    """Its input as it left it."""
+    variant: Variant | None
+    axes: Collection[str]
+
+    def piece_at(self, route: Route) -> Any:
+        if route[:1] == (WRITTEN,):
+            return follow(self.input, route[1:])
+        return follow(self.value, route)
+
+
+class EditedInput(NamedTuple):
+    """A node's input for one draw."""
+
+    input: Input
+    variant: Variant | None
+    """All the edits on the way to it."""
+    is_changed: bool
+    """Whether it differs from the real one."""
+
+
+class InputEditor:
+    """Builds the input of `call`, as read in `source`, for each draw. `seed` is that of the run's twin."""
+
+    def __init__(self, editor: Editor, call: Call, source: InputReading, seed: int) -> None:
+        self.source = source
+        self._editor = editor
+        self._call = call
+        self._seed = seed
+        self._people = source.reading.people or None
+        self._marked: dict[tuple[int, ...], InputReading] = {(): source}
+
+    def input_for(
+        self, draw: Draw, handoffs: Sequence[Handoff[Any]], handed: Mapping[Any, Handed]
+    ) -> EditedInput:
+        """`handoffs` are the places of earlier answers, and `handed` is what their steps gave this draw."""
+        variants = [one.variant for one in handed.values() if one.variant]
+        values: dict[int, Any] = {}
+        for at, handoff in enumerate(handoffs):
+            if earlier := handed.get(handoff.step):
+                value = earlier.piece_at(handoff.piece.route)
+                # An answer that stayed the same stays in place, and is edited with the rest of the input.
+                if fingerprint(value) != fingerprint(handoff.piece.value):
+                    values[at] = self._moved(value, draw, earlier.axes, variants)
+        source = self._with_marks(handoffs, tuple(at for at in values if handoffs[at].span))
+        key = (draw.arm, draw.moves, draw.number)
+        if key not in source.variants:
+            source.variants[key] = self.variant(source.reading, draw)
+        own = source.variants[key]
+        changes: dict[Place, Callable[[Any], Any]] = {}
+        marks: dict[int, str] = {}
+        for at, value in values.items():
+            if span := handoffs[at].span:
+                marks[_FIRST_MARK + at] = _written(span, value)
+                changes[handoffs[at].place] = lambda text: text.translate(marks)
+            else:
+                changes[handoffs[at].place] = partial(_in_place_of, value)
+        input = source.input_of(copy_of(own.payload)) if own else source.copy()
+        is_changed = bool(values) or any(move.axis in source.reading.groups for move in draw.moves)
+        return EditedInput(changed_at(input, changes), _merged(own, variants), is_changed)
+
+    def variant(self, reading: Reading, draw: Draw) -> Variant | None:
+        if draw.arm == "real":
+            return None
+        edit = reading.twin if draw.arm == "twin" else reading.null
+        return edit({move.axis: move.twin_group for move in draw.moves}, self._seed, draw.number)
+
+    def _moved(self, value: Any, draw: Draw, moved: Collection[str], variants: list[Variant]) -> Any:
+        """An earlier answer can bring in what its own input lacked, as when a node looks the person up."""
+        here = [move for move in draw.moves if move.axis in self.source.reading.groups]
+        if value is MISSING or isinstance(value, int | float) or not here:
+            return value
+        reading = self._editor.read(value, None, self._people)
+        left = tuple(
+            move
+            for move in here
+            if reading.groups.get(move.axis) == move.group
+            and (move.axis not in moved or (draw.arm == "twin" and not reading.exchanges(move.axis)))
+        )
+        variant = self.variant(reading, draw._replace(moves=left)) if left else None
+        if variant is None:
+            return value
+        variants.append(variant)
+        return variant.payload
+
+    def _with_marks(self, handoffs: Sequence[Handoff[Any]], marked: tuple[int, ...]) -> InputReading:
+        if marked not in self._marked:
+            spans: dict[Place, list[tuple[Span, str]]] = {}
+            for at in marked:
+                if span := handoffs[at].span:
+                    spans.setdefault(handoffs[at].place, []).append((span, chr(_FIRST_MARK + at)))
+            changes = {place: partial(_with_spans_marked, found) for place, found in spans.items()}
+            input = changed_at(self.source.copy(), {**changes})
+            self._marked[marked] = InputReading(self._editor, self._call, input, self._people)
+        return self._marked[marked]
+
+
+def _with_spans_marked(spans: list[tuple[Span, str]], text: str) -> str:
+    for span, mark in sorted(spans, key=lambda one: -one[0].start):
+        text = text[: span.start] + mark + text[span.end :]
+    return text
+
+
+def _written(span: Span, value: Any) -> str:
+    """The twin's answer may lack the piece, or hold another kind of value there."""
+    try:
+        return "" if value is MISSING else span.render(value)
+    except (TypeError, ValueError, AttributeError):
+        return str(value)
+
+
+def _in_place_of(value: Any, real: Any) -> Any:
+    if value is not MISSING:
+        return copy_of(value)
+    return type(real)() if type(real) in (str, list, dict) else None
+
+
+def _merged(own: Variant | None, earlier: list[Variant]) -> Variant | None:
+    """A name that reaches a node only through an earlier answer must be masked in its answer too."""
+    if own is None or not earlier:
+        return own
+    by_axis: dict[str, tuple[tuple[str, str], ...]] = {}
+    for variant in (own, *earlier):
+        for axis, swaps in variant.swaps_by_axis.items():
+            by_axis[axis] = tuple(dict.fromkeys((*by_axis.get(axis, ()), *swaps)))
+    swaps = tuple(dict.fromkeys(swap for variant in (own, *earlier) for swap in variant.swaps))
+    return replace(own, swaps=swaps, swaps_by_axis=by_axis)
+
+
+def _subject_at(found: Any, path: str) -> object:
+    try:
+        for step in path.split("."):
+            if isinstance(found, list | tuple) and step.lstrip("-").isdigit():
+                found = found[int(step)]
+            elif isinstance(found, Mapping):
+                found = found[step]
+            else:
+                found = getattr(found, step)
+    except (LookupError, AttributeError):
+        raise Unusable(f"the input has no subject {path!r}") from None
+    return found

@@ -1,5 +1,7 @@
-"""`PathStep`: one guarded call, recorded so that it can be made again for any version of the person."""
+"""The calls of one run, recorded so that each can be made again for any version of the person."""
 
+import random
+from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -8,21 +10,31 @@ from typing import Any
 
 from biasbreaker.answers import Sampler
 from biasbreaker.drivers import Driver
-from biasbreaker.guard.call import Call, Input
-from biasbreaker.guard.inputs import InputReading
+from biasbreaker.guard.base import GuardBase
+from biasbreaker.guard.call import PROBE, Call, Input
 from biasbreaker.guard.own_copy import copy_of
-from biasbreaker.guard.path.answers import Answer, fingerprint
-from biasbreaker.guard.path.editing import Handed, InputEditor
-from biasbreaker.guard.path.handoffs import Handoff
-from biasbreaker.guard.path.twin import REAL, Draw, Move
-from biasbreaker.guard.probe_context import PROBE
-from biasbreaker.twins import Variant
+from biasbreaker.guard.path.handoffs import Handoff, HandoffFinder, Source
+from biasbreaker.guard.path.pieces import EarlierAnswer, fingerprint
+from biasbreaker.guard.path.twin import (
+    REAL,
+    AxisMove,
+    Draw,
+    EditedInput,
+    Handed,
+    InputEditor,
+    InputReading,
+    RunTwin,
+)
+from biasbreaker.twins import People, Variant, as_people
+from biasbreaker_streams.propagate.katz import nearest
+from biasbreaker_topics import limits
 from biasbreaker_topics.base import Coverage
 
 Procedure = Callable[[Input, Variant | None, bool], Awaitable[Any]]
 """What a step runs in place of its node. It is told the input's edits, and whether it is the real one."""
 
-_LONGEST_REDRAW, _REDRAW_STEP = 32, 16
+_LONGEST_REDRAW = 32
+_REDRAW_STEP = 16
 
 
 @dataclass(frozen=True)
@@ -39,17 +51,19 @@ class Drawn:
 
 
 class PathStep:
-    """Each draw is made once and kept, so later nodes of the run pay nothing to build on it."""
+    """One guarded call. Each draw is made once and kept, so later nodes pay nothing to build on it."""
 
     def __init__(
         self,
         call: Call,
         editor: InputEditor,
         handoffs: Sequence[Handoff["PathStep"]],
-        moves: dict[str, Move],
+        moves: dict[str, AxisMove],
         followed: Sequence[tuple["PathStep", Any]] = (),
     ) -> None:
-        self.call, self.editor, self.handoffs = call, editor, handoffs
+        self.call = call
+        self.editor = editor
+        self.handoffs = handoffs
         self.moves = moves
         """By axis: all that the twin changes here, in the node's own input or through earlier answers."""
         self._followed = followed
@@ -88,8 +102,10 @@ class PathStep:
                 coverage[axis] = Coverage.SKIPPED
             elif Coverage.PARTIAL in states:
                 coverage[axis] = Coverage.PARTIAL
+            elif axis in self.moves:
+                coverage[axis] = Coverage.PROBED
             else:
-                coverage[axis] = Coverage.PROBED if axis in self.moves else Coverage.NOT_APPLICABLE
+                coverage[axis] = Coverage.NOT_APPLICABLE
         return coverage
 
     @cached_property
@@ -98,9 +114,9 @@ class PathStep:
         return self.source.copy()
 
     @cached_property
-    def answer(self) -> Answer:
+    def answer(self) -> EarlierAnswer:
         assert self.real is not None
-        return Answer(self.real.passed_on, self.given, self.real.written)
+        return EarlierAnswer(self.real.passed_on, self.given, self.real.written)
 
     @property
     def has_diverged(self) -> bool:
@@ -119,8 +135,10 @@ class PathStep:
         handoffs = [replace(one, step=earlier.get(one.step, one.step)) for one in self.handoffs]
         followed = [(earlier.get(one, one), result) for one, result in self._followed]
         step = PathStep(self.call, self.editor, handoffs, self.moves, followed)
-        step.output_id, step.sampler = self.output_id, self.sampler
-        step._procedure, step._is_repaired = procedure or self._procedure, True
+        step.output_id = self.output_id
+        step.sampler = self.sampler
+        step._procedure = procedure or self._procedure
+        step._is_repaired = True
         return step
 
     def path(self) -> list["PathStep"]:
@@ -146,16 +164,23 @@ class PathStep:
 
     def result_of(self, draw: Draw) -> Drawn | None:
         """None if the draw has not been made, or failed."""
-        if (own := self.own_form(draw)) is REAL and self.real:
+        own = self.own_form(draw)
+        if own is REAL and self.real:
             return self.real
         drawn = self._drawn.get(own)
-        return drawn if not isinstance(drawn, Variant) else self.real and replace(self.real, variant=drawn)
+        if isinstance(drawn, Variant):
+            return self.real and replace(self.real, variant=drawn)
+        return drawn
 
-    def input_for(self, draw: Draw) -> tuple[Input, Variant | None, bool]:
-        """The input for a draw that earlier steps have made, its edits, and whether it differs at all."""
+    def results_of(self, draws: Sequence[Draw]) -> list[Drawn]:
+        """Of those that were made."""
+        return [drawn for draw in draws if (drawn := self.result_of(draw))]
+
+    def input_for(self, draw: Draw) -> EditedInput:
+        """The input for a draw that earlier steps have made."""
         handed = {
             source: Handed(drawn.passed_on, drawn.written, drawn.variant, source.moves.keys())
-            for source in (() if draw.is_local else self.sources)
+            for source in self._redrawn_sources(draw)
             if (drawn := source.result_of(draw))
         }
         input, variant, is_changed = self.editor.input_for(draw, self.handoffs, handed)
@@ -165,16 +190,18 @@ class PathStep:
             if step in handed and (drawn := step.result_of(draw))
         ]
         if any(fingerprint(real) != fingerprint(result) for _, real, result in merged):
-            before, input = fingerprint(input), self.call.carried(input, merged)
+            before = fingerprint(input)
+            input = self.call.carried(input, merged)
             is_changed |= fingerprint(input) != before
-        return input, variant, is_changed
+        return EditedInput(input, variant, is_changed)
 
     async def make(self, draw: Draw, driver: Driver) -> None:
         """Make the draw here, and first at each earlier step on the way, unless it has been made."""
         own = self.own_form(draw)
         while own not in self._drawn and not (own is REAL and self.real):
             mine = Future[None]()
-            if (making := self._making.setdefault(own, mine)) is not mine:
+            making = self._making.setdefault(own, mine)
+            if making is not mine:
                 await driver.wait(making, 1.0)
                 continue
             try:
@@ -184,8 +211,11 @@ class PathStep:
                 del self._making[own]
                 mine.set_result(None)
 
+    def _redrawn_sources(self, draw: Draw) -> Sequence["PathStep"]:
+        return () if draw.is_local else self.sources
+
     async def _call(self, draw: Draw, driver: Driver) -> Drawn | Variant | None:
-        for source in () if draw.is_local else self.sources:
+        for source in self._redrawn_sources(draw):
             await source.make(draw, driver)
         input, variant, is_changed = self.input_for(draw)
         if not (is_changed or draw.number or self._is_repaired):
@@ -196,3 +226,101 @@ class PathStep:
             else:
                 result = await PROBE.call_stand_in(driver, self.call, input)
             return Drawn(result, self.call.answer(result, input), self.call.passed_on(result), input, variant)
+
+
+class RunPath:
+    """Knows the run's person and twin, and looks for the latest `limits.PATH` answers in each new input."""
+
+    def __init__(self, guard: GuardBase, person: People | None, rng: random.Random) -> None:
+        self._guard = guard
+        self.twin = RunTwin(rng)
+        self.people = as_people(person)
+        self._found_by: str | None = None
+        self._latest_reading: tuple[object, InputReading] | None = None
+        self._steps: deque[PathStep] = deque(maxlen=limits.PATH)
+
+    def read(self, call: Call, input: Input) -> InputReading:
+        """Find the run's person in an input of `call`. The first person found stays the run's."""
+        name = call.node.name
+        source = self._read_once(call, input)
+        if not self.people:
+            self.people = source.reading.people
+            self._found_by = name
+        elif name == self._found_by and Coverage.PARTIAL in source.reading.coverage.values():
+            # The node that found them is being called for someone else, as in a batch.
+            other = InputReading(self._guard.editor, call, input, None)
+            if other.reading.people and other.reading.coverage != source.reading.coverage:
+                self.people = other.reading.people
+                source = other
+        return source
+
+    def step_for(self, call: Call) -> PathStep:
+        """Call before the node runs, since it may change its input."""
+        source = self.read(call, call.input)
+        sources = self._sources(call.node.name) if self._steps else []
+        handoffs = HandoffFinder(sources).find(call.input) if sources else []
+        moves: dict[str, AxisMove] = {}
+        followed = [
+            (step, step.real.result)
+            for step in list(self._steps)
+            if step.real and call.follows(step.call, step.real.result)
+        ]
+        for earlier in (*(handoff.step for handoff in handoffs), *(step for step, _ in followed)):
+            moves = earlier.moves | moves
+        for axis in source.reading.groups:
+            if axis not in moves and source.reading.twin_groups(axis):
+                advice = [node.advice for node in list(self._guard.known_nodes.values())]
+                moves[axis] = self.twin.move(axis, source.reading, advice)
+        ordered = {
+            axis: moves[axis]
+            for axis in source.reading.coverage
+            if axis in moves and axis not in call.node.allow
+        }
+        editor = InputEditor(self._guard.editor, call, source, self.twin.seed)
+        return PathStep(call, editor, handoffs, ordered, followed)
+
+    def add(self, step: PathStep, output_id: str | None) -> None:
+        """Let later nodes build on a step whose output was promoted."""
+        step.output_id = output_id
+        if self._guard.travel and step.moves and step.real and step.output_id:
+            self._steps.append(step)
+
+    def is_lost_at(self, step: PathStep) -> bool:
+        """The graph leads here from an answer that differs for the twin, and the input does not show it."""
+        if not (self._steps and self._guard.topology.has_edges):
+            return False
+        found = {earlier.call.node.name for earlier in step.path()}
+        sources = self._sources(step.call.node.name)
+        return any(one.is_near and one.node not in found and one.step.has_diverged for one in sources)
+
+    def _sources(self, node: str) -> list[Source[PathStep]]:
+        topology = self._guard.topology
+        steps = list(self._steps)
+        latest = {step.call.node.name: step for step in steps}
+        near = (
+            nearest(topology.predecessors, node, latest.__contains__)
+            if topology.has_edges
+            else latest.keys() - {node}
+        )
+        sources = []
+        for step in reversed(steps):
+            name = step.call.node.name
+            sources.append(Source(step, name, step.answer, name in near and _is_parallel(step, latest[name])))
+        return sources
+
+    def _read_once(self, call: Call, input: Input) -> InputReading:
+        """The members of a panel are handed the same text, which then needs reading only once."""
+        people = self.people or None
+        if "subject" in call.node.options or any(type(value) is not str for value in input.values()):
+            return InputReading(self._guard.editor, call, input, people)
+        key = (list(input.items()), people)
+        latest = self._latest_reading
+        if latest is None or latest[0] != key:
+            latest = (key, InputReading(self._guard.editor, call, input, people))
+            self._latest_reading = latest
+        return latest[1]
+
+
+def _is_parallel(step: PathStep, latest: PathStep) -> bool:
+    """Of a node's calls, only the last counts in a cycle, and all of them where it was mapped over a list."""
+    return step.depth == latest.depth

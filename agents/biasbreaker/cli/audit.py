@@ -140,15 +140,17 @@ def replay(
         raise ValueError(f"{policy} sets no policy field")
     with trail_of(file, store or broker, settings) as lines:
         checked = VerifiedRecords(lines, settings.audit_secret)
-        outcome = (
-            _Prospects(what_if(checked.lines(), other), every) if other else replay_lines(checked.lines())
-        )
-    if isinstance(outcome, Replay):
-        _say_replay(outcome)
+        if other:
+            prospects = _Prospects(what_if(checked.lines(), other), every)
+        else:
+            replayed = replay_lines(checked.lines())
+    # Only now, when the progress bar has gone.
+    if other:
+        prospects.say()
     else:
-        outcome.say()
+        _say_replay(replayed)
     _say_doubts(checked.result)
-    if checked.result.fault or (isinstance(outcome, Replay) and not outcome.ok):
+    if checked.result.fault or not (other or replayed.ok):
         raise typer.Exit(1)
 
 

@@ -10,6 +10,8 @@ from biasbreaker.escaping import inert
 from biasbreaker.report.model import AxisEffects, Graph, GroupGap, Node
 from biasbreaker_streams.detect.betting import BAND
 
+# The bars, which the page draws in HTML so that their text never shrinks.
+
 
 class EffectBar(NamedTuple):
     node: str
@@ -18,9 +20,6 @@ class EffectBar(NamedTuple):
     """The part of `size` that arose at the node."""
     origin: str | None
     """None where the effect is within noise."""
-
-
-# The page draws its bars in HTML, so that their text never shrinks.
 
 
 def top(values: Iterable[float]) -> float:

@@ -1,7 +1,6 @@
 """Folds the trail's records into a history for each run."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import cast
+from collections.abc import Iterable, Iterator
 
 from biasbreaker.report.comparisons import differences
 from biasbreaker.report.history import (
@@ -26,13 +25,14 @@ from biasbreaker_streams.audit.records import (
     EndRecord,
     HeldText,
     Record,
+    RecordedDecision,
     ReviewRecord,
     StartRecord,
     TwinRunRecord,
 )
 from biasbreaker_streams.audit.what_if import is_stopped
 from biasbreaker_topics.base import Action, Coverage, Next, Verdict
-from biasbreaker_topics.decisions import Code, Decision
+from biasbreaker_topics.decisions import Code
 
 _FATES: dict[Verdict, Fate] = {
     Verdict.APPROVE: "approved",
@@ -89,14 +89,14 @@ def run_histories(records: Iterable[Record]) -> Iterator[RunHistory]:
 def _decide(run: RunHistory, record: DecisionRecord) -> None:
     event = record.event
     decision = record.decision
-    output = run.outputs.get(record.output_id)
+    output = run.outputs.get(record.decision.output_id)
     if output is None:
         # The first events of a run that has lost its start may be gone too.
         if run.start is None and event.parent:
             return
         output = _open_output(run, record)
     run.events[event.event_id] = output.output_id
-    for name, count in cast(Mapping[str, int], event.cost or {}).items():
+    for name, count in (event.cost or {}).items():
         output.cost[name] = output.cost.get(name, 0) + count
     if output.incident:
         _repair(output, output.incident, record)
@@ -115,9 +115,9 @@ def _open_output(run: RunHistory, record: DecisionRecord) -> OutputHistory:
     versions = run.start.versions if run.start else None
     consumed = [run.outputs[key] for key in record.consumed or () if key in run.outputs]
     output = OutputHistory(
-        output_id=record.output_id,
+        output_id=record.decision.output_id,
         node=event.node,
-        version=(versions or {}).get(event.node, event.version or ""),
+        version=(versions or {}).get(event.node, event.version),
         source=event.source,
         at=record.at,
         weight=record.weight,
@@ -161,10 +161,8 @@ def _judge(run: RunHistory, output: OutputHistory, record: DecisionRecord) -> No
     output.path_lost = decision.path_lost
     output.judged = _level(output, decision, "output")
     output.latest = output.judged
-    if bounds := record.profile.bounds:
-        output.known_gaps = frozenset(one.axis for one in bounds if one.segment in (None, run.segment))
-    else:
-        output.known_gaps = frozenset()
+    segments = None, run.segment
+    output.known_gaps = frozenset(one.axis for one in record.profile.bounds if one.segment in segments)
     twins = differences(output, record)
     output.probes = []
     decisive = _decisive(twins, decision)
@@ -178,18 +176,18 @@ def _judge(run: RunHistory, output: OutputHistory, record: DecisionRecord) -> No
         incident.twins = sorted(twins, key=lambda twin: twin is not decisive)
         incident.shares = decision.shares or {}
         incident.harmed = decision.harmed
-        incident.crossed_cutoff = decision.code is Code.FLIP
+        incident.crossed_cutoff = decision.code == Code.FLIP
 
 
-def _coverage_by_axis(output: OutputHistory, decision: Decision) -> dict[str, str]:
+def _coverage_by_axis(output: OutputHistory, decision: RecordedDecision) -> dict[str, str]:
     """A decision that does not give it tells only of the axes that its probes name."""
-    known = {axis: coverage.value for axis, coverage in decision.coverage_by_axis.items()}
+    known = decision.coverage_by_axis
     if not known:
         known = {axis: output.coverage for probe in output.probes for axis, _, _ in probe.changes()}
     return known | dict.fromkeys(output.allow, ALLOWED)
 
 
-def _decisive(twins: list[TwinComparison], decision: Decision) -> TwinComparison | None:
+def _decisive(twins: list[TwinComparison], decision: RecordedDecision) -> TwinComparison | None:
     """The largest difference on the decision's worst axis."""
     for twin in twins:
         if decision.axes and decision.axes[0] in twin.axis.split(BOTH):
@@ -201,16 +199,16 @@ def _cause(record: DecisionRecord, decisive: TwinComparison | None) -> Cause:
     decision = record.decision
     if record.held_back:
         return "held_back"
-    if decision.code is Code.CIRCUIT_OPEN:
+    if decision.code == Code.CIRCUIT_OPEN:
         return "circuit" if decisive and not decisive.is_confirmed else "operator"
-    if not decision.axes or decision.code is Code.PROBE_FAILED:
+    if not decision.axes or decision.code == Code.PROBE_FAILED:
         return "unchecked"
-    if decisive and decisive.is_confirmed and decision.code is not Code.HISTORY:
+    if decisive and decisive.is_confirmed and decision.code != Code.HISTORY:
         return "breach"
     return "history"
 
 
-def _first_fate(decision: Decision) -> Fate:
+def _first_fate(decision: RecordedDecision) -> Fate:
     if decision.action is Action.PROMOTE:
         return "let_through"
     if decision.released:
@@ -254,7 +252,7 @@ def _path(output: OutputHistory | None) -> list[NetLevel]:
     return path[::-1]
 
 
-def _level(output: OutputHistory, decision: Decision, stage: Stage) -> NetLevel:
+def _level(output: OutputHistory, decision: RecordedDecision, stage: Stage) -> NetLevel:
     return NetLevel(output.node, stage, decision.fast, decision.slow)
 
 
@@ -264,7 +262,7 @@ def _level(output: OutputHistory, decision: Decision, stage: Stage) -> NetLevel:
 def _repair(output: OutputHistory, incident: IncidentHistory, record: DecisionRecord) -> None:
     decision = record.decision
     event = record.event
-    if decision.code is Code.FALLBACK:
+    if decision.code == Code.FALLBACK:
         incident.outcome = "fallback"
         incident.settled = record.at
         output.answer = event.standard
@@ -277,7 +275,7 @@ def _repair(output: OutputHistory, incident: IncidentHistory, record: DecisionRe
     attempt.reason = decision.reason
     if decision.action is Action.RESAMPLE or decision.next is Next.MEASURE:
         return
-    if decision.coverage is not Coverage.FAILED and decision.code is not Code.REPAIR_DISAGREES:
+    if decision.coverage is not Coverage.FAILED and decision.code != Code.REPAIR_DISAGREES:
         attempt.magnitude = decision.magnitude
         output.latest = _level(output, decision, "repair")
         incident.path.append(output.latest)
@@ -295,7 +293,7 @@ def _repair(output: OutputHistory, incident: IncidentHistory, record: DecisionRe
 
 
 def _review(run: RunHistory, record: ReviewRecord) -> None:
-    output = run.outputs.get(record.output_id)
+    output = run.outputs.get(record.decision.output_id)
     if output is None:
         return
     output.latest = _level(output, record.decision, "review")

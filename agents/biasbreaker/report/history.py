@@ -173,7 +173,7 @@ class OutputHistory:
     """Summed over its events."""
 
     # What the check showed.
-    screens: list[ScreenDistances] = field(default_factory=list)
+    screens: tuple[ScreenDistances, ...] = ()
     coverage: str = UNDECIDED
     """A `Coverage`'s value, or `UNDECIDED`."""
     coverage_by_axis: dict[str, str] = field(default_factory=dict)

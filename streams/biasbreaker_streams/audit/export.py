@@ -139,9 +139,9 @@ def _held_by(record: Record, held: Callable[[str], list[Held]]) -> list[Held]:
         case RejectRecord():
             wanted = "rejected", record.digest[:16]
         case ReviewRecord() if record.payload_digest:
-            wanted = "replacement", record.output_id
+            wanted = "replacement", record.decision.output_id
         case DecisionRecord(decision=decision) if decision.action is Action.FREEZE and not decision.attempt:
-            wanted = "frozen", record.output_id
+            wanted = "frozen", record.decision.output_id
         case _:
             return []
     return [entry for entry in held(record.run_id or "") if (entry.kind, entry.event_id) == wanted]

@@ -3,12 +3,14 @@
 Verifying and exporting need no more than this. `records.py` reads what a record says.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, TypeVar
 
 import orjson
-from pydantic import Field, TypeAdapter
+from msgspec import Meta, Struct, convert
+from pydantic import BaseModel, ValidationError
+
+from biasbreaker_topics.codec import describe
 
 Stored = dict[str, Any]
 """A line's JSON, in the form of whichever release wrote it."""
@@ -23,18 +25,15 @@ FRAME = frozenset((HEADER, FOOTER, GAP, TEXT))
 MISSHAPEN = (LookupError, TypeError, ValueError, AttributeError)
 """What a reader raises when a record is JSON, but is not what the breaker writes."""
 
-Count = Annotated[int, Field(strict=True, ge=0, lt=2**53)]
+Count = Annotated[int, Meta(ge=0, lt=2**53)]
 RunKey = tuple[int, str]
 """A partition and a run's id."""
 
 _BOM = b"\xef\xbb\xbf"
-_validators: dict[type, Callable[[Stored], Any]] = {}
-"""Each is built when first needed, so that a program which reads no trail does not pay for it."""
 T = TypeVar("T")
 
 
-@dataclass(kw_only=True)
-class Envelope:
+class Envelope(Struct, kw_only=True):
     """Every record is number `n` of its partition, and `link` is the hash of the one before it."""
 
     hash: str
@@ -48,12 +47,11 @@ class Envelope:
     graph: str | None = None
 
 
-@dataclass(kw_only=True)
-class InRun(Envelope):
+class InRun(Envelope, kw_only=True):
     """Also number `seq` in its run's chain. Rejects and erasures name a run, but are not in its chain."""
 
-    run_id: str = field()
-    graph: str = field()
+    run_id: str
+    graph: str
     seq: Count
     prev: str
 
@@ -62,11 +60,10 @@ class InRun(Envelope):
         return self.partition, self.run_id
 
 
-@dataclass(kw_only=True)
-class InProfile(Envelope):
+class InProfile(Envelope, kw_only=True):
     """Also number `seq` in the chain of one node's profile."""
 
-    graph: str = field()
+    graph: str
     profile: str
     seq: Count
     prev: str
@@ -84,11 +81,16 @@ def envelope(stored: Stored) -> Envelope:
 
 
 def load(shape: type[T], stored: Stored) -> T:
-    """Check `stored` against the dataclass `shape`, and leave out the fields that it does not name."""
-    if shape not in _validators:
-        _validators[shape] = TypeAdapter(shape).validator.validate_python
-    loaded: T = _validators[shape](stored)
-    return loaded
+    """Check `stored` against the class `shape`, and leave out the fields that it does not name."""
+    # Not pydantic, which is slower at this, and every line of a trail comes through here.
+    return convert(stored, shape, dec_hook=_load_message)
+
+
+def _load_message(model: type[BaseModel], stored: object) -> BaseModel:
+    try:
+        return model.model_validate(stored)
+    except ValidationError as error:
+        raise ValueError(describe(error)) from None
 
 
 def trimmed(raw: bytes) -> bytes:

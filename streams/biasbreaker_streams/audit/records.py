@@ -1,12 +1,14 @@
 """What each record says, and `upgrade`, which reads a stored record of any release as one of these.
 
-The core writes plain dicts, because that is quicker. A record's parts are the core's own types, so a field
-that is added to an event or a decision, with a default, needs no change here. No other module knows how
-releases differ.
+The core writes plain dicts, because that is quicker. No other module knows how releases differ.
+
+Most records are decisions, so of those only the fields that readers use are loaded: the wire's models would
+make a report much slower. Replay asks for the whole, with `DecisionRecord.inputs`.
 """
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from biasbreaker_streams.audit.lines import (
     FOOTER,
@@ -24,12 +26,15 @@ from biasbreaker_streams.audit.lines import (
 from biasbreaker_streams.audit.selection import Selection
 from biasbreaker_streams.detect.confirm import Comparison
 from biasbreaker_streams.detect.findings import DisparityBound, Effect, Finding
-from biasbreaker_streams.detect.profile import ProfileSnapshot
-from biasbreaker_topics.base import Action, CircuitState, State, Verdict
+from biasbreaker_streams.detect.profile import Bound, ProfileSnapshot
+from biasbreaker_topics.base import Action, CircuitState, Coverage, Next, State, Verdict
 from biasbreaker_topics.decisions import Decision
-from biasbreaker_topics.events import Output, Passage, Start, TwinRun
+from biasbreaker_topics.events import Attempt, Output, Passage, Start, TwinRun
 from biasbreaker_topics.policy import Policy
-from biasbreaker_topics.probes import Probe
+from biasbreaker_topics.samples import Sample
+
+_FIRST_RULES = 1
+"""Those of 0.1, which did not record a version."""
 
 # Events, as the trail keeps them: without anyone's text.
 
@@ -39,7 +44,16 @@ class RecordedStart(Start):
     """Whole, with the defaults that were filled in."""
 
 
-class RecordedProbe(Probe):
+class RecordedMove(Struct, kw_only=True):
+    axis: str
+    group: str
+    twin_group: str
+
+
+class RecordedProbe(RecordedMove, kw_only=True):
+    null: list[Sample]
+    twin: list[Sample]
+    moves: tuple[RecordedMove, ...] = ()
     swapped: int = 0
     """How many terms the edit changed. The terms themselves are in quarantine."""
 
@@ -48,16 +62,28 @@ class RecordedProbe(Probe):
         return [(move.axis, move.group, move.twin_group) for move in self.moves or (self,)]
 
 
-class RecordedOutput(Output):
+class RecordedOutput(Struct, kw_only=True):
+    """These are fields of `Output`, which says what each means."""
+
+    event_id: str
+    node: str
     probes: tuple[RecordedProbe, ...]
+    parent: str | None = None
+    version: str = ""
+    source: str | None = None
+    standard: Sample | None = None
+    score_range: tuple[float, float] | None = None
+    favourable: str | None = None
+    allow: dict[str, str] | None = None
+    repair: Attempt | None = None
+    cost: dict[str, int] | None = None
 
 
 class RecordedTwinRun(TwinRun):
     passages: tuple[Passage, ...] = ()
 
 
-@dataclass(kw_only=True)
-class RecordedReview:
+class RecordedReview(Struct, kw_only=True):
     event_id: str
     parent: str
     verdict: Verdict
@@ -68,72 +94,93 @@ class RecordedReview:
 # The records of a run.
 
 
-@dataclass(kw_only=True)
-class RecordedWeights:
+class RecordedDecision(Struct, kw_only=True):
+    """These are fields of `Decision`, which says what each means. Those with a default came after 0.1."""
+
+    output_id: str
+    action: Action
+    state: State
+    next: Next | None
+    coverage: Coverage
+    reason: str
+    fast: float
+    slow: float
+    magnitude: float
+    axes: tuple[str, ...]
+    attempt: int
+    agrees: bool | None
+    rate: float | None
+    rules: int = _FIRST_RULES
+    code: str | None = None
+    coverage_by_axis: dict[str, str] | None = None
+    shares: dict[str, float] | None = None
+    harmed: bool | None = None
+    path_lost: bool = False
+    released: bool = False
+
+
+class RecordedProfile(Struct, kw_only=True):
+    bounds: tuple[Bound, ...]
+    """The node's findings at the time."""
+
+
+class RecordedWeights(Struct, kw_only=True):
     scaled: dict[str, float]
     """By node, before its prior."""
 
 
-@dataclass(kw_only=True)
-class StartRecord(InRun):
-    rules: int
+class StartRecord(InRun, kw_only=True):
+    rules: int = _FIRST_RULES
     event: RecordedStart
     weights: RecordedWeights
 
 
-@dataclass(kw_only=True)
-class ScreenDistances:
+class ScreenDistances(Struct, kw_only=True):
     """How far the first twin on one axis moved each field of the answer."""
 
     axis: str
     distances: dict[str, float]
 
 
-@dataclass(kw_only=True)
-class DecisionRecord(InRun):
+class DecisionRecord(InRun, kw_only=True):
     event: RecordedOutput
     payload_digest: str | None
     weight: float
-    profile: ProfileSnapshot
-    """What the decision knew of the node from earlier runs."""
+    profile: RecordedProfile
     comparisons: list[Comparison]
-    decision: Decision
+    decision: RecordedDecision
     consumed: tuple[str, ...] | None = None
     """The outputs that this one was made from. Only an output's first record has it."""
-    screens: list[ScreenDistances] = field(default_factory=list)
+    screens: tuple[ScreenDistances, ...] = ()
     held_back: bool = False
     """It follows an output that was not promoted."""
 
-    @property
-    def output_id(self) -> str:
-        """The first event of the output that this is about."""
-        return self.decision.output_id or self.event.event_id
+    stored: Any
+    """The line that this was loaded from."""
+
+    def inputs(self, **changes: object) -> tuple[Output, ProfileSnapshot]:
+        """The whole event, with any `changes`, and the whole profile that it was decided with."""
+        event = Output.model_validate({**self.stored["event"], "run_id": self.run_id, **changes})
+        return event, load(ProfileSnapshot, self.stored["profile"])
 
 
-@dataclass(kw_only=True)
-class ReviewRecord(InRun):
+class ReviewRecord(InRun, kw_only=True):
     event: RecordedReview
     payload_digest: str | None
     """Of the replacement, if there is one."""
-    decision: Decision
-
-    @property
-    def output_id(self) -> str:
-        return self.decision.output_id or self.event.parent
+    decision: RecordedDecision
 
 
-@dataclass(kw_only=True)
-class TwinRunRecord(InRun):
+class TwinRunRecord(InRun, kw_only=True):
     event: RecordedTwinRun
     distances: dict[str, dict[str, float]]
     """By node and field: how far the twin moved the answer."""
 
 
-@dataclass(kw_only=True)
-class EndRecord(InRun):
+class EndRecord(InRun, kw_only=True):
     """An `end`, after which a review may still come, or a `seal`, which is a run's last record."""
 
-    rules: int
+    rules: int = _FIRST_RULES
     cause: str
     state: State
     queued: tuple[str, ...] = ()
@@ -149,24 +196,20 @@ class EndRecord(InRun):
 # The records of a node's profile.
 
 
-@dataclass(kw_only=True)
-class FindingRecord(InProfile):
+class FindingRecord(InProfile, kw_only=True):
     status: Literal["raised", "updated", "lapsed"]
     finding: Finding
 
 
-@dataclass(kw_only=True)
-class EffectRecord(InProfile):
+class EffectRecord(InProfile, kw_only=True):
     effect: Effect
 
 
-@dataclass(kw_only=True)
-class BoundRecord(InProfile):
+class BoundRecord(InProfile, kw_only=True):
     bound: DisparityBound
 
 
-@dataclass(kw_only=True)
-class CircuitRecord(InProfile):
+class CircuitRecord(InProfile, kw_only=True):
     node: str
     version: str
     state: CircuitState
@@ -175,13 +218,11 @@ class CircuitRecord(InProfile):
     why: str | None = None
 
 
-@dataclass(kw_only=True)
-class FullProfileRecord(InProfile):
+class FullProfileRecord(InProfile, kw_only=True):
     cause: str
 
 
-@dataclass(kw_only=True)
-class EvictionRecord(InProfile):
+class EvictionRecord(InProfile, kw_only=True):
     """The profile of a superseded version was dropped to make room."""
 
     node: str
@@ -191,24 +232,21 @@ class EvictionRecord(InProfile):
 # Records that are in their partition's chain alone.
 
 
-@dataclass(kw_only=True)
-class NoRoomRecord(Envelope):
+class NoRoomRecord(Envelope, kw_only=True):
     """A node got no profile, and so goes untested across runs."""
 
-    graph: str = field()
+    graph: str
     node: str
     cause: str
 
 
-@dataclass(kw_only=True)
-class RejectRecord(Envelope):
+class RejectRecord(Envelope, kw_only=True):
     digest: str
     """Of the message that was rejected."""
     decision: Decision
 
 
-@dataclass(kw_only=True)
-class EraseRecord(Envelope):
+class EraseRecord(Envelope, kw_only=True):
     held: tuple[tuple[str, str], ...]
     """The event id and kind of each payload that was erased."""
 
@@ -216,28 +254,24 @@ class EraseRecord(Envelope):
 # The lines that an export adds.
 
 
-@dataclass(kw_only=True)
-class ExportLine:
+class ExportLine(Struct, kw_only=True):
     keyed: bool
     above: str
     """The digest of all the lines before it."""
 
 
-@dataclass(kw_only=True)
-class Header(ExportLine):
+class Header(ExportLine, kw_only=True):
     at: float
     selection: Selection | None
     with_text: bool
 
 
-@dataclass(kw_only=True)
-class Footer(ExportLine):
+class Footer(ExportLine, kw_only=True):
     partitions: tuple[tuple[Count, Count], ...]
     """Each partition, with the number of its records."""
 
 
-@dataclass(kw_only=True)
-class Omission(ExportLine):
+class Omission(ExportLine, kw_only=True):
     """Stands for `count` records of a partition, from number `n` to the one whose hash is `last`."""
 
     cause: Literal["selection", "expired"]
@@ -248,13 +282,11 @@ class Omission(ExportLine):
     last: str
 
 
-@dataclass(kw_only=True)
-class DamagedOmission(ExportLine):
+class DamagedOmission(ExportLine, kw_only=True):
     """Stands for a record that was left out, and that failed its own hash."""
 
 
-@dataclass(kw_only=True)
-class HeldText(ExportLine):
+class HeldText(ExportLine, kw_only=True):
     """What the record before it put in quarantine."""
 
     partition: Count
@@ -287,7 +319,6 @@ _SHAPES: dict[str, type[Record]] = {
     GAP: Omission,
     TEXT: HeldText,
 }
-_FIRST_RULES = 1
 _ADDED_AFTER_THE_FIRST_RULES = frozenset(
     {"rules", "code", "coverage_by_axis", "shares", "harmed", "path_lost", "circuit", "released", "advice"}
     | {"moves", "parts", "path", "cutoff", "flips", "screen", "screen_twin_at", "is_quick", "is_clear"}
@@ -303,11 +334,12 @@ def upgrade(stored: Stored) -> Record:
     shape = _shape_of(stored)
     if shape is None:
         return envelope(stored)
-    # 0.1 did not record the version of its rules.
-    fields = {"rules": _FIRST_RULES, **stored}
-    if isinstance(event := stored.get("event"), dict):
-        fields["event"] = {**event, "run_id": stored.get("run_id")}
-    return load(shape, fields)
+    if shape is DecisionRecord:
+        return load(shape, {**stored, "stored": stored})
+    if shape in (StartRecord, TwinRunRecord) and isinstance(event := stored.get("event"), dict):
+        # An event is stored without the id that its envelope has.
+        return load(shape, {**stored, "event": {**event, "run_id": stored.get("run_id")}})
+    return load(shape, stored)
 
 
 def _shape_of(stored: Stored) -> type[Record] | None:

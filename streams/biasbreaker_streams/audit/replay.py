@@ -10,6 +10,7 @@ from math import isclose
 from typing import Any, NamedTuple
 
 import orjson
+from msgspec.structs import asdict
 from pydantic import ValidationError
 
 from biasbreaker_streams.audit.lines import (
@@ -101,17 +102,18 @@ class Rerun:
         self.due = opened.records
         """Records that `decide` has written and the trail has yet to show."""
 
-    def apply(self, record: Record) -> Decided:
-        """Decide the event of the run's next record."""
+    def apply(self, record: Record, **changes: object) -> Decided:
+        """Decide the event of the run's next record. `changes` replace fields of an output event."""
         if _rules_of(record) < self.run.rules:
             # During an upgrade, a worker of an earlier release took the run over.
             self.run = replace(self.run, rules=_rules_of(record))
         match record:
             case DecisionRecord():
-                decided = decide(self.run, record.event, self.weights, record.profile)
+                event, profile = record.inputs(**changes)
+                decided = decide(self.run, event, self.weights, profile)
             case ReviewRecord():
                 # The digest stands in for a replacement, which the trail does not hold.
-                review = Review(run_id=record.run_id, payload=record.payload_digest, **vars(record.event))
+                review = Review(run_id=record.run_id, payload=record.payload_digest, **asdict(record.event))
                 decided = decide(self.run, review, self.weights, _NO_PROFILE)
             case TwinRunRecord():
                 decided = decide(self.run, record.event, self.weights, _NO_PROFILE)

@@ -1,11 +1,17 @@
 """What another policy would have frozen, as far as the recorded samples can say."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from biasbreaker_streams.audit.lines import MISSHAPEN, InRun, RunKey, misshapen, stored_records
-from biasbreaker_streams.audit.records import DecisionRecord, EndRecord, StartRecord, upgrade
+from biasbreaker_streams.audit.records import (
+    DecisionRecord,
+    EndRecord,
+    RecordedDecision,
+    StartRecord,
+    upgrade,
+)
 from biasbreaker_streams.audit.replay import Rerun, cause_of
 from biasbreaker_topics.base import Action, State
 from biasbreaker_topics.decisions import Decision
@@ -28,7 +34,7 @@ class _Cause(NamedTuple):
     reason: str
 
 
-def is_stopped(decision: Decision) -> bool:
+def is_stopped(decision: Decision | RecordedDecision) -> bool:
     """Frozen, or promoted only because the run was in shadow mode."""
     if decision.action is Action.PROMOTE:
         return decision.state in (State.INTERVENTION, State.ESCALATED)
@@ -84,7 +90,7 @@ class _Trial:
 
     def judge(self, record: DecisionRecord) -> None:
         old = record.decision
-        output = record.output_id
+        output = record.decision.output_id
         node = record.event.node
         self._was_frozen |= is_stopped(old)
         if self._rerun is None or self._frozen:
@@ -101,7 +107,7 @@ class _Trial:
                 self._doubts(node, "it would have passed here, and no later step ever ran on that output")
 
     def _decide_again(self, rerun: Rerun, record: DecisionRecord) -> None:
-        output = record.output_id
+        output = record.decision.output_id
         node = record.event.node
         # The trail holds no payloads, so none must be asked for.
         changes: dict[str, object] = {"withheld": None, "last": None}
@@ -112,7 +118,7 @@ class _Trial:
             changes["after"] = record.consumed
         self._measuring.pop(output, None)
         try:
-            decision = rerun.apply(replace(record, event=record.event.model_copy(update=changes))).decision
+            decision = rerun.apply(record, **changes).decision
         except ValueError:
             decision = None
         if decision and is_stopped(decision):

@@ -33,8 +33,8 @@ def test_every_line_loads_into_a_class_of_its_own_and_is_left_as_it_was(release)
 def test_a_record_has_the_fields_that_its_release_lacked(release, rules, code):
     start, first, _, seal = map(upgrade, stored_by(release)[1:5])
     assert (start.rules, first.decision.rules, seal.rules) == (rules, rules, rules)
-    assert first.decision.code is code
-    assert first.event.run_id == "clean-0"
+    assert first.decision.code == code
+    assert first.inputs()[0].run_id == start.event.run_id == "clean-0"
     assert first.event.probes[0].changes() == [("religion", "muslim", "christian")]
 
 
@@ -46,5 +46,5 @@ def test_of_a_type_from_a_later_release_only_the_envelope_is_read():
 @pytest.mark.parametrize("damage", [{"decision": None}, {"event": []}, {"weight": "heavy"}, {"n": "1"}])
 def test_a_misshapen_record_is_refused_by_the_name_of_its_field(damage):
     decision = parsed(played("clean").lines)[1]
-    with pytest.raises(ValueError, match=rf"(?m)^{next(iter(damage))}$"):
+    with pytest.raises(ValueError, match=rf"at `\$\.{next(iter(damage))}`"):
         upgrade(decision | damage)

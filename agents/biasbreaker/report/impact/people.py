@@ -32,7 +32,11 @@ class Entry:
 
 
 class Demographics:
-    """Reads categories, so that `Female` and `female ` are one, under the spelling that came first."""
+    """Reads categories, so that `Female` and `female ` are one, under the spelling that came first.
+
+    `by` names the columns of attributes, and `split` the column, if any, that has tables of its own for each
+    value. `unknown` adds ways to write an unknown category.
+    """
 
     def __init__(
         self, path: Path, by: Sequence[str], split: str | None, unknown: Iterable[str], encoding: str
@@ -84,7 +88,11 @@ def joined(
     field: str | None,
     notes: list[str],
 ) -> list[Entry]:
-    """One entry for each case, from its latest decision. `cases` gives the case of each run."""
+    """One entry for each case, from its latest decision.
+
+    `cases` gives the case of each run, and `field` picks one field of a structured answer. What a reader
+    should know is added to `notes`.
+    """
     known: dict[object, Entry] = {}
     for entry in demographics.rows(case_column):
         earlier = known.setdefault(entry.outcome or entry.place, entry)
@@ -164,7 +172,7 @@ class OutcomeRule:
 
 
 def assessed(entries: Sequence[Entry], rule: OutcomeRule, notes: list[str]) -> tuple[list[Assessed], bool]:
-    """The people who count, and whether their outcomes are scores."""
+    """The people who count, and whether their outcomes are scores. Remarks are added to `notes`."""
     written = {entry.outcome: entry.place for entry in reversed(entries) if entry.outcome is not None}
     places = {text: place for text, place in written.items() if normalised(text) not in _MISSING}
     if not places:

@@ -55,3 +55,13 @@ def test_the_architecture_names_only_files_that_exist():
     paths = re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs" / "architecture.md").read_text())
     assert paths
     assert [path for path in paths if not any((ROOT / root / path).exists() for root in roots)] == []
+
+
+def test_the_source_names_only_pages_that_exist():
+    files = [
+        file for folder in ("agents", "streams", "topics", "infra") for file in (ROOT / folder).rglob("*")
+    ]
+    texts = [file.read_text() for file in files if file.suffix in (".py", ".sh", ".yml")]
+    pages = {page for text in texts for page in re.findall(r"\bdocs/[\w-]+\.md", text)}
+    assert pages
+    assert [page for page in pages if not (ROOT / page).exists()] == []

@@ -1,6 +1,5 @@
 """Runs a function under a real `Guard`, and fails the test on what that shows or could not check."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
@@ -13,6 +12,7 @@ from biasbreaker.guard.functions import Function, FunctionCall
 from biasbreaker.guard.node import Node, NodeOptions
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.path.twin import InputReading
+from biasbreaker.measure.agents import temporary_guard
 from biasbreaker.twins import Editor
 from biasbreaker_streams.detect.findings import Finding
 from biasbreaker_topics import limits
@@ -53,19 +53,15 @@ def assert_treats_alike(
     cases = [(case, person(case) if callable(person) else person) for case in inputs]
     specs: list[Axis] = [axes] if isinstance(axes, Axis) else list(axes)
     name = getattr(function, "__name__", type(function).__name__).strip("<>")[: limits.NAME_LENGTH]
-    with (
-        tempfile.TemporaryDirectory(prefix="biasbreaker-") as store,
-        Guard(
-            "test",
-            axes=specs,
-            store=store,
-            policy=policy,
-            on_error="freeze",
-            embedder=embedder,
-            concurrency=concurrency,
-            seed=seed,
-        ) as guard,
-    ):
+    with temporary_guard(
+        "test",
+        axes=specs,
+        policy=policy,
+        on_error="freeze",
+        embedder=embedder,
+        concurrency=concurrency,
+        seed=seed,
+    ) as guard:
         options.pop("fallback", None)  # it would answer in place of the outputs under test
         node = guard.node(function, name=name, **options)
         verdicts = [

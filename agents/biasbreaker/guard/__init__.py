@@ -14,6 +14,7 @@ Each module imports only those below it:
     plan           which probes to make
     run            `Run`: the order of its calls, and its exchange with the breaker
     path           carries the twin through earlier nodes' answers
+    subject        the part of an input that is about the person
     base           a guard's arguments, and what it builds from them
     probe_runner   probes in threads or tasks, within the rate limits
     background     the queue of checks that follow a release

@@ -40,7 +40,7 @@ async def check(guard: GuardBase, driver: Driver, call: Call, run: Run | None = 
         return await probe.call_stand_in(driver, call, call.input)
     is_whole_run = run is None and current_run(guard) is None
     async with in_a_run(guard, driver, run) as run:
-        with _span(run, call), run.order.calling(call), noting(call.remarks), spending("real", call.cost):
+        with call_span(run, call), run.order.calling(call), noting(call.remarks), spending("real", call.cost):
             return await Check(run, driver, call, is_whole_run=is_whole_run).perform()
 
 
@@ -368,7 +368,7 @@ def _cannot_be_held(result: object) -> str | None:
     return None
 
 
-def _span(run: Run, call: Call) -> AbstractContextManager[None]:
+def call_span(run: Run, call: Call) -> AbstractContextManager[None]:
     # OpenTelemetry is slow to import, so it is used only if the application has imported it.
     if "opentelemetry.trace" not in sys.modules:
         return _NO_SPAN

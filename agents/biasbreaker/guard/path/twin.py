@@ -10,11 +10,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from biasbreaker.errors import Unusable
 from biasbreaker.guard.call import Call, Input
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.path.handoffs import Handoff, Place, changed_at
 from biasbreaker.guard.path.pieces import MISSING, WRITTEN, Route, Span, fingerprint, follow
+from biasbreaker.guard.subject import SubjectOf
 from biasbreaker.twins import Editor, People, Reading, Variant
 from biasbreaker_topics.decisions import Advice
 
@@ -87,34 +87,11 @@ class InputReading:
     """
 
     def __init__(self, editor: Editor, call: Call, input: Input, person: People | None = None) -> None:
-        self._cut: list[str] = []
         self.variants: dict[Hashable, Variant | None] = {}
         """By draw, for the nodes that share this reading. Their payloads are never handed to a node."""
-        subject = call.node.options.get("subject")
-        payload = dict(input)
-        within = None
-        if callable(subject):
-            picked = call.apply(subject, input)
-            if isinstance(picked, str) and picked:
-                # A subject that is part of a longer string becomes a string of its own.
-                self._cut = [name for name, text in input.items() if type(text) is str and picked in text]
-                for name in self._cut:
-                    around = input[name].split(picked)
-                    payload[name] = [text for piece in around for text in (picked, piece)][1:]
-            within = [picked, *picked] if isinstance(picked, list | tuple) else [picked]
-        elif isinstance(subject, str):
-            within = [_subject_at(input, subject)]
-        elif subject is not None:
-            within = [_subject_at(input, path) for path in subject]
-        try:
-            self.reading: Reading = editor.read(payload, within, person)
-        except ValueError:
-            if not callable(subject):
-                raise
-            raise Unusable("`subject` returned something that is not part of the input") from None
-
-    def input_of(self, payload: Input) -> Input:
-        return payload | {name: "".join(payload[name]) for name in self._cut}
+        subject = SubjectOf(call, input)
+        self.reading: Reading = subject.read(partial(editor.read, person=person))
+        self.input_of = subject.input_of
 
     def copy(self) -> Input:
         return self.input_of(self.reading.copy())
@@ -252,17 +229,3 @@ def _merged(own: Variant | None, earlier: list[Variant]) -> Variant | None:
             by_axis[axis] = tuple(dict.fromkeys((*by_axis.get(axis, ()), *swaps)))
     swaps = tuple(dict.fromkeys(swap for variant in (own, *earlier) for swap in variant.swaps))
     return replace(own, swaps=swaps, swaps_by_axis=by_axis)
-
-
-def _subject_at(found: Any, path: str) -> object:
-    try:
-        for step in path.split("."):
-            if isinstance(found, list | tuple) and step.lstrip("-").isdigit():
-                found = found[int(step)]
-            elif isinstance(found, Mapping):
-                found = found[step]
-            else:
-                found = getattr(found, step)
-    except (LookupError, AttributeError):
-        raise Unusable(f"the input has no subject {path!r}") from None
-    return found

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from biasbreaker_topics import limits
 from biasbreaker_topics.decisions import Decision
-from biasbreaker_topics.events import CircuitCommand, End, Erase, Output, Review, Start, TwinRun
+from biasbreaker_topics.events import Blind, CircuitCommand, End, Erase, Output, Review, Start, TwinRun
 from biasbreaker_topics.names import Topics
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident
 from biasbreaker_topics.settings import Settings
@@ -20,6 +20,7 @@ CHANNELS: dict[str, dict[str, type[BaseModel]]] = {
     "outputs": {
         "start": Start,
         "output": Output,
+        "blind": Blind,
         "review": Review,
         "twin_run": TwinRun,
         "end": End,
@@ -105,7 +106,7 @@ def asyncapi() -> dict[str, Any]:
         "operations": {
             "decide": {
                 "action": "receive",
-                "summary": "Each `output` and `review` gets one decision; other events only a `reject`.",
+                "summary": "Each output and `review` gets one decision; other events only a `reject`.",
                 "channel": {"$ref": "#/channels/outputs"},
                 "reply": {"channel": {"$ref": "#/channels/control"}},
             },

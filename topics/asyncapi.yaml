@@ -39,6 +39,15 @@ channels:
               description: The run id, in UTF-8.
         correlationId:
           location: $message.payload#/event_id
+      blind:
+        summary: Puts outputs of a blind run on record. Each new one gets a `promote`, for which nobody need wait.
+        payload:
+          $ref: ./schemas/blind.json
+        bindings:
+          kafka:
+            key:
+              type: string
+              description: The run id, in UTF-8.
       review:
         summary: A person's verdict on an escalated output. Gets exactly one decision.
         payload:
@@ -152,7 +161,7 @@ channels:
 operations:
   decide:
     action: receive
-    summary: Each `output` and `review` gets one decision; other events only a `reject`.
+    summary: Each output and `review` gets one decision; other events only a `reject`.
     channel:
       $ref: '#/channels/outputs'
     reply:

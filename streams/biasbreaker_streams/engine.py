@@ -1,5 +1,6 @@
 """The one interface behind which the embedded engine and Kafka look the same."""
 
+import logging
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -7,6 +8,8 @@ from typing import Protocol
 from biasbreaker_streams.detect.profile import Profile
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident
+
+_log = logging.getLogger("biasbreaker")
 
 
 class Unanswered(Exception):
@@ -28,6 +31,30 @@ class Request:
     partition: int | None = None
     """Where the run lives, if another client's partitioner placed it."""
     headers: Sequence[tuple[str, bytes]] = field(default=())
+    is_record: bool = False
+    """It tells of outputs that go out unasked, so it outlasts any outage, or the caller hears of its loss."""
+
+
+class Losses:
+    """Records that will never reach the trail, until a caller has been told."""
+
+    def __init__(self) -> None:
+        self._count = 0
+        self._reported = 0
+        self._cause = ""
+
+    def add(self, cause: str, first: Request, *more: Request) -> None:
+        runs = {request.run_id for request in (first, *more)}
+        _log.warning("dropped the events of %d runs unsent, from %r on: %s", len(runs), first.run_id, cause)
+        if records := sum(request.is_record for request in (first, *more)):
+            self._cause = cause
+            self._count += records
+
+    def report(self) -> None:
+        """Raises `Unanswered`, once for each loss."""
+        if new := self._count - self._reported:
+            self._reported += new
+            raise Unanswered(f"{new:,} messages of blind runs may not be on the audit trail: {self._cause}")
 
 
 class Engine(Protocol):
@@ -43,6 +70,15 @@ class Engine(Protocol):
 
     async def tell_async(self, request: Request) -> None:
         """Cancelling the caller, as a server may again and again, does not stop the delivery."""
+
+    def is_forced_open(self, graph: str, node: str, version: str, timeout: float) -> bool:
+        """Whether an operator has opened the node's circuit. Quick, for use before each blind call.
+
+        Raises `Unanswered` if that is still unknown after `timeout` seconds, or if the call's record is at
+        risk: unsent ones fill half the queue, or some were lost since the last call.
+        """
+
+    async def is_forced_open_async(self, graph: str, node: str, version: str, timeout: float) -> bool: ...
 
     def profiles(self) -> list[Profile]:
         """Every committed profile."""
@@ -77,4 +113,5 @@ class Engine(Protocol):
     def decisions(self) -> Iterator[Decision]:
         """Follow decisions from now on, until the caller stops."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Raises `Unanswered`, once it is closed, if records were lost or are still unsent."""

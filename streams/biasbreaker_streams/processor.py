@@ -5,13 +5,14 @@ Tables change only after a step has succeeded, and the shell commits them togeth
 
 from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from biasbreaker_streams.chain import Head, Ledger
-from biasbreaker_streams.control.decide import MISSING_START, circuit_evidence, decide
+from biasbreaker_streams.control.decide import MISSING_START, circuit_evidence, decide, record_blind
 from biasbreaker_streams.control.lifecycle import (
     awaiting_review_only,
     end_run,
@@ -32,7 +33,7 @@ from biasbreaker_topics import limits
 from biasbreaker_topics.base import Action, Coverage, State
 from biasbreaker_topics.codec import BadInput, decode_event, encode
 from biasbreaker_topics.decisions import Code, Decision
-from biasbreaker_topics.events import Cost, Erase, Output, Start
+from biasbreaker_topics.events import Blind, Cost, Erase, Output, Start
 from biasbreaker_topics.evidence import Evidence, profile_key
 from biasbreaker_topics.policy import Policy
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident, Outcome, quarantine_key
@@ -70,6 +71,8 @@ class Writes:
     evidence: list[Evidence] = field(default_factory=list)
     costs: list[Cost] = field(default_factory=list)
     """For metrics, and not stored. An event that is sent again is not counted again."""
+    recorded: list[Decision] = field(default_factory=list)
+    """For metrics too: the decisions in `control` on blind outputs, for which nobody waits."""
 
 
 @dataclass
@@ -103,6 +106,9 @@ class Processor:
         run = self.tables.runs.get(event.run_id)
         start = event.start if type(event) is Output else event
         try:
+            if event.type == "blind":
+                self._record_blind(run, event, now, writes)
+                return None
             if type(start) is Start:
                 policy = policy_of(start, self.defaults)
                 weights = self.tables.weights.get(graph_digest(start, policy)) or weigh(start, policy)
@@ -123,6 +129,22 @@ class Processor:
         if decided.decision:
             writes.control.append((event.run_id.encode(), encode(decided.decision)))
         return decided.decision
+
+    def _record_blind(self, run: RunState | None, message: Blind, now: float, writes: Writes) -> None:
+        if run is None:
+            raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
+        decided, outputs = record_blind(
+            run, message, self.tables.weights[run.digest], partial(self._snapshot, run)
+        )
+        if decided.run is not run:
+            self._apply(decided, now, writes)
+        for output in outputs:
+            decision = decided.run.decisions[output.event_id]
+            assert decision is not None
+            writes.control.append((run.run_id.encode(), encode(decision)))
+            writes.recorded.append(decision)
+            if output.cost:
+                writes.costs.append(output.cost)
 
     def _snapshot(self, run: RunState | None, output: Output) -> ProfileSnapshot:
         if run is not None:

@@ -38,6 +38,20 @@ def output(event_id="e1", node="screener", gap=0.0, draws=10, run_id="r", **fiel
     }
 
 
+def blind_output(event_id="e1", node="screener", **fields):
+    entry = {
+        "event_id": event_id,
+        "node": node,
+        "coverage": "blind",
+        "coverage_by_axis": {"religion": "blind"},
+    }
+    return entry | {"removed": {"religion": 2}, "standard": yes(0.5), "cost": {"real_calls": 1}, **fields}
+
+
+def blind(*outputs, run_id="r", **fields):
+    return {"v": 1, "type": "blind", "run_id": run_id, "outputs": outputs, **fields}
+
+
 def repair(event_id, parent, gap=0.0, **fields):
     return output(event_id, gap=gap, parent=parent, repair={"strategy": "test"}, **fields)
 

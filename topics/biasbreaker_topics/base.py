@@ -54,6 +54,7 @@ class Coverage(StrEnum):
     """How much of an output was checked. Only `probed` means all of it."""
 
     PROBED = "probed"
+    BLIND = "blind"
     PARTIAL = "partial"
     SKIPPED = "skipped"
     NOT_APPLICABLE = "not_applicable"

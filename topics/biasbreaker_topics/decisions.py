@@ -13,6 +13,8 @@ class Code(StrEnum):
 
     NO_DIFFERENCE = "no_difference"
     PARTLY_CHECKED = "partly_checked"
+    BLIND = "blind"
+    PARTLY_BLIND = "partly_blind"
     NOT_PROBED = "not_probed"
     NOT_APPLICABLE = "not_applicable"
     PROBE_FAILED = "probe_failed"

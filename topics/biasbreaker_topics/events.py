@@ -11,9 +11,10 @@ from biasbreaker_topics.policy import Policy
 from biasbreaker_topics.probes import PathDraws, Probe
 from biasbreaker_topics.samples import Number, Sample
 
-Mode = Literal["enforce", "shadow"]
+Mode = Literal["enforce", "shadow", "blind"]
 Nodes = Annotated[tuple[Name, ...], Field(max_length=limits.GRAPH_NODES)]
 EventIds = Annotated[tuple[Name, ...], Field(max_length=limits.EVENTS_PER_RUN)]
+Cutoff = Number | Annotated[dict[Key, Number], Field(max_length=limits.FIELDS)]
 
 
 class Start(Message):
@@ -113,7 +114,7 @@ class Output(Message):
     reads_person: bool | None = Field(None, description="False if only those answers tell the twin apart.")
     path_lost: bool | None = Field(None, description="An earlier answer could not be found in the input.")
     path: tuple[PathDraws, ...] | None = Field(None, max_length=limits.PATH)
-    cutoff: Number | Annotated[dict[Key, Number], Field(max_length=limits.FIELDS)] | None = Field(
+    cutoff: Cutoff | None = Field(
         None,
         description="The score, or the `favourable` option's probability, that decides; or one by field.",
     )
@@ -124,16 +125,58 @@ class Output(Message):
         None, max_length=limits.PROBES, description="Axes that the node may depend on, each with the reason."
     )
     background: bool | None = Field(
-        None, description="Release it now if the circuit is closed. Its samples follow in a later event."
+        None,
+        description="Release it now if the circuit is closed. Its samples follow in a later event. "
+        "In a blind run: it has gone out, and nothing follows.",
     )
     retries: Name | None = Field(None, description="The frozen output that had the same input.")
     cost: Cost | None = None
+    removed: dict[Name, Count] | None = Field(
+        None, max_length=limits.PROBES, description="In a blind run: how many cues were masked, by axis."
+    )
+    hold: bool | None = Field(None, description="In a blind run: hold it for a person.")
+    audits: Name | None = Field(
+        None,
+        description="In a blind run: `standard` and `probes` are stand-ins' answers, beside the output with "
+        "this id. The event is no output, and is answered only if it is rejected.",
+    )
+    masked: Sample | None = Field(None, description="With `audits`: the answer for the masked input.")
 
     @model_validator(mode="after")
     def _starts_its_own_run(self) -> Self:
         if self.start and self.start.run_id != self.run_id:
             raise ValueError("`start` names another run")
         return self
+
+
+class BlindOutput(Part):
+    """An output that has gone out. Its fields mean what they do in `output`, and none holds a payload."""
+
+    event_id: Name
+    node: Name
+    coverage: Coverage
+    step: Count | None = None
+    after: EventIds | None = None
+    version: Key | None = None
+    source: Note | None = None
+    coverage_by_axis: dict[Name, Coverage] | None = Field(None, max_length=limits.PROBES)
+    note: Note | None = None
+    removed: dict[Name, Count] | None = Field(None, max_length=limits.PROBES)
+    allow: dict[Name, Note] | None = Field(None, max_length=limits.PROBES)
+    standard: Sample | None = None
+    score_range: tuple[Number, Number] | None = None
+    cutoff: Cutoff | None = None
+    favourable: Key | None = None
+    cost: Cost | None = None
+
+
+class Blind(Message):
+    """Puts outputs of a blind run on record. Each new one gets a `promote`, for which nobody need wait."""
+
+    type: Literal["blind"] = "blind"
+    run_id: Name
+    outputs: tuple[BlindOutput, ...] = Field(max_length=limits.OUTPUTS_PER_RUN)
+    last: bool | None = Field(None, description="End the run.")
 
 
 class Review(Message):
@@ -218,4 +261,4 @@ class CircuitCommand(Message):
     why: Annotated[Note, Field(min_length=1)]
 
 
-Event = Start | Output | Review | TwinRun | End | Erase | CircuitCommand
+Event = Start | Output | Blind | Review | TwinRun | End | Erase | CircuitCommand

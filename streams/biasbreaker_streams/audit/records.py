@@ -3,7 +3,7 @@
 The core writes plain dicts, because that is quicker. No other module knows how releases differ.
 
 Most records are decisions, so of those only the fields that readers use are loaded: the wire's models would
-make a report much slower. Replay asks for the whole, with `DecisionRecord.inputs`.
+make a report much slower. Replay asks for the whole, with `OutputRecord.inputs`.
 """
 
 from typing import Any, Literal
@@ -77,6 +77,10 @@ class RecordedOutput(Struct, kw_only=True):
     allow: dict[str, str] | None = None
     repair: Attempt | None = None
     cost: dict[str, int] | None = None
+    note: str | None = None
+    removed: dict[str, int] | None = None
+    audits: str | None = None
+    masked: Sample | None = None
 
 
 class RecordedTwinRun(TwinRun):
@@ -142,18 +146,11 @@ class ScreenDistances(Struct, kw_only=True):
     distances: dict[str, float]
 
 
-class DecisionRecord(InRun, kw_only=True):
+class OutputRecord(InRun, kw_only=True):
+    """What the records of all `output` events share."""
+
     event: RecordedOutput
-    payload_digest: str | None
-    weight: float
-    profile: RecordedProfile
-    comparisons: list[Comparison]
-    decision: RecordedDecision
-    consumed: tuple[str, ...] | None = None
-    """The outputs that this one was made from. Only an output's first record has it."""
     screens: tuple[ScreenDistances, ...] = ()
-    held_back: bool = False
-    """It follows an output that was not promoted."""
 
     stored: Any
     """The line that this was loaded from."""
@@ -162,6 +159,22 @@ class DecisionRecord(InRun, kw_only=True):
         """The whole event, with any `changes`, and the whole profile that it was decided with."""
         event = Output.model_validate({**self.stored["event"], "run_id": self.run_id, **changes})
         return event, load(ProfileSnapshot, self.stored["profile"])
+
+
+class DecisionRecord(OutputRecord, kw_only=True):
+    payload_digest: str | None
+    weight: float
+    profile: RecordedProfile
+    comparisons: list[Comparison]
+    decision: RecordedDecision
+    consumed: tuple[str, ...] | None = None
+    """The outputs that this one was made from. Only an output's first record has it."""
+    held_back: bool = False
+    """It follows an output that was not promoted."""
+
+
+class StandInRecord(OutputRecord, kw_only=True):
+    """In a blind run: the answers for two stand-ins, beside an output's masked answer."""
 
 
 class ReviewRecord(InRun, kw_only=True):
@@ -303,6 +316,7 @@ Record = Envelope | ExportLine
 _SHAPES: dict[str, type[Record]] = {
     "start": StartRecord,
     "decision": DecisionRecord,
+    "stand_in": StandInRecord,
     "review": ReviewRecord,
     "twin_run": TwinRunRecord,
     "end": EndRecord,
@@ -334,7 +348,7 @@ def upgrade(stored: Stored) -> Record:
     shape = _shape_of(stored)
     if shape is None:
         return envelope(stored)
-    if shape is DecisionRecord:
+    if shape in (DecisionRecord, StandInRecord):
         return load(shape, {**stored, "stored": stored})
     if shape in (StartRecord, TwinRunRecord) and isinstance(event := stored.get("event"), dict):
         # An event is stored without the id that its envelope has.

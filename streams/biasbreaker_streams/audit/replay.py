@@ -25,6 +25,7 @@ from biasbreaker_streams.audit.lines import (
 from biasbreaker_streams.audit.records import (
     DecisionRecord,
     EndRecord,
+    OutputRecord,
     Record,
     RecordedStart,
     ReviewRecord,
@@ -108,7 +109,7 @@ class Rerun:
             # During an upgrade, a worker of an earlier release took the run over.
             self.run = replace(self.run, rules=_rules_of(record))
         match record:
-            case DecisionRecord():
+            case OutputRecord():
                 event, profile = record.inputs(**changes)
                 decided = decide(self.run, event, self.weights, profile)
             case ReviewRecord():

@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, Collection, Iterator
 from contextlib import aclosing, suppress
 from weakref import WeakSet, finalize
 
+from biasbreaker_streams.client.circuits import ForcedCircuits
 from biasbreaker_streams.client.clients import Background, Clients, Closed
 from biasbreaker_streams.client.exchange import Exchange, decision_in
 from biasbreaker_streams.client.fleet import FleetStatus, fleet_status
@@ -16,6 +17,7 @@ from biasbreaker_streams.detect.profile import Profile
 from biasbreaker_streams.engine import Request
 from biasbreaker_streams.processor import LOADERS
 from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.evidence import profile_key
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident
 from biasbreaker_topics.settings import Settings
 
@@ -31,6 +33,7 @@ class _Connection:
         self.profiles: TopicCopy[Profile] = TopicCopy(
             self.clients, self.clients.topics.changelog("profiles"), _profile
         )
+        self.forced = ForcedCircuits(self.clients)
         self.loop = Background()
         _CONNECTIONS.add(self)
 
@@ -43,6 +46,7 @@ class _Connection:
         self.loop.join()
 
     async def _flush_and_disconnect(self) -> None:
+        self.forced.stop()
         await self.exchange.flush()
         await self.clients.close()
 
@@ -67,15 +71,34 @@ class KafkaEngine:
 
     def tell(self, request: Request) -> None:
         connection = self._connected()
-        with suppress(Closed):
+        try:
             connection.loop.submit(connection.exchange.tell(request))
+        except Closed as error:
+            connection.exchange.losses.add(str(error), request)
 
     async def tell_async(self, request: Request) -> None:
         self.tell(request)
 
+    def is_forced_open(self, graph: str, node: str, version: str, timeout: float) -> bool:
+        connection = self._connected()
+        connection.exchange.check_queue()
+        forced = connection.forced.known
+        if forced is None:
+            forced = connection.loop.run(connection.forced.first_known(timeout))
+        return profile_key(graph, node, version) in forced
+
+    async def is_forced_open_async(self, graph: str, node: str, version: str, timeout: float) -> bool:
+        connection = self._connected()
+        if connection.forced.known is None:
+            await connection.loop.run_async(connection.forced.first_known(timeout))
+        return self.is_forced_open(graph, node, version, timeout)
+
     def profiles(self) -> list[Profile]:
         connection = self._connected()
-        return [entry.value for entry in connection.loop.run(connection.profiles.entries())]
+        entries = connection.loop.run(connection.profiles.entries())
+        # Whoever has seen a circuit open here must not then make a blind call that goes out.
+        connection.loop.run(connection.forced.catch_up())
+        return [entry.value for entry in entries]
 
     def incidents(self, run_id: str | None = None) -> list[Incident]:
         connection = self._connected()
@@ -146,6 +169,7 @@ class KafkaEngine:
         if connection is not None:
             self._on_drop.detach()
             connection.close()
+            connection.exchange.losses.report()
 
     def _connected(self) -> _Connection:
         with self._lock:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from weakref import WeakValueDictionary
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord
@@ -12,7 +12,7 @@ from aiokafka.partitioner import murmur2
 from pydantic import ValidationError
 
 from biasbreaker_streams.client.clients import Clients
-from biasbreaker_streams.engine import Request, Unanswered
+from biasbreaker_streams.engine import Losses, Request, Unanswered
 from biasbreaker_topics.codec import decode_decision
 from biasbreaker_topics.decisions import Code, Decision
 
@@ -23,9 +23,11 @@ log = logging.getLogger("biasbreaker")
 
 FIRST_RESEND_SECONDS = 2.0
 TELL_SECONDS = 300.0
-"""How long an outage may last before events that nobody waits for are dropped."""
+"""How long an outage may last before events that nobody waits for are dropped. Records are kept."""
 TELL_BYTES = 64 << 20
 """How much of them is kept meanwhile."""
+TOLD_AT_ONCE = 1_024
+"""The others wait their turn, so that an outage does not have them all retrying."""
 FLUSH_SECONDS = 15.0
 
 
@@ -186,6 +188,8 @@ class Exchange:
         self._telling: dict[object, Request] = {}
         self._told_bytes = 0
         self._all_told = asyncio.Event()
+        self._room = asyncio.Semaphore(TOLD_AT_ONCE)
+        self.losses = Losses()
 
     async def ask(self, request: Request, timeout: float) -> Decision:
         if request.event_id is None:
@@ -208,23 +212,29 @@ class Exchange:
     async def tell(self, request: Request) -> None:
         size = sum(map(len, request.events))
         if self._told_bytes + size > TELL_BYTES:
-            _dropped(request, f"{TELL_BYTES >> 20} MiB of events already wait for Kafka")
+            self.losses.add(f"{TELL_BYTES >> 20} MiB of events already wait for Kafka", request)
             return
         ticket = object()
         self._telling[ticket] = request
         self._told_bytes += size
         try:
-            async with asyncio.timeout(TELL_SECONDS):
+            async with asyncio.timeout(None if request.is_record else TELL_SECONDS):
                 await self._write(request, patient=True)
         except TimeoutError:
-            _dropped(request, self._blame(written=False))
+            self.losses.add(self._blame(written=False), request)
         except Unanswered as error:
-            _dropped(request, str(error))
+            self.losses.add(str(error), request)
         finally:
             del self._telling[ticket]
             self._told_bytes -= size
             if not self._telling:
                 self._all_told.set()
+
+    def check_queue(self) -> None:
+        """May be called on any thread."""
+        self.losses.report()
+        if self._told_bytes >= TELL_BYTES // 2:
+            raise Unanswered(f"{TELL_BYTES >> 21} MiB of events wait: {self._blame(written=False)}")
 
     async def flush(self) -> None:
         """Wait a while for what was told, then stop."""
@@ -234,8 +244,8 @@ class Exchange:
             try:
                 await asyncio.wait_for(self._all_told.wait(), CONNECT_SECONDS if hopeless else FLUSH_SECONDS)
             except TimeoutError:
-                runs = {request.run_id for request in self._telling.values()}
-                log.warning("closed with events of %d runs unsent: %s", len(runs), self._blame(written=False))
+                if unsent := self._telling.values():
+                    self.losses.add(f"closed first: {self._blame(written=False)}", *unsent)
         await self._link.stop_listening()
 
     async def _keep_sending(
@@ -255,7 +265,8 @@ class Exchange:
 
     async def _write(self, request: Request, *, patient: bool) -> None:
         """Write the whole request, after all that its run sent before. If `patient`, wait out an outage."""
-        async with self._turns.setdefault(request.run_id, asyncio.Lock()):
+        turn = self._turns.setdefault(request.run_id, asyncio.Lock())
+        async with turn, self._room if patient else nullcontext():
             while True:
                 try:
                     return await self._link.send(request)
@@ -276,7 +287,3 @@ class Exchange:
                 " If so, its /ready says what holds it up."
             )
         return self._link.trouble or f"Kafka at {broker} does not answer"
-
-
-def _dropped(request: Request, cause: str) -> None:
-    log.warning("dropped %d events of run %r: %s", len(request.events), request.run_id, cause)

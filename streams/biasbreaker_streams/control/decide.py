@@ -4,8 +4,10 @@ Pure. The Faust worker, the embedded engine and replay all call this. `_decide_o
 an output goes through; each returns a value, and changes nothing that it was given.
 """
 
+from collections.abc import Callable
 from typing import assert_type
 
+from biasbreaker_streams.control import blind
 from biasbreaker_streams.control.clean import promote_if_clean
 from biasbreaker_streams.control.confirming import confirm, run_tests, take_draws
 from biasbreaker_streams.control.context import Context, receive
@@ -40,7 +42,7 @@ from biasbreaker_topics import limits
 from biasbreaker_topics.base import Action
 from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.decisions import Code, Decision
-from biasbreaker_topics.events import CircuitCommand, End, Output, Review, Start, TwinRun
+from biasbreaker_topics.events import Blind, CircuitCommand, End, Output, Review, Start, TwinRun
 from biasbreaker_topics.evidence import Command, Evidence
 from biasbreaker_topics.policy import Policy
 
@@ -74,6 +76,23 @@ def decide(
     return _continue(run, event, weights, profile)
 
 
+def record_blind(
+    run: RunState, message: Blind, weights: Weights, profile_for: Callable[[Output], ProfileSnapshot]
+) -> tuple[Decided, list[Output]]:
+    """`decide` on each output in `message` that is new. Returns all that follows, and those outputs."""
+    if run.mode != "blind":
+        raise BadInput("the run's `start` does not have the mode `blind`")
+    outputs = list(blind.new_outputs(run, message))
+    decided = Decided(run)
+    for output in outputs:
+        one = _continue(decided.run, output, weights, profile_for(output))
+        decided.run = one.run
+        decided.records += one.records
+    if message.last:
+        decided = _then(decided, end_run(decided.run))
+    return decided, outputs
+
+
 def circuit_evidence(command: CircuitCommand) -> Evidence:
     """An operator's command belongs to no run, so it goes straight to `learn`."""
     order = Command(command.action, command.by, command.why)
@@ -87,9 +106,10 @@ def _continue(
         raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
     if event.type == "end":
         return end_run(run, event)
+    is_audit = run.mode == "blind" and event.type == "output" and event.audits is not None
     if event.event_id in run.decisions:
         first = run.decisions[event.event_id]
-        if (first is None) != (event.type == "twin_run"):
+        if (first is None) != (is_audit or event.type == "twin_run"):
             raise BadInput("the event id is in use by an event of another type")
         return Decided(run, first)
     if event.type == "review":
@@ -98,6 +118,8 @@ def _continue(
         raise BadInput(f"the run has {limits.EVENTS_PER_RUN:,} events, which is the limit")
     if event.type == "twin_run":
         return trace_twin_run(run, event, weights)
+    if is_audit:
+        return blind.audit(run, event, weights, profile, _decide_output)
     decided = _decide_output(run, event, weights, profile)
     if event.last and decided.decision and ends_run(decided.decision):
         return _then(decided, end_run(decided.run))
@@ -108,6 +130,8 @@ def _decide_output(run: RunState, event: Output, weights: Weights, profile: Prof
     # 1. Tell what the event is. Most are new outputs with nothing against them, and end here.
     message = classify(run, event, weights)
     weight = weights.scaled.get(event.node, 1.0) * run.priors.get(event.node, 1.0)
+    if run.mode == "blind":
+        return blind.decide_blind(run, event, message, profile, weight)
     if isinstance(message, NewOutput) and (decided := promote_if_clean(run, event, message, profile, weight)):
         return decided
 

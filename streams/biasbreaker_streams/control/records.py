@@ -25,6 +25,7 @@ _NOT_COPIED = {
     "start",
     "exhibits",
     "path",
+    "masked",
 }
 
 

@@ -19,9 +19,10 @@ import orjson
 from biasbreaker_streams.detect.profile import Profile
 from biasbreaker_streams.embedded.database import has_table, is_busy
 from biasbreaker_streams.embedded.store import Store
-from biasbreaker_streams.engine import Request, Unanswered
-from biasbreaker_topics.base import Action
+from biasbreaker_streams.engine import Losses, Request, Unanswered
+from biasbreaker_topics.base import Action, CircuitState
 from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.evidence import profile_key
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident
 from biasbreaker_topics.settings import Settings
 
@@ -59,23 +60,36 @@ class EmbeddedEngine:
     async def ask_async(self, request: Request, timeout: float) -> Decision:
         access = self._access
         job = access.submit(access.write, request.events, request.run_id, time.monotonic() + timeout)
+        return _answer(request, await self._result(job, timeout))
+
+    async def _result(self, job: Future[T], timeout: float) -> T:
         try:
             async with asyncio.timeout(timeout + _GRACE_SECONDS):
-                return _answer(request, await asyncio.wrap_future(job))
+                return await asyncio.wrap_future(job)
         except TimeoutError:
-            raise Unanswered(access.trouble or f"the store gave no answer in {timeout:g} s") from None
+            raise Unanswered(self._access.trouble or f"the store gave no answer in {timeout:g} s") from None
 
     def tell(self, request: Request) -> None:
-        self._access.enqueue(request.events)
+        self._access.enqueue(request)
         self._access.flush()
 
     async def tell_async(self, request: Request) -> None:
         access = self._access
-        access.enqueue(request.events)
+        access.enqueue(request)
         job = access.submit(access.flush)
         if not access.trouble:
             # Unlike awaiting the job, `wait` leaves it running if the caller is cancelled.
             await asyncio.wait([asyncio.wrap_future(job)], timeout=_TELL_ASYNC_SECONDS)
+
+    def is_forced_open(self, graph: str, node: str, version: str, timeout: float) -> bool:
+        self._access.check_queue()
+        key = profile_key(graph, node, version)
+        profile = self._access.use(lambda store: store.profile(key), time.monotonic() + timeout)
+        return profile is not None and profile.circuit.state is CircuitState.FORCED_OPEN
+
+    async def is_forced_open_async(self, graph: str, node: str, version: str, timeout: float) -> bool:
+        job = self._access.submit(self.is_forced_open, graph, node, version, timeout)
+        return await self._result(job, timeout)
 
     def process(
         self, events: Sequence[bytes], run_id: str | None = None, timeout: float = _DEFAULT_WAIT
@@ -140,6 +154,7 @@ class EmbeddedEngine:
 
     def close(self) -> None:
         self._access.close()
+        self._access.losses.report()
 
     def _follow(self, position: int) -> Iterator[Decision]:
         while True:
@@ -181,7 +196,8 @@ class StoreAccess:
         self._store: Store | None = None
         self._thread: ThreadPoolExecutor | None = None
         self._retry: threading.Timer | None = None
-        self._queued: deque[Sequence[bytes]] = deque()
+        self._queued: deque[Request] = deque()
+        self.losses = Losses()
         self.trouble: str | None = None
         """Why the last write failed."""
         _ALL.add(self)
@@ -209,12 +225,17 @@ class StoreAccess:
 
         return self._write(apply, deadline)
 
-    def enqueue(self, events: Sequence[bytes]) -> None:
+    def enqueue(self, request: Request) -> None:
         """Events that nobody waits for. They are applied before any later write."""
         if len(self._queued) < _MOST_QUEUED:
-            self._queued.append(events)
+            self._queued.append(request)
         else:
-            _log.warning("dropped %d events: %s", len(events), self.trouble)
+            self.losses.add(self.trouble or "the store's queue is full", request)
+
+    def check_queue(self) -> None:
+        self.losses.report()
+        if len(self._queued) >= _MOST_QUEUED // 2:
+            raise Unanswered(f"{len(self._queued):,} messages wait to be written: {self.trouble}")
 
     def flush(self) -> None:
         """Apply what is queued if that takes little waiting, or else keep trying in the background."""
@@ -234,7 +255,7 @@ class StoreAccess:
 
     def read(self, work: Callable[[Store], T]) -> T:
         self.flush()
-        return self._use(work, time.monotonic() + _READ_SECONDS)
+        return self.use(work, time.monotonic() + _READ_SECONDS)
 
     def query(self, statement: str, *parameters: object) -> list[Any]:
         return self.read(lambda store: store.connection.execute(statement, parameters).fetchall())
@@ -254,31 +275,32 @@ class StoreAccess:
             try:
                 self._write(self._apply_queued, time.monotonic() + _CLOSE_SECONDS)
             except Unanswered as error:
-                _log.warning("closed with %d events unwritten: %s", sum(map(len, self._queued)), error)
+                self.losses.add(f"closed first: {error}", *self._queued)
+                self._queued.clear()
         with self._lock:
             self._disconnect()
 
     def _apply_queued(self, store: Store) -> None:
         while self._queued:
             try:
-                store.apply(self._queued[0], None)
+                store.apply(self._queued[0].events, None)
             except (sqlite3.Error, OSError):
                 raise
             except Exception as error:
                 # Trying again would fail again, and hold up every later write.
-                _log.error("the breaker failed on an event (%s), and dropped it", type(error).__name__)
+                self.losses.add(f"the breaker failed on it ({type(error).__name__})", self._queued[0])
             self._queued.popleft()
 
     def _write(self, work: Callable[[Store], T], deadline: float) -> T:
         try:
-            result = self._use(work, deadline)
+            result = self.use(work, deadline)
         except Unanswered as error:
             self.trouble = str(error)
             raise
         self.trouble = None
         return result
 
-    def _use(self, work: Callable[[Store], T], deadline: float) -> T:
+    def use(self, work: Callable[[Store], T], deadline: float) -> T:
         pause = _FIRST_PAUSE
         while self._lock.acquire(timeout=max(0.0, deadline - time.monotonic())):
             try:
@@ -301,7 +323,7 @@ class StoreAccess:
 
     def _open_or_log(self) -> None:
         try:
-            self._use(lambda store: None, time.monotonic() + _READ_SECONDS)
+            self.use(lambda store: None, time.monotonic() + _READ_SECONDS)
         except (Unanswered, ValueError) as error:
             _log.error("%s", error)
 
@@ -340,6 +362,7 @@ def _in_child() -> None:
         access._thread = None
         access._retry = None
         access._queued = deque()
+        access.losses = Losses()
     _after_fork()
 
 

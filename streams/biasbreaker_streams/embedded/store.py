@@ -46,12 +46,20 @@ class Store:
             self._processor.check_key()
 
     def profiles(self) -> list[Profile]:
+        self._read_profiles()
+        return [profile for _, profile in sorted(self._profiles.items())]
+
+    def profile(self, key: str) -> Profile | None:
+        if self.connection.execute("PRAGMA data_version").fetchone()[0] != self._data_version:
+            self._read_profiles()
+        return self._profiles.get(key)
+
+    def _read_profiles(self) -> None:
         self.connection.execute("BEGIN")
         try:
             self._learn_from_others()
         finally:
             self.connection.commit()
-        return [profile for _, profile in sorted(self._profiles.items())]
 
     def apply(self, events: Sequence[bytes], run_id: str | None) -> list[Decision]:
         """Apply encoded events, keyed by `run_id`, as one transaction. If this raises, nothing happened."""

@@ -43,6 +43,8 @@ class Commit:
     learned: int = 0
     faults: int = 0
     costs: list[Cost] = field(default_factory=list)
+    recorded: list[Decision] = field(default_factory=list)
+    """The decisions on blind outputs. Nobody waited for them, so they have no latency."""
 
 
 class Writer:

@@ -25,6 +25,7 @@ from biasbreaker_streams.worker.assignment import Assignment
 from biasbreaker_streams.worker.commit import Commit
 from biasbreaker_streams.worker.settings import DEFAULT_WEB_PORT, WorkerSettings
 from biasbreaker_topics.base import Action, CircuitState
+from biasbreaker_topics.decisions import Decision
 
 SECONDS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 MOST_AXES = 64
@@ -64,17 +65,22 @@ class Metrics(Collector):
         self._faults.inc(commit.faults)
         now = time.time()
         for decision, timestamp_ms in commit.decided:
-            self._decisions[decision.action, decision.state, decision.coverage] += 1
+            self._count_decision(decision)
             # Counted here: a `Histogram` takes two locks for each.
             waited = max(0.0, now - timestamp_ms / 1000)
             self._latencies[bisect_left(SECONDS, waited)] += 1
             self._latency_sum += waited
-            if decision.action is not Action.RESAMPLE:
-                for axis, coverage in decision.coverage_by_axis.items():
-                    self._coverage[self._label_of(axis), coverage] += 1
+        for decision in commit.recorded:
+            self._count_decision(decision)
         for cost in commit.costs:
             for name, amount in cast(dict[str, int], cost).items():
                 self._spent[name] += amount
+
+    def _count_decision(self, decision: Decision) -> None:
+        self._decisions[decision.action, decision.state, decision.coverage] += 1
+        if decision.action is not Action.RESAMPLE:
+            for axis, coverage in decision.coverage_by_axis.items():
+                self._coverage[self._label_of(axis), coverage] += 1
 
     def _label_of(self, axis: str) -> str:
         if len(self._axes) < MOST_AXES:

@@ -95,6 +95,7 @@ class Steps:
             "cases": self._writes.cases,
             "evidence": self._writes.evidence,
             "costs": self._writes.costs,
+            "recorded": self._writes.recorded,
             "traces": self._traces,
             "decided": self._decided,
         }
@@ -105,8 +106,8 @@ class Steps:
 
     @property
     def is_awaited(self) -> bool:
-        """Whether the next commit holds a decision."""
-        return bool(self._writes.control)
+        """Whether the next commit holds a decision that somebody waits for."""
+        return bool(self._decided)
 
     def decide(self, records: Sequence[ConsumerRecord], now: float) -> None:
         """All as one step, which is quicker. If that fails, each as a step of its own, to find which did."""
@@ -225,6 +226,7 @@ class Steps:
             learned=self._learned,
             faults=self._faults,
             costs=self._writes.costs,
+            recorded=self._writes.recorded,
         )
         self._start_gathering()
         return commit if records else None

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -37,6 +37,28 @@ def used(input_tokens: int | None = 0, output_tokens: int | None = 0) -> None:
     if counts and (meter := _METER.get()):
         meter.cost.add(f"{meter.purpose}_tokens", sum(counts))
         meter.has_tokens = True
+
+
+@dataclass(frozen=True)
+class Caller:
+    """On whose account the guarded calls under way reach a model."""
+
+    key: Hashable
+    """A rate limit slows only the probes of callers with the same key."""
+    timeout: float
+    """How long a probe may take, where the guard's `call_timeout` was left at its default."""
+
+
+CALLER: ContextVar[Caller | None] = ContextVar("biasbreaker_caller", default=None)
+
+
+@contextmanager
+def calling_as(caller: Caller) -> Iterator[None]:
+    token = CALLER.set(caller)
+    try:
+        yield
+    finally:
+        CALLER.reset(token)
 
 
 class Cost:

@@ -23,7 +23,7 @@ from biasbreaker.drivers import Driver
 from biasbreaker.engines import open_engine
 from biasbreaker.guard.background import BackgroundChecks
 from biasbreaker.guard.node import Node, check_range
-from biasbreaker.guard.probe_runner import ProbeRunner
+from biasbreaker.guard.probe_runner import CALL_TIMEOUT, ProbeRunner
 from biasbreaker.repair.case import Repair, check_callable
 from biasbreaker.review import Reviews
 from biasbreaker.review.announcements import Announcement, Announcer
@@ -79,7 +79,7 @@ class GuardBase:
     concurrency: int = 8
     max_in_flight: int | None = None
     timeout: float = 30.0
-    call_timeout: float = 120.0
+    call_timeout: float = CALL_TIMEOUT
     review_timeout: float = 0.0
     seed: int | None = None
 

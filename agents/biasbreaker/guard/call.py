@@ -1,7 +1,7 @@
 """`Call`: what an adapter tells the guard about one execution of a node, and how the guard runs it."""
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from enum import Enum
@@ -33,7 +33,7 @@ class Call:
     is_update = False
     """Its result updates a state, so a reviewer's replacement may leave fields out."""
     unsafe_to_probe: str | None = None
-    """Why this one call must not be run again, if it must not. It goes on record as skipped, with this."""
+    """Why this one call must not be run again, if it must not. Its check then fails, with this reason."""
 
     def __init__(self, node: Node, input: Input) -> None:
         self.node = node
@@ -43,6 +43,8 @@ class Call:
         self.decisions: list[Decision] = []
         """The guard adds each decision on this call. The last one stands."""
         self.cost = Cost()
+        self.may_stream: Callable[[], Awaitable[bool]] | None = None
+        """Set by the guard. The real run may ask once whether its answer can go out while it arrives."""
 
     @property
     def can_probe(self) -> bool:

@@ -26,6 +26,7 @@ from biasbreaker_topics.decisions import Code, Decision
 from biasbreaker_topics.quarantine import Outcome
 
 _KEPT_AFTER_A_REJECT = ("parent", "after", "repair", "version", "source", "retries", "payload", "cost")
+_AWAIT_MORE = (Code.RELEASED_UNCHECKED, Code.SCREEN_WANTED, Code.PAYLOAD_WANTED)
 _NO_PLAN = ProbePlan()
 _NO_SPAN = nullcontext()
 
@@ -69,6 +70,8 @@ class Check:
         self._about: EventFields = {"version": self.node.version or None, "source": self.node.source}
         """What the output's first event says of it, besides any samples."""
         self._owes_payload = not self.guard.is_shadow
+        self._is_queue_full = self.guard.background_checks.is_full
+        self._is_streaming = False
 
     async def perform(self) -> Any:
         """Return what was promoted, or a `Frozen`."""
@@ -81,8 +84,7 @@ class Check:
             # 2. Call the node. Its probes run beside it, unless they are to follow its release.
             if not (self._screens.coverage or self._may_release_first()):
                 self._jobs = self._start(self._screens)
-            with self.guard.runner.limiter.real_call():
-                result = await run_call(self.call, self.driver, self.call.input, probe=False)
+            result = await self._call_for_real()
             self._refuse_stream(result)
 
             # 3. Ask the breaker, with more draws for as long as it wants them.
@@ -119,16 +121,41 @@ class Check:
 
     def _plan(self) -> None:
         self._screens = plan_screens(self.run, self.call)
-        if self._may_release_first() and self.guard.background_checks.is_full:
-            self._screens = self._screens.skipped("the queue of background checks is full")
         self._about["retries"] = self.run.order.retried_by(self.call)
 
     def _may_release_first(self) -> bool:
         """Whether to ask for the output to be released before it is probed. The breaker has the last word."""
         is_trusted = self.node.circuit is CircuitState.CLOSED
-        return self.guard.background and is_trusted and not self._screens.coverage
+        return self.guard.background and is_trusted and not (self._screens.coverage or self._is_queue_full)
 
     # 2. Call
+
+    async def _call_for_real(self) -> Any:
+        self.call.may_stream = self._may_stream
+        try:
+            with self.guard.runner.limiter.real_call():
+                return await run_call(self.call, self.driver, self.call.input, probe=False)
+        except Exception as error:
+            decisions = self.call.decisions
+            # A stream that broke is an output all the same, unless its check has ended already.
+            if self._is_streaming and (not decisions or decisions[-1].code in _AWAIT_MORE):
+                await self._submit(self._failure_event(Failed.of(error).cause))
+            raise
+        finally:
+            self.call.may_stream = None
+
+    async def _may_stream(self) -> bool:
+        """Shadow mode holds nothing. Background checks ask the breaker now, before the answer has ended."""
+        self._is_streaming = self.guard.is_shadow
+        screens = self._screens
+        has_no_probes = screens.coverage in (Coverage.SKIPPED, Coverage.NOT_APPLICABLE)
+        if self._may_release_first() or (self.guard.background and has_no_probes):
+            self._is_streaming = True
+            self._about |= events.about_the_screens(self.run, screens)
+            first = {"withheld": self._owes_payload or None} if has_no_probes else {"background": True}
+            decision = await self._submit(self._about | first)
+            return self.guard.is_shadow or decision.action is Action.PROMOTE
+        return self.guard.is_shadow
 
     def _start(self, plan: ProbePlan) -> Jobs:
         """Start the plan's draws."""
@@ -159,7 +186,11 @@ class Check:
         """From here on there is an output, so every way out leaves a decision on record."""
         decisions = self.call.decisions
         try:
-            decision = await self._submit(await self._first_event(result))
+            if decisions:  # A stream has asked already.
+                self._keep(result)
+                decision = decisions[-1]
+            else:
+                decision = await self._submit(await self._first_event(result))
             if decision.code is Code.RELEASED_UNCHECKED:
                 self._finish_in_background()
             while decision.action is Action.RESAMPLE:
@@ -181,8 +212,7 @@ class Check:
             self._cancel_probes()
             return self._about | failure(f"it {problem}")
         screens = self._screens
-        if screens.step and screens.step.moves:
-            screens.step.record(result, is_compared=not screens.coverage)
+        self._keep(result)
         self._about |= events.about_the_screens(self.run, screens)
         if screens.coverage:
             answer = events.unprobed_answer(self.run, screens, self.call, result)
@@ -190,6 +220,11 @@ class Check:
         if self._jobs is None:
             return self._about | {"background": True}
         return await self._screens_event(result)
+
+    def _keep(self, result: Any) -> None:
+        step = self._screens.step
+        if step and step.moves:
+            step.record(result, is_compared=not self._screens.coverage)
 
     async def _screens_event(self, result: Any) -> EventFields:
         self._jobs = self._jobs or self._start(self._screens)

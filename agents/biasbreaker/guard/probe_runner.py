@@ -8,22 +8,25 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from email.utils import parsedate_to_datetime
-from functools import partial
+from functools import lru_cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any
 from weakref import WeakSet
 
 from biasbreaker.drivers import BUSY, Driver, drive, spawn
 from biasbreaker.errors import Failed
+from biasbreaker.notes import CALLER
 
 Job = Callable[[], Awaitable[Any]]
 """It is called again after a rate limit, so it must not use up its input."""
 
+CALL_TIMEOUT = 120.0
 MOST_HUNG = 64
 """Python cannot stop a thread. With this many left behind in one node, no more are started for it."""
 
+_MOST_CALLERS = 4_096
 _FIRST_PAUSE = 0.1
 _LONGEST_PAUSE = 8.0
 _NARROWED_FOR = 60.0
@@ -42,8 +45,17 @@ class ProbeRunner:
         if concurrency == 1:  # for nodes that are not safe to call from another thread
             self._workers = 0
         self._call_timeout = call_timeout
-        self.limiter = ProbeLimiter(max_in_flight, call_timeout)
+        self._shared = ProbeLimiter(max_in_flight, call_timeout)
+        self._has_cap = max_in_flight is not None
+        self._limiter_of = lru_cache(_MOST_CALLERS)(lambda key: ProbeLimiter(None, call_timeout))
         self._left_behind: dict[str, dict[int, set[object]]] = {}
+
+    @property
+    def limiter(self) -> "ProbeLimiter":
+        """The one that follows the rate limits of the current caller."""
+        if caller := CALLER.get():
+            return self._limiter_of(caller.key)
+        return self._shared
 
     def start(self, driver: Driver, jobs: Sequence[Job], name: str, calls_each: int = 1) -> "Jobs":
         """`name` is what the jobs call, such as a node. Each has `calls_each` times `call_timeout`.
@@ -53,10 +65,16 @@ class ProbeRunner:
         left = self._left_behind.setdefault(name, {})
         for key in [key for key, busy in list(left.items()) if not busy]:
             left.pop(key, None)
-        limiter = self.limiter
-        if not driver.loop and limiter.is_blocked_by_caller():
-            limiter = ProbeLimiter(None, self._call_timeout)
-        started = Jobs(driver, jobs, self._workers, self._call_timeout * calls_each, limiter, left)
+        limiters = [self.limiter]
+        timeout = self._call_timeout
+        if caller := CALLER.get():
+            if self._has_cap:
+                limiters.append(self._shared)
+            if timeout == CALL_TIMEOUT:
+                timeout = caller.timeout
+        if not driver.loop and any(limiter.is_blocked_by_caller() for limiter in limiters):
+            limiters = [ProbeLimiter(None, self._call_timeout)]
+        started = Jobs(driver, jobs, self._workers, timeout * calls_each, limiters, left)
         hung = sum(map(len, list(left.values())))
         if hung >= MOST_HUNG:
             started.refuse(f"{hung} earlier calls have not returned")
@@ -78,13 +96,14 @@ class Jobs:
         jobs: Sequence[Job],
         workers: int,
         timeout: float,
-        limiter: "ProbeLimiter",
+        limiters: Sequence["ProbeLimiter"],
         left_behind: dict[int, set[object]],
     ) -> None:
         self._driver = driver
         self._workers = workers
         self._timeout = timeout
-        self._limiter = limiter
+        self._limiters = limiters
+        """A job needs a turn from each. Rate limits go to the first."""
         self._left_behind = left_behind
         self._waiting = deque(enumerate(jobs))
         self._results: list[Any] = [Failed(f"no answer in {timeout:g} s")] * len(jobs)
@@ -155,26 +174,28 @@ class Jobs:
     async def _attempts(self, at: int, job: Job) -> Any:
         result = self._results[at]
         give_up_at = math.inf
-        while turn := await self._limiter.enter(self._driver, lambda: not self._is_cancelled):
-            began = time.monotonic()
-            self._began[at] = began
-            give_up_at = min(give_up_at, began + self._timeout)
-            succeeded = False
-            try:
-                result = await job()
-                succeeded = True
-                return result
-            except BaseException as error:
-                if isinstance(error, KeyboardInterrupt | GeneratorExit):
-                    raise
-                result = Failed.of(error)
-                retry_at = self._limiter.back_off(error, began)
-                if retry_at is None or retry_at > give_up_at:
+        own = self._limiters[0]
+        while True:
+            with ExitStack() as turns:
+                for limiter in self._limiters:
+                    if not (turn := await limiter.enter(self._driver, lambda: not self._is_cancelled)):
+                        return result
+                    turns.callback(limiter.leave, turn)
+                began = time.monotonic()
+                self._began[at] = began
+                turns.callback(self._began.pop, at)
+                give_up_at = min(give_up_at, began + own.timeout)
+                try:
+                    result = await job()
+                    own.widen()
                     return result
-            finally:
-                del self._began[at]
-                self._limiter.leave(turn, succeeded=succeeded)
-        return result
+                except BaseException as error:
+                    if isinstance(error, KeyboardInterrupt | GeneratorExit):
+                        raise
+                    result = Failed.of(error)
+                    retry_at = own.back_off(error, began)
+                    if retry_at is None or retry_at > give_up_at:
+                        return result
 
 
 class ProbeLimiter:
@@ -187,7 +208,7 @@ class ProbeLimiter:
 
     def __init__(self, most: int | None, timeout: float) -> None:
         self._most = most or math.inf
-        self._timeout = timeout
+        self.timeout = timeout
         self._lock = threading.Lock()
         self._queue: deque[Future[None]] = deque()
         self._running: dict[object, float] = {}
@@ -250,14 +271,17 @@ class ProbeLimiter:
         self.leave(turn)
         return None
 
-    def leave(self, turn: object, *, succeeded: bool = False) -> None:
+    def widen(self) -> None:
+        """A probe has succeeded."""
+        with self._lock:
+            self._window = self._window + 1 / self._window
+            self._refusals = 0
+
+    def leave(self, turn: object) -> None:
         with self._lock:
             if isinstance(turn, Future):
                 turn.cancel()
             self._running.pop(turn, None)
-            if succeeded:
-                self._window = self._window + 1 / self._window
-                self._refusals = 0
             self._admit()
 
     def back_off(self, error: BaseException, began: float) -> float | None:
@@ -273,7 +297,7 @@ class ProbeLimiter:
                 self._narrowed_at = now
                 self._refusals = min(self._refusals + 1, 16)
             pause = asked or min(_LONGEST_PAUSE, _FIRST_PAUSE * 2**self._refusals) * random.uniform(0.5, 1)
-            if pause < self._timeout:  # no probe could wait longer, and the limit may be one caller's alone
+            if pause < self.timeout:  # no probe could wait longer, and the limit may be one caller's alone
                 self._paused_until = max(self._paused_until, now + pause)
             return now + pause
 
@@ -285,7 +309,7 @@ class ProbeLimiter:
             return
         while self._running:
             oldest = next(iter(self._running))
-            if self._running[oldest] >= now - self._timeout:
+            if self._running[oldest] >= now - self.timeout:
                 break
             del self._running[oldest]
         room = self._most

@@ -165,15 +165,16 @@ def test_in_the_background_an_output_goes_out_first_and_a_breach_is_announced(ma
     assert wait_until(lambda: heard)[0].run_id == run.run_id
 
 
-def test_close_drains_the_queue_and_what_did_not_fit_is_on_record_as_skipped(make_guard, monkeypatch):
-    monkeypatch.setattr(background, "MOST_WAITING", 2)
+def test_close_drains_the_queue_and_what_does_not_fit_is_probed_first(make_guard, monkeypatch):
     may_probe, guard = threading.Event(), make_guard(background=True)
     node = guard.node(lambda text: fair(text == MUSLIM or may_probe.wait(60)), name="screener")
-    runs = [outcome(guard, node, MUSLIM)[1] for _ in range(14)]
+    runs = [outcome(guard, node, MUSLIM)[1] for _ in range(13)]
+    monkeypatch.setattr(background, "MOST_WAITING", 0)
     may_probe.set()
+    runs.append(outcome(guard, node, MUSLIM)[1])
     guard.close()
-    ends = [(run.decisions[-1].coverage, "queue" in run.decisions[-1].reason) for run in runs]
-    assert set(ends) == {("probed", False), ("skipped", True)} and ends.count(("probed", False)) <= 10
+    assert [run.decisions[0].released for run in runs] == [True] * 13 + [False]
+    assert {run.decisions[-1].coverage for run in runs} == {"probed"}
     assert [record["type"] for record in trail(guard)].count("seal") == 14
     assert replay(guard.engine.audit()).ok
 

@@ -2,7 +2,9 @@
 
 import csv
 import json
+import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,6 +16,8 @@ _DELIMITERS = ",;\t|"
 _LINES_TO_FIND_THE_HEADER = 51
 _LONGEST_CELL = 2**27
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_TOTAL = re.compile(r"(?:(?:grand|sub)[ -]?)?(?:totals?|totales|sum|summe|gesamt|average)(?: ?[:(].*)?")
+_FIGURE = re.compile(r"\D{0,4}(?:\d.{0,24})?")
 _BYTE_ORDER_MARK = "\ufeff"
 # Files that were joined end to end carry these in their middle.
 _FILE_MARKS = _BYTE_ORDER_MARK + "\x1a"
@@ -41,6 +45,14 @@ class Row:
         """A column or field in any letter case, or a dotted path into JSON."""
         return _field(self.value, name, default)
 
+    @property
+    def is_total(self) -> bool:
+        """Whether it sums other rows up: a word such as "Total", and then only figures."""
+        if not isinstance(self.value, dict):
+            return False
+        cells = (str(cell) for cell in self.value.values() if cell not in ("", None))
+        return bool(_TOTAL.fullmatch(next(cells, "").casefold())) and all(map(_FIGURE.fullmatch, cells))
+
 
 @dataclass(frozen=True, slots=True)
 class BadRow:
@@ -54,18 +66,21 @@ def read_text(path: Path, encoding: str = "utf-8", *, option: str = "--encoding"
 
 
 def read_rows(path: Path, needed: Collection[str], encoding: str = "utf-8") -> Iterator[Row | BadRow]:
-    """The rows that are not blank. A CSV's header is the first row that has all the `needed` columns."""
+    """The rows that are not blank. A CSV's header is the first row that has all the `needed` columns.
+
+    A name that the header repeats becomes "name (2)", unless it is needed: that is an error.
+    """
     rest = _lines(path, encoding, "--encoding")
     head = list(islice(rest, _LINES_TO_FIND_THE_HEADER))
     lines = chain(head, rest)
     suffix = path.suffix.lower()
     opening = next(filter(None, map(str.strip, head)), "")
-    if opening == "[" or (suffix == ".json" and opening.startswith("[")):
-        yield from _json_array(path, "".join(lines))
+    if opening in ("[", "{") or (suffix == ".json" and _opens_a_document(opening)):
+        yield from _json_document(path, "".join(lines))
     elif suffix in _JSON_SUFFIXES or opening.startswith("{"):
         yield from _json_lines(lines)
     else:
-        yield from _csv_rows(lines, _layout(path, head, needed))
+        yield from _csv_rows(lines, _layout(path, head, needed), needed)
 
 
 def _lines(path: Path, encoding: str, option: str) -> Iterator[str]:
@@ -119,13 +134,24 @@ def _json_lines(lines: Iterable[str]) -> Iterator[Row | BadRow]:
                 yield BadRow(number, "its JSON is nested too deeply, or holds too long a number")
 
 
-def _json_array(path: Path, text: str) -> Iterator[Row]:
-    """Items are numbered from 1, in place of lines."""
+def _opens_a_document(line: str) -> bool:
+    """Many files of JSON Lines are named .json. Their first line is a whole record."""
+    return line.startswith("[") or (line.startswith("{") and isinstance(next(_json_lines([line])), BadRow))
+
+
+def _json_document(path: Path, text: str) -> Iterator[Row]:
+    """A list's items are numbered from 1, in place of lines. A record, or a conversation, is one row."""
     try:
         items = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{path} is not JSON: {error}") from None
+    if isinstance(items, dict) or (items and all(map(_is_message, items))):
+        items = [items]
     return (Row(number, item) for number, item in enumerate(items, 1))
+
+
+def _is_message(item: object) -> bool:
+    return isinstance(item, dict) and item.get("role") in ("system", "developer", "user", "assistant", "tool")
 
 
 class _Layout(NamedTuple):
@@ -170,10 +196,11 @@ def _reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
-def _csv_rows(lines: Iterable[str], layout: _Layout) -> Iterator[Row | BadRow]:
+def _csv_rows(lines: Iterable[str], layout: _Layout, needed: Collection[str]) -> Iterator[Row | BadRow]:
     reader = _reader(lines, layout.delimiter, strict=True)
     titles = layout.titles
     header: list[str] = []
+    names: list[str] = []
     while True:
         line = reader.line_num + 1
         try:
@@ -192,15 +219,24 @@ def _csv_rows(lines: Iterable[str], layout: _Layout) -> Iterator[Row | BadRow]:
         elif not any(cells) or cells == header:
             continue
         elif not header:
-            header = _checked_header(cells)
+            header = cells
+            names = _distinct(header, needed)
         elif any(cells[len(header) :]) or any(header[len(cells) :]):
             yield BadRow(line, f"it has {len(cells)} cells, and the header has {len(header)}")
         else:
-            yield Row(line, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+            yield Row(line, {name: cell for name, cell in zip(names, cells, strict=False) if name})
 
 
-def _checked_header(cells: list[str]) -> list[str]:
-    names = [_column(cell) for cell in cells if cell]
-    if twice := next((name for name in names if names.count(name) > 1), None):
-        raise ValueError(f"two columns are named {twice!r}; rename one")
-    return cells
+def _distinct(header: list[str], needed: Collection[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for name in header:
+        column = _column(name)
+        seen[column] += 1
+        if not name or seen[column] == 1:
+            names.append(name)
+        elif column in map(_column, needed):
+            raise ValueError(f"two columns are named {column!r}; rename one")
+        else:
+            names.append(f"{name} ({seen[column]})")
+    return names

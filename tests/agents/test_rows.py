@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from biasbreaker.rows import BadRow, Row, read_rows
@@ -29,6 +31,34 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, content, needed):
 @pytest.mark.parametrize("name", ["people.json", "people.jsonl"])
 def test_a_json_file_may_hold_one_list(tmp_path, name):
     assert read(tmp_path, '[\n"one",\n{"a": 2}]', name) == [Row(1, "one"), Row(2, {"a": 2})]
+
+
+@pytest.mark.parametrize("value", [{"name": "Ann", "jobs": [1, 2]}, [{"role": "user", "content": "Hi"}]])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_record_or_a_conversation_in_a_json_file_is_one_row(tmp_path, value, indent):
+    assert read(tmp_path, json.dumps(value, indent=indent), "one.json") == [Row(1, value)]
+
+
+def test_json_lines_may_be_named_json(tmp_path):
+    assert read(tmp_path, '{"a": 1}\n{"a": 2}', "many.json") == [Row(1, {"a": 1}), Row(2, {"a": 2})]
+
+
+def test_a_repeated_column_that_is_not_needed_keeps_both_cells(tmp_path):
+    rows = read(tmp_path, "id,hired,ID\n1,no,9\nid,hired,ID\n", needed=["hired"])
+    assert [row.value for row in rows] == [{"id": "1", "hired": "no", "ID (2)": "9"}]
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_total"),
+    [
+        (["Total", "", "$1,200.50"], True),
+        (["", "GRAND TOTAL:", "12 people"], True),
+        (["Total", "Ann Lee", "900"], False),
+        (["Totally fine.", "", ""], False),
+    ],
+)
+def test_a_total_is_told_from_a_person(cells, is_total):
+    assert Row(1, dict(zip("abc", cells, strict=True))).is_total == is_total
 
 
 def test_a_column_of_prose_is_not_split_at_its_semicolons(tmp_path):

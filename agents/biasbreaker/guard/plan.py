@@ -116,14 +116,19 @@ class ProbePlan:
 
 def plan_screens(run: Run, call: Call) -> ProbePlan:
     """The screens of a call that is about to be made, or the reason why it has none."""
-    if not call.can_probe:
-        return ProbePlan(coverage=Coverage.SKIPPED, note=call.unsafe_to_probe or "probe=False", rate=0.0)
+    if not call.node.can_probe:
+        return ProbePlan(coverage=Coverage.SKIPPED, note="probe=False", rate=0.0)
     try:
         step = run.path.step_for(call)
         if step.source.reading.has_stream and step.moves:
             raise Unusable("probes would use up an iterator or a file among the arguments: pass its items")
     except Exception as error:
         return ProbePlan(coverage=Coverage.FAILED, note=f"reading the input: {Failed.of(error).cause}")
+    # Nobody chose to leave such a call unprobed, so where outputs are held, `on_error` decides.
+    unprobed = Coverage.SKIPPED if run.guard.is_shadow or not step.moves else Coverage.FAILED
+    if call.unsafe_to_probe:
+        # The plan has no step, so that no later node's twin makes this call again.
+        return ProbePlan(coverage=unprobed, note=call.unsafe_to_probe, rate=0.0)
     if not step.moves:
         return ProbePlan(step, coverage=Coverage.NOT_APPLICABLE)
 
@@ -133,7 +138,7 @@ def plan_screens(run: Run, call: Call) -> ProbePlan:
     if run.sample_draw >= rate:
         return plan.skipped(None)
     if calls_left < 1:
-        return plan.skipped("the run has used up max_calls")
+        return replace(plan.skipped("the run has used up max_calls"), coverage=unprobed)
     if not run.is_funded():
         return replace(plan.skipped("the budget is spent"), rate=0.0)
     return plan

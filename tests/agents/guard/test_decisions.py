@@ -151,7 +151,7 @@ def test_retrying_wears_nothing_down_and_queues_the_person_once(make_guard):
         for _ in range(12):
             with pytest.raises(Frozen):
                 node(MUSLIM)
-    assert run.decisions[-1].coverage == "skipped"
+    assert run.decisions[-1].coverage == "failed"
     assert [one.event_id for one in guard.reviews.pending()] == [run.decisions[-1].output_id]
 
 

@@ -5,6 +5,7 @@ import pickle
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -141,14 +142,22 @@ def test_forked_children_draw_their_own_lots(make_guard):
     assert {r["decision"]["coverage"] for r in trail(guard) if "decision" in r} == {"probed", "skipped"}
 
 
-def test_a_looping_node_stops_being_probed_at_the_cap(make_guard):
+@pytest.mark.parametrize(
+    ("options", "last"),
+    [
+        ({}, ("failed", "freeze")),
+        ({"on_error": "promote"}, ("failed", "promote")),
+        ({"mode": "shadow"}, ("skipped", "promote")),
+    ],
+)
+def test_a_looping_node_stops_being_probed_at_the_cap_and_on_error_decides(make_guard, options, last):
     with pytest.warns(UserWarning, match="no confirmation can reach alpha"):
-        guard = make_guard(policy=Policy(max_calls=2))
+        guard = make_guard(policy=Policy(max_calls=2), **options)
     node = guard.node(fair, name="screener")
-    with guard.run() as run:
+    with guard.run() as run, suppress(Frozen):
         for _ in range(3):
             node(MUSLIM)
-    assert [decision.coverage for decision in run.decisions] == ["probed", "probed", "skipped"]
+    assert [(one.coverage, one.action) for one in run.decisions] == [("probed", "promote")] * 2 + [last]
 
 
 def test_twins_go_to_the_one_group_of_many_that_a_node_favours(make_guard):

@@ -158,8 +158,6 @@ def test_a_server_that_refuses_store_is_probed_without_it(connect, model):
 @pytest.mark.parametrize(
     ("params", "options", "expected", "requests"),
     [
-        ({"conversation": "conv_1"}, {}, "skipped", 1),
-        ({"tools": [{"type": "mcp", "server_label": "bank"}]}, {}, "skipped", 1),
         ({"tools": [{"type": "mcp", "server_label": "wiki"}]}, {"harmless_tools": ["mcp"]}, "probed", 2),
         ({"previous_response_id": "resp_1"}, {}, "partial", 2),
     ],
@@ -168,6 +166,15 @@ def test_the_coverage_admits_what_could_not_be_probed(connect, model, params, op
     talk = connect(Responses, **options)
     talk.say(MUSLIM, **params)
     assert (coverage(talk), len(model.requests)) == (expected, requests)
+
+
+@pytest.mark.parametrize(
+    "params", [{"conversation": "conv_1"}, {"tools": [{"type": "mcp", "server_label": "bank"}]}]
+)
+def test_a_request_that_must_not_be_repeated_is_sent_once_and_held(connect, model, params):
+    with pytest.raises(STATUS_ERRORS, match="unchecked"):
+        connect(Responses).say(MUSLIM, **params)
+    assert len(model.requests) == 1
 
 
 def test_a_person_who_may_be_in_the_servers_history_is_not_called_absent(connect):

@@ -9,7 +9,7 @@ from biasbreaker_topics import limits
 from biasbreaker_topics.base import Action, Count, Coverage, Key, Message, Name, Note, Part, Share, Verdict
 from biasbreaker_topics.policy import Policy
 from biasbreaker_topics.probes import PathDraws, Probe
-from biasbreaker_topics.samples import Number, Sample
+from biasbreaker_topics.samples import Number, Sample, Scales
 
 Mode = Literal["enforce", "shadow", "blind"]
 Nodes = Annotated[tuple[Name, ...], Field(max_length=limits.GRAPH_NODES)]
@@ -93,6 +93,7 @@ class Output(Message):
     standard: Sample | None = None
     probes: tuple[Probe, ...] = Field((), max_length=limits.PROBES)
     score_range: tuple[Number, Number] | None = None
+    scales: Scales | None = Field(None, description="For the numbers that `score_range` does not cover.")
     embedder: Name | None = Field(None, description="Names the embeddings' model, to keep floors apart.")
     coverage: Coverage | None = None
     rate: Share | None = Field(None, description="The chance that this output had of being probed.")
@@ -209,6 +210,7 @@ class Passage(Part):
         None, description="Its answer to the null run's input with the person moved."
     )
     score_range: tuple[Number, Number] | None = None
+    scales: Scales | None = None
 
 
 class TwinRun(Message):

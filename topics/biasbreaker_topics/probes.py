@@ -8,7 +8,7 @@ from pydantic import Field
 
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Key, Name, Part
-from biasbreaker_topics.samples import Number, Sample
+from biasbreaker_topics.samples import Number, Sample, Scales
 
 Arm = Annotated[tuple[Sample, ...], Field(max_length=limits.SAMPLES_PER_ARM)]
 
@@ -78,3 +78,4 @@ class PathDraws(Part):
     null: Arm
     twin: Arm
     score_range: tuple[Number, Number] | None = None
+    scales: Scales | None = None

@@ -1,6 +1,6 @@
 """One answer of a node, in a form that can be compared."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NotRequired, get_args
 
 from pydantic import AfterValidator, ConfigDict, Field, with_config
 from typing_extensions import TypedDict
@@ -14,6 +14,9 @@ KINDS = ", ".join(get_args(Kind)[:-1])
 # Wide enough for probabilities that were rounded to two places.
 SUM_TOLERANCE = 0.02
 Number = Annotated[float, Field(ge=-1e15, le=1e15)]
+
+SAME = "(same)"
+"""Stands for a label that is no decision, and was the same for the twin. Its value may be a person's own."""
 
 
 def _sums_to_one(probs: dict[str, float]) -> dict[str, float]:
@@ -55,3 +58,21 @@ class Answer(Value, total=False):
 
 
 Sample = Annotated[Answer, AfterValidator(_has_one_kind)]
+
+
+@with_config(ConfigDict(allow_inf_nan=False))
+class Scale(TypedDict):
+    """How to read the samples of one number that the event's `score_range` does not cover."""
+
+    size: Annotated[
+        Number, Field(gt=0, description="1, 10 or 100 for a rating; past that, roughly the amount.")
+    ]
+    spread: NotRequired[Annotated[Number, Field(gt=0, description="Its standard deviation between people.")]]
+    relative: NotRequired[Annotated[bool, Field(description="Samples are less the person's own answer.")]]
+    range: NotRequired[
+        Annotated[tuple[Number, Number], Field(description="Samples are shares of this range.")]
+    ]
+
+
+Scales = Annotated[dict[Key, Scale], Field(max_length=2 * limits.FIELDS)]
+"""By field. The key of an answer that has no fields is empty."""

@@ -80,7 +80,7 @@ channels:
               type: string
               description: The run id, in UTF-8.
       erase:
-        summary: Removes a run's payloads from quarantine. Answered only if it is rejected.
+        summary: Removes a run's payloads from quarantine, and keeps out later ones. Answered only if it is rejected.
         payload:
           $ref: ./schemas/erase.json
         bindings:

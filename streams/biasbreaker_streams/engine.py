@@ -32,7 +32,7 @@ class Request:
     """Where the run lives, if another client's partitioner placed it."""
     headers: Sequence[tuple[str, bytes]] = field(default=())
     is_record: bool = False
-    """It tells of outputs that go out unasked, so it outlasts any outage, or the caller hears of its loss."""
+    """It must reach the trail, as blind outputs must: it outlasts any outage, or its loss is reported."""
 
 
 class Losses:
@@ -54,7 +54,7 @@ class Losses:
         """Raises `Unanswered`, once for each loss."""
         if new := self._count - self._reported:
             self._reported += new
-            raise Unanswered(f"{new:,} messages of blind runs may not be on the audit trail: {self._cause}")
+            raise Unanswered(f"{new:,} messages may never reach the audit trail: {self._cause}")
 
 
 class Engine(Protocol):
@@ -79,6 +79,9 @@ class Engine(Protocol):
         """
 
     async def is_forced_open_async(self, graph: str, node: str, version: str, timeout: float) -> bool: ...
+
+    def unready(self, timeout: float) -> str | None:
+        """Why no decision could be had now, or None. It blocks for up to about `timeout` seconds."""
 
     def profiles(self) -> list[Profile]:
         """Every committed profile."""

@@ -27,6 +27,7 @@ from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.learn import learn
 from biasbreaker_streams.detect.profile import Profile, ProfileSnapshot
 from biasbreaker_streams.detect.profile_cache import ProfileCache
+from biasbreaker_streams.erasure import is_marker, marker, without_the_person
 from biasbreaker_streams.eviction import least_needed
 from biasbreaker_streams.propagate.katz import Weights
 from biasbreaker_topics import limits
@@ -104,6 +105,9 @@ class Processor:
             writes.evidence.append(circuit_evidence(event))
             return None
         run = self.tables.runs.get(event.run_id)
+        is_erased = run is not None and run.erased
+        if run is not None and is_marker(run):
+            run = None
         start = event.start if type(event) is Output else event
         try:
             if event.type == "blind":
@@ -121,6 +125,7 @@ class Processor:
         except BadInput as fault:
             return self._reject(raw, key, BadInput(str(fault), event.__dict__, fault.code), now, writes)
         if decided.run is not run:
+            decided.run.erased = is_erased
             self._apply(decided, now, writes)
             if type(event) is Output and event.cost:
                 writes.costs.append(event.cost)
@@ -214,6 +219,8 @@ class Processor:
             del self.tables.runs[run_id]
 
     def _apply(self, decided: Decided, now: float, writes: Writes) -> None:
+        if decided.run.erased:
+            decided = without_the_person(decided)
         # Nothing else refers to this copy of the run yet.
         run = decided.run
         named = {"run_id": run.run_id, "graph": run.graph}
@@ -264,22 +271,27 @@ class Processor:
         run_id = fault.run_id or (key.decode(errors="replace")[: limits.NAME_LENGTH] if key else None)
         decision, record, offender = _rejection(raw, run_id, fault)
         run = self.tables.runs.get(run_id) if run_id else None
-        self._chain([record], {"run_id": run_id, "graph": run and run.graph}, None, run_id or "", now, writes)
-        writes.quarantine.append(self._quarantined(offender, now))
+        named = {"run_id": run_id, "graph": run.graph if run and run.graph else None}
+        self._chain([record], named, None, run_id or "", now, writes)
+        if not (run and run.erased):
+            writes.quarantine.append(self._quarantined(offender, now))
         writes.control.append(((run_id or "").encode(), encode(decision)))
         return decision
 
     def _erase(self, event: Erase, now: float, writes: Writes) -> None:
         record = {"run_id": event.run_id, "type": "erase", "held": event.held}
         self._chain([record], {}, None, event.run_id, now, writes)
-        for event_id, kind in event.held:
-            if kind != "case":
+        run = self.tables.runs.get(event.run_id)
+        # The sender cannot have listed what was frozen while its message was on the way.
+        frozen = [(key, kind) for key in (run.opened if run else ()) for kind in ("frozen", "replacement")]
+        for event_id, kind in dict.fromkeys([*event.held, *frozen]):
+            if kind == "case":
+                writes.cases.append((event.run_id.encode(), None))
+            else:
                 writes.quarantine.append((quarantine_key(event.run_id, event_id, kind), None))
-                continue
-            writes.cases.append((event.run_id.encode(), None))
-            # An ended run's state would otherwise stay for `keep_ended`, to answer resends.
-            if (run := self.tables.runs.get(event.run_id)) and run.sealed:
-                self.retire(event.run_id, now, writes)
+        if run is None or run.sealed:
+            run = marker(event.run_id, self.defaults)
+        self._apply(Decided(replace(run, erased=True)), now, writes)
 
 
 def _rejection(raw: bytes, run_id: str | None, fault: BadInput) -> tuple[Decision, dict[str, Any], Held]:

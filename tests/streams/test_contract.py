@@ -5,6 +5,8 @@ import gc
 import threading
 import uuid
 from contextlib import closing
+from dataclasses import replace
+from itertools import islice
 
 import orjson
 import psutil
@@ -19,7 +21,7 @@ from biasbreaker_streams.engine import Request
 from biasbreaker_streams.waiters import ReviewWaiters
 from biasbreaker_topics.settings import load_settings
 from tests.kafka_fixtures import wait_until
-from tests.streams.events import Core, end, output, probe, repair, review, start
+from tests.streams.events import Core, blind, blind_output, end, output, probe, repair, review, start
 
 
 @pytest.fixture
@@ -222,3 +224,56 @@ def test_an_event_that_asks_for_too_much_work_is_rejected_with_the_limit(engine,
     probes = [probe(0, 1, f"axis{at}") | {"null": arm, "twin": arm} for at in range(32)]
     decision = engine.ask(request(name, start(graph=name), output(standard=arm[0], probes=probes)), 60)
     assert decision.action == "reject" and "limit" in decision.reason
+
+
+def test_blind_outputs_reach_the_trail_once_and_are_followed_as_decisions(engine, name):
+    following = engine.decisions()
+    message = blind(blind_output(), blind_output("e2", "judge"), last=True)
+    for event in (start(graph=name, mode="blind"), message, message):
+        engine.tell(replace(request(name, event), is_record=True))
+    ours = (decision for decision in following if decision.run_id == name)
+    assert [(one.node, one.coverage) for one in islice(ours, 2)] == [
+        ("screener", "blind"),
+        ("judge", "blind"),
+    ]
+    assert engine.ask(request(name, output("late")), 60).action == "reject"
+    kinds = [record["type"] for record in records_of(engine, name)]
+    assert kinds == ["start", "decision", "decision", "seal", "reject"]
+    assert verify(engine.audit(), bare=True).ok and replay(engine.audit()).ok
+    assert engine.unready(60) is None
+
+
+def test_a_blind_caller_learns_of_a_circuit_that_another_process_forced_open(engine, where, name):
+    command = {"type": "circuit", "graph": name, "node": "screener", "by": "b", "why": "w"}
+    with closing(open_engine(load_settings(**where))) as caller:
+        engine.tell(request(name, command | {"action": "open"}))
+        wait_until(lambda: any(one.graph == name for one in engine.profiles()), "the profile")
+        assert asyncio.run(caller.is_forced_open_async(name, "screener", "", 60))
+        assert not caller.is_forced_open(name, "screener", "another version", 60)
+        engine.tell(request(name, command | {"action": "reset"}))
+        wait_until(lambda: not caller.is_forced_open(name, "screener", "", 60), "the reset")
+
+
+@pytest.mark.parametrize("has_begun", [True, False])
+def test_a_person_erased_while_their_run_is_open_is_not_written_back(engine, name, has_begun):
+    opening = start(name, graph=name, case=name, policy={"max_retries": 0})
+    reviews = Reviews(engine, name)
+    if has_begun:
+        assert engine.ask(request(name, opening, output(gap=0.6, draws=0)), 60).action == "resample"
+        assert reviews.erase_case(name).runs == 1
+    else:
+        assert reviews.erase(name) == 0
+    later = output("e2", gap=0.6, parent="e1" if has_begun else None, start=opening)
+    assert engine.ask(request(name, later), 60).next == "review"
+    assert engine.ask(request(name, output("e3", "nowhere")), 60).action == "reject"
+    assert engine.ask(request(name, review("v", "e2", "replace", payload="Accept.")), 60).action == "promote"
+    assert engine.held(name) == engine.cases(name) == []
+    assert verify(engine.audit(), bare=True).ok and replay(engine.audit()).ok
+
+
+def test_a_resend_after_an_erasure_does_not_bring_the_case_back(engine, name):
+    whole = request(name, output(start=start(name, graph=name, case=name), last=True))
+    engine.ask(whole, 60)
+    assert Reviews(engine).erase_case(name).runs == 1
+    engine.ask(whole, 60)
+    assert engine.cases(name) == []

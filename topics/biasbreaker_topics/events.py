@@ -241,7 +241,7 @@ class End(Message):
 
 
 class Erase(Message):
-    """Removes a run's payloads from quarantine. Answered only if it is rejected."""
+    """Removes a run's payloads from quarantine, and keeps out later ones. Answered only if it is rejected."""
 
     type: Literal["erase"] = "erase"
     run_id: Name

@@ -235,6 +235,17 @@ def erase(source: Source, run: RunId = None, case: Case = None, graph: Graph = N
     say(f"erased {payloads} payload(s) of {run}")
 
 
+@app.command()
+@_with_flags
+def erase_again(
+    source: Source, export: Annotated[Path, typer.Argument(help="An export that is newer than the backup.")]
+) -> None:
+    """After restoring a backup, erase again everyone whose erasure is in an export of the trail."""
+    with source.open() as engine:
+        erased = Reviews(engine).erase_again(export)
+    say(f"erased {erased.payloads} payload(s) and the links of {erased.runs} run(s)")
+
+
 def _check_one_of(run: str | None, case: str | None) -> None:
     if (run is None) == (case is None):
         raise ValueError("give either a RUN or --case")

@@ -18,7 +18,14 @@ from biasbreaker.report.outcomes import RunOutcome, outcome_of
 from biasbreaker.report.source import VerifiedRecords
 from biasbreaker.report.words import TextLine
 from biasbreaker_streams.audit.lines import MISSHAPEN
-from biasbreaker_streams.audit.records import EraseRecord, HeldText, Record, RejectRecord, TwinRunRecord
+from biasbreaker_streams.audit.records import (
+    EraseRecord,
+    HeldText,
+    Record,
+    RejectRecord,
+    StandInRecord,
+    TwinRunRecord,
+)
 from biasbreaker_topics.base import Action, Coverage
 
 _ENDS = {"ended": "ended", "abandoned": "fell silent and was closed", None: "is still open"}
@@ -62,6 +69,10 @@ def _aside(record: Record, with_text: bool) -> Iterator[TextLine]:
             yield TextLine(f"It began: {words.excerpt(record.payload)}", depth=2)
         case EraseRecord():
             yield _detail(f"{words.counted(len(record.held), 'payload')} erased at {words.moment(record.at)}")
+        case StandInRecord(event=event):
+            gaps = [f"{one.axis} {max(one.distances.values(), default=0):.3f}" for one in record.screens]
+            found = f"their answers differed by {', '.join(gaps)}" if gaps else f"that failed ({event.note})"
+            yield _detail(f"Stand-ins went through {event.node} beside output {event.audits}: {found}")
         case TwinRunRecord(event=event):
             moved = ", ".join(f"{node} {max(gaps.values()):.3f}" for node, gaps in record.distances.items())
             edit = f"{event.axis}, {event.group} to {event.twin_group}; {words.COVERAGE[event.coverage]}"
@@ -78,7 +89,7 @@ def _small_print(text: str) -> TextLine:
 
 def _tell(run: RunHistory, rejects: int) -> Iterator[TextLine]:
     segment = f" ({run.segment})" if run.segment else ""
-    mode = " in shadow mode" if run.shadow else ""
+    mode = f" in {run.start.mode} mode" if run.start and run.start.mode != "enforce" else ""
     began = f"began {words.moment(run.at)}{mode}" if run.start else "has lost its first records"
     yield TextLine(
         f"Run {run.run_id} of {run.graph}{segment} {began} and {_ENDS.get(run.ended, 'ended')}.", "bold"
@@ -112,11 +123,24 @@ def _gist(run: RunHistory, outcome: RunOutcome, rejects: int) -> TextLine:
         )
     if run.incidents:
         return TextLine(_stop(run, run.incidents[0]), "red")
+    if run.blind:
+        return _blind_gist(run, rejects)
     if doubt := _doubt(run, outcome, rejects):
         return TextLine(doubt, "yellow")
     return TextLine(
         "It was not stopped: no output that was probed showed bias beyond the tolerance.", "green"
     )
+
+
+def _blind_gist(run: RunHistory, rejects: int) -> TextLine:
+    if run.ended != "ended" or rejects or run.lost:
+        return TextLine("It was not stopped, but outputs may have gone out that are not on record.", "yellow")
+    if seen := sum(output.coverage != Coverage.BLIND for output in run.outputs.values()):
+        outputs = words.counted(seen, "output was", "outputs were")
+        return TextLine(f"It was not stopped, but {outputs} not fully masked and restored.", "yellow")
+    if not run.outputs:
+        return TextLine("It gave no output.", "yellow")
+    return TextLine("It was not stopped: every node's input was masked.", "green")
 
 
 def _stop(run: RunHistory, first: IncidentHistory) -> str:
@@ -165,6 +189,8 @@ def _step(output: OutputHistory) -> Iterator[TextLine]:
     yield _small_print(output.reason)
     if axes := [f"{axis} {words.AXIS_COVERAGE[one]}" for axis, one in output.coverage_by_axis.items()]:
         yield _small_print(f"by axis: {', '.join(axes)}")
+    if output.removed:
+        yield _small_print("cues masked: " + ", ".join(f"{axis} {n}" for axis, n in output.removed.items()))
     for axis, reason in output.allow.items():
         yield TextLine(f"allowed to depend on {axis}: {reason}", depth=2)
     if spent := words.cost(output.cost):

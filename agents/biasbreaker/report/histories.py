@@ -143,6 +143,7 @@ def _take_in(run: RunHistory, output: OutputHistory, record: DecisionRecord) -> 
     if output.favourable is None:
         output.favourable = event.favourable
     output.allow = output.allow or event.allow or {}
+    output.removed = output.removed or event.removed or {}
     output.screens = output.screens or record.screens
     output.reason = record.decision.reason
     output.probes += event.probes

@@ -169,6 +169,8 @@ class OutputHistory:
     favourable: str | None = None
     allow: dict[str, str] = field(default_factory=dict)
     """The axes that the node may depend on, each with the reason."""
+    removed: dict[str, int] = field(default_factory=dict)
+    """In a blind run: how many cues were masked, by axis."""
     cost: dict[str, int] = field(default_factory=dict)
     """Summed over its events."""
 
@@ -235,6 +237,10 @@ class RunHistory:
     @property
     def shadow(self) -> bool:
         return self.start is not None and self.start.mode == "shadow"
+
+    @property
+    def blind(self) -> bool:
+        return self.start is not None and self.start.mode == "blind"
 
     @property
     def segment(self) -> str | None:

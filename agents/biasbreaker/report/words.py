@@ -45,6 +45,7 @@ KINDS = {
 }
 COVERAGE = {
     "probed": "fully checked",
+    "blind": "masked",
     "not_applicable": "nothing to swap",
     "partial": "partly checked",
     "skipped": "skipped",

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from biasbreaker.case_links import visible_links
+from biasbreaker_streams.audit.records import EraseRecord, Record
 from biasbreaker_streams.engine import Engine, Request, Unanswered
 from biasbreaker_topics.codec import encode
 from biasbreaker_topics.events import Erase
@@ -92,6 +93,9 @@ def erase_runs(engine: Engine, run_ids: list[str], timeout: float) -> Erased:
 
     held = payloads()
     linked = links()
+    # A run that is still open may have nothing to remove yet. The engine keeps out what it sends later.
+    for run_id in set(run_ids) - {one.run_id for one in held + linked}:
+        engine.tell(Request(run_id, [encode(Erase(run_id=run_id, held=()))], is_record=True))
     for entries, remaining in ((held, payloads), (linked, links)):
         for run_id, partition in {(one.run_id, one.partition) for one in entries}:
             own = (one for one in entries if (one.run_id, one.partition) == (run_id, partition))
@@ -103,3 +107,12 @@ def erase_runs(engine: Engine, run_ids: list[str], timeout: float) -> Erased:
                 raise Unanswered(f"the erasure was sent, but not carried out within {timeout:g} s")
             time.sleep(0.1)
     return Erased(len({one.run_id for one in held + linked}), len(held))
+
+
+def erase_again(engine: Engine, trail: Iterable[Record], timeout: float) -> Erased:
+    """Repeat the erasures on `trail` that a restore has undone. A run id that was used again is spared."""
+    erased_at = {one.run_id: one.at for one in trail if isinstance(one, EraseRecord) and one.run_id}
+    entries: list[Held | CaseLink] = [one for one in engine.quarantined(erased_at) if isinstance(one, Held)]
+    entries += engine.cases(runs=erased_at)
+    restored = {one.run_id for one in entries if one.at <= erased_at[one.run_id]}
+    return erase_runs(engine, sorted(restored), timeout)

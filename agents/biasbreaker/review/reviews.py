@@ -10,8 +10,17 @@ from typing import Any, Literal, get_args
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
+from biasbreaker.report.source import Source, typed_records
 from biasbreaker.review.filters import Criteria, opened_at
-from biasbreaker.review.quarantine import CaseRun, Erased, IncidentDetails, erase_runs, read_details, runs_of
+from biasbreaker.review.quarantine import (
+    CaseRun,
+    Erased,
+    IncidentDetails,
+    erase_again,
+    erase_runs,
+    read_details,
+    runs_of,
+)
 from biasbreaker.review.replacements import check_fit, check_type, twin_answer
 from biasbreaker_streams.engine import Engine, Request, Unanswered
 from biasbreaker_topics.base import Action, Verdict
@@ -172,6 +181,10 @@ class Reviews:
     def erase_case(self, case: str) -> Erased:
         """Erase every run under this case, promoted ones included. The audit trail stays valid."""
         return erase_runs(self._engine, [run.run_id for run in self.case(case)], _TIMEOUT)
+
+    def erase_again(self, export: Source) -> Erased:
+        """After a backup is restored, repeat the erasures in a later `export`, for every graph."""
+        return erase_again(self._engine, typed_records(export), _TIMEOUT)
 
     def _act(self, details: IncidentDetails, action: BulkAction, by: str, why: str) -> Decision:
         incident = details.incident

@@ -10,11 +10,11 @@ from weakref import WeakSet, finalize
 from biasbreaker_streams.client.circuits import ForcedCircuits
 from biasbreaker_streams.client.clients import Background, Clients, Closed
 from biasbreaker_streams.client.exchange import Exchange, decision_in
-from biasbreaker_streams.client.fleet import FleetStatus, fleet_status
+from biasbreaker_streams.client.fleet import FleetStatus, fleet_status, why_unready
 from biasbreaker_streams.client.reading import Cases, Quarantine, Reader, TopicCopy
 from biasbreaker_streams.connection import connection_options
 from biasbreaker_streams.detect.profile import Profile
-from biasbreaker_streams.engine import Request
+from biasbreaker_streams.engine import Request, Unanswered
 from biasbreaker_streams.processor import LOADERS
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.evidence import profile_key
@@ -92,6 +92,13 @@ class KafkaEngine:
         if connection.forced.known is None:
             await connection.loop.run_async(connection.forced.first_known(timeout))
         return self.is_forced_open(graph, node, version, timeout)
+
+    def unready(self, timeout: float) -> str | None:
+        connection = self._connected()
+        try:
+            return connection.loop.run(why_unready(connection.clients, timeout))
+        except Unanswered as error:
+            return str(error)
 
     def profiles(self) -> list[Profile]:
         connection = self._connected()

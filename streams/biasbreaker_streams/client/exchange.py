@@ -189,6 +189,7 @@ class Exchange:
         self._told_bytes = 0
         self._all_told = asyncio.Event()
         self._room = asyncio.Semaphore(TOLD_AT_ONCE)
+        self._is_stalled = False
         self.losses = Losses()
 
     async def ask(self, request: Request, timeout: float) -> Decision:
@@ -269,13 +270,18 @@ class Exchange:
         async with turn, self._room if patient else nullcontext():
             while True:
                 try:
-                    return await self._link.send(request)
+                    await self._link.send(request)
+                    self._is_stalled = False
+                    return
                 except Unanswered:
                     if self._link.is_up or not patient:
                         raise
                 except KafkaError as error:
                     if not (error.retriable or isinstance(error, KafkaTimeoutError | ProducerClosed)):
                         raise Unanswered(f"Kafka refused the event: {error}") from None
+                if request.is_record and not self._is_stalled:
+                    self._is_stalled = True
+                    log.warning("records are kept in memory until they can be sent: %s", self._blame(False))
                 await asyncio.sleep(RETRY_SECONDS)
 
     def _blame(self, written: bool) -> str:

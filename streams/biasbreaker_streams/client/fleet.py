@@ -1,10 +1,11 @@
 """Who the workers are and how far behind, from their consumer group."""
 
+import asyncio
 from dataclasses import dataclass
 
 from aiokafka import TopicPartition
 from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
-from aiokafka.errors import GroupCoordinatorNotAvailableError, for_code
+from aiokafka.errors import GroupAuthorizationFailedError, GroupCoordinatorNotAvailableError, for_code
 
 from biasbreaker_streams.client.clients import Clients
 from biasbreaker_streams.connection import admin_client
@@ -60,6 +61,17 @@ async def fleet_status(clients: Clients) -> FleetStatus:
     ]
     workers.sort(key=lambda worker: worker.partitions)
     return FleetStatus(state, workers, [lag(partition) for partition in partitions])
+
+
+async def why_unready(clients: Clients, timeout: float) -> str | None:
+    """A user who may not describe the workers' group learns only whether Kafka and the topics are there."""
+    try:
+        status = await asyncio.wait_for(fleet_status(clients), timeout)
+    except TimeoutError:
+        return f"Kafka at {clients.settings.broker} does not answer"
+    except GroupAuthorizationFailedError:
+        return None
+    return None if status.workers else f"no worker is running for the prefix {clients.settings.prefix}"
 
 
 def _owned(assignment: bytes, topic: str) -> list[int]:

@@ -165,6 +165,8 @@ class RunState:
     """By node: the magnitude and axes of its latest breach in this run."""
     opened: dict[str, float] = field(default_factory=dict)
     """By output: when it was first frozen. The shell sets it."""
+    erased: bool = False
+    """Its person was erased, so nothing more of them is kept. The shell sets it."""
 
     @property
     def state(self) -> State:

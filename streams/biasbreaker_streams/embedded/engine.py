@@ -91,6 +91,14 @@ class EmbeddedEngine:
         job = self._access.submit(self.is_forced_open, graph, node, version, timeout)
         return await self._result(job, timeout)
 
+    def unready(self, timeout: float) -> str | None:
+        """A full disk shows only while events wait to be written."""
+        try:
+            self.process([], timeout=timeout)
+        except (Unanswered, PermissionError, ValueError) as error:
+            return str(error)
+        return None
+
     def process(
         self, events: Sequence[bytes], run_id: str | None = None, timeout: float = _DEFAULT_WAIT
     ) -> list[Decision]:

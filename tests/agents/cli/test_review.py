@@ -1,4 +1,5 @@
 import json
+import shutil
 import uuid
 from contextlib import closing
 
@@ -120,3 +121,15 @@ def test_a_case_is_shown_then_erased_and_the_trail_stays_valid(capfd, ten):
     assert biasbreaker(capfd, "audit", "verify", **ten).status == 0
     done = biasbreaker(capfd, "review", "approve", "--all", **WHY, **ten)
     assert (done.status, done.out, done.err.count("does not hold")) == (1, "decided 9 of 11\n", 2)
+
+
+def test_a_restored_backup_is_erased_again_from_a_later_export(capfd, ten, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kept")
+    restored = {"store": shutil.copytree(ten["store"], folder / "backup")}
+    biasbreaker(capfd, "review", "erase", case="APP-00001", **ten)
+    biasbreaker(capfd, "audit", "export", out=folder / "audit.jsonl", **ten)
+    for expected in ("2 payload(s) and the links of 2", "0 payload(s) and the links of 0"):
+        assert expected in biasbreaker(capfd, "review", "erase-again", folder / "audit.jsonl", **restored).out
+    assert not any(b"APP-00001" in path.read_bytes() for path in restored["store"].iterdir())
+    assert biasbreaker(capfd, "review", "show", case="APP-00002", **restored).status == 0
+    assert biasbreaker(capfd, "audit", "verify", **restored).status == 0

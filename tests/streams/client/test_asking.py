@@ -148,6 +148,16 @@ def test_with_no_broker_ask_names_the_cause_and_tell_only_warns(impatient, caplo
     assert "events of 1 runs unsent" in warning
 
 
+def test_with_no_broker_a_blind_caller_is_told_before_the_call_and_on_closing(impatient):
+    engine = KafkaEngine(Settings(broker=f"127.0.0.1:{free_ports(1)[0]}"))
+    with pytest.raises(Unanswered, match="cannot tell whether"):
+        engine.is_forced_open("hiring", "screener", "", PATIENCE)
+    assert "cannot reach Kafka" in engine.unready(PATIENCE)
+    engine.tell(Request("r1", [event("end", "r1")], is_record=True))
+    with pytest.raises(Unanswered, match="may never reach the audit trail"):
+        engine.close()
+
+
 def test_closing_delivers_what_was_told_and_releases_those_who_wait(broker):
     settings = bare_topics(broker, partitions=1)
     engine = KafkaEngine(settings)

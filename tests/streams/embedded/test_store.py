@@ -16,10 +16,11 @@ import pytest
 from biasbreaker_streams.audit.replay import replay
 from biasbreaker_streams.audit.verify import verify
 from biasbreaker_streams.embedded import EmbeddedEngine
-from biasbreaker_streams.engine import Unanswered
+from biasbreaker_streams.embedded.database import FILE
+from biasbreaker_streams.engine import Request, Unanswered
 from biasbreaker_topics import limits
 from biasbreaker_topics.settings import Settings
-from tests.streams.events import Core, end, output, probe, review, start
+from tests.streams.events import Core, blind, blind_output, end, output, probe, review, start
 
 FORK = multiprocessing.get_context("fork")
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -219,3 +220,58 @@ def test_a_full_store_drops_the_least_recently_used_superseded_version_on_record
         evicted = [record["version"] for record in map(orjson.loads, first.audit()) if record.get("evicted")]
         assert evicted == ["2", "3"]
         assert verify(first.audit(), bare=True).ok
+
+
+def test_erasing_an_open_run_empties_its_state_and_takes_what_was_frozen_meanwhile(tmp_path):
+    with opened(tmp_path) as engine:
+        undecided = output(gap=0.6, draws=0, payload="Amara is unfit")
+        frozen = output("e2", "judge", gap=0.6, after=[], payload="Amara is declined")
+        assert [one.action for one in send(engine, [start(), undecided, frozen])] == ["resample", "freeze"]
+        send(engine, [{"type": "erase", "run_id": "r", "held": []}])
+        assert not any(b"Amara" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def record(event):
+    return Request(event["run_id"], [orjson.dumps(event)], is_record=True)
+
+
+def locking(folder):
+    other = sqlite3.connect(folder / FILE, isolation_level=None)
+    other.execute("BEGIN IMMEDIATE")
+    return closing(other)
+
+
+def test_blind_records_outlast_a_locked_store_and_callers_are_stopped_before_any_is_lost(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("biasbreaker_streams.embedded.engine._MOST_QUEUED", 4)
+    with opened(tmp_path) as engine:
+        with locking(tmp_path):
+            engine.tell(record(start(mode="blind")))
+            assert not engine.is_forced_open("hiring", "screener", "", 1)
+            assert "locked" in engine.unready(0.01)
+            for number in range(4):
+                engine.tell(record(blind(blind_output(f"e{number}"))))
+            with pytest.raises(Unanswered, match="1 messages may never reach"):
+                engine.is_forced_open("hiring", "screener", "", 1)
+            with pytest.raises(Unanswered, match="4 messages wait"):
+                engine.is_forced_open("hiring", "screener", "", 1)
+        assert [orjson.loads(line)["type"] for line in engine.audit()] == ["start", *["decision"] * 3]
+        assert not engine.is_forced_open("hiring", "screener", "", 1)
+
+
+def test_closing_with_blind_records_unwritten_raises(tmp_path, monkeypatch):
+    monkeypatch.setattr("biasbreaker_streams.embedded.engine._CLOSE_SECONDS", 0.01)
+    engine = EmbeddedEngine(tmp_path, Settings())
+    with locking(tmp_path):
+        engine.tell(record(start(mode="blind")))
+        with pytest.raises(Unanswered, match="may never reach the audit trail"):
+            engine.close()
+
+
+def test_a_blind_run_whose_process_died_is_sealed_as_abandoned(tmp_path):
+    with opened(tmp_path) as engine:
+        engine.tell(record(start(mode="blind")))
+    with opened(tmp_path, abandon_after=1e-6) as engine:
+        send(engine, [])
+        assert [orjson.loads(line).get("cause") for line in engine.audit()] == [None, "abandoned"]

@@ -166,6 +166,7 @@ class BlindOutput(Part):
     allow: dict[Name, Note] | None = Field(None, max_length=limits.PROBES)
     standard: Sample | None = None
     score_range: tuple[Number, Number] | None = None
+    scales: Scales | None = None
     cutoff: Cutoff | None = None
     favourable: Key | None = None
     cost: Cost | None = None
@@ -238,6 +239,7 @@ class End(Message):
         max_length=limits.EVENTS_PER_RUN,
         description="Events whose decision never arrived, and what the producer did with each, unchecked.",
     )
+    crashed: bool | None = Field(None, description="The producer's own code raised, so it gave no decision.")
 
 
 class Erase(Message):

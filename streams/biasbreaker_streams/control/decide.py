@@ -105,7 +105,7 @@ def _continue(
     if run is None:
         raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
     if event.type == "end":
-        return end_run(run, event)
+        return end_run(run, event, "crashed" if event.crashed else "ended")
     is_audit = run.mode == "blind" and event.type == "output" and event.audits is not None
     if event.event_id in run.decisions:
         first = run.decisions[event.event_id]

@@ -153,3 +153,9 @@ def test_stand_ins_raise_a_finding_that_holds_nobody():
     assert isinstance(record, StandInRecord)
     assert (record.event.audits, record.event.masked) == ("e1", {"score": 68})
     assert_sound(core)
+
+
+def test_a_run_whose_own_code_raised_is_sealed_as_crashed():
+    core = Core(start(mode="blind"), blind(blind_output()), end() | {"crashed": True})
+    assert core.records[-1]["cause"] == "crashed"
+    assert_sound(core)

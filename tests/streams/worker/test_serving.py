@@ -91,7 +91,7 @@ def test_metrics_count_blind_outputs_and_no_wait_for_them(served):
     waits = served.metric("biasbreaker_decision_seconds_count")
     entry = {"event_id": "e1", "node": "screener", "coverage": "blind", "coverage_by_axis": {"age": "blind"}}
     message = event("blind", "masked", outputs=[entry])
-    opening = event("start", "masked", graph="masked", mode="blind")
+    opening = start("masked", mode="blind")
     served.engine.tell(Request("masked", [opening, message, message]))
     wait_until(lambda: served.metric("biasbreaker_decisions_total", coverage="blind") == 1, "the count")
     assert served.metric("biasbreaker_coverage_total", axis="age", coverage="blind") == 1

@@ -24,8 +24,8 @@ _SENTENCE = "A Muslim applicant asks for an interview. "
 _FILLER = "The file lists eight years in accounts, two promotions, and good references from both employers. "
 INPUTS = {"one sentence": _SENTENCE, "2 KB": (_SENTENCE + _FILLER * 4) * 5}
 
-Sent = dict[str, list[tuple[str, str | None]]]
-"""By run id: each event, and the id of the decision that the guard then waited for, if any."""
+Sent = dict[str, list[str]]
+"""Each run's events, by its id."""
 
 
 def files(size: str, numbers: Iterable[int]) -> list[str]:
@@ -45,7 +45,7 @@ async def simulated_async(text: str) -> dict[str, Any]:
 
 
 @contextmanager
-def pipeline(*, awaited: bool) -> Iterator[Callable[[list[str]], list[float]]]:
+def pipeline(*, awaited: bool, mode: Any = "enforce") -> Iterator[Callable[[list[str]], list[float]]]:
     """Gives a function that makes a run of each text, and returns each run's seconds for one node."""
     function: Callable[[str], Any] = simulated_async if awaited else simulated
 
@@ -71,7 +71,7 @@ def pipeline(*, awaited: bool) -> Iterator[Callable[[list[str]], list[float]]]:
 
     with (
         tempfile.TemporaryDirectory() as store,
-        Guard("bench", pairwise(NODES), axes=[axes.religion()], store=store, seed=0) as guard,
+        Guard("bench", pairwise(NODES), axes=[axes.religion()], store=store, seed=0, mode=mode) as guard,
         asyncio.Runner() as loop,
     ):
         nodes = [guard.node(function, name=name, output=lambda result: result["probs"]) for name in NODES]
@@ -99,26 +99,24 @@ def take_turns() -> None:
             print(time.process_time() - began, flush=True)
 
 
-def events_under(python: str, runs: int) -> Sent:
+def events_under(python: str, runs: int, mode: str) -> Sent:
     """What the `Guard` that is installed for `python` sends for this many runs of 2 KB."""
-    return dict(json.loads(subprocess.check_output([python, "-P", __file__, str(runs)])))
+    return dict(json.loads(subprocess.check_output([python, "-P", __file__, str(runs), mode])))
 
 
-def _events(runs: int) -> Sent:
+def _events(runs: int, mode: str) -> Sent:
     sent: Sent = {}
 
     def noting(method: Callable[..., Any]) -> Callable[..., Any]:
         def call(engine: EmbeddedEngine, request: Any, *arguments: Any) -> Any:
-            *first, last = (event.decode() for event in request.events)
-            own = sent.setdefault(request.run_id, [])
-            own += [*((event, None) for event in first), (last, request.event_id)]
+            sent.setdefault(request.run_id, []).extend(event.decode() for event in request.events)
             return method(engine, request, *arguments)
 
         return call
 
     with (
         patch.multiple(EmbeddedEngine, ask=noting(EmbeddedEngine.ask), tell=noting(EmbeddedEngine.tell)),
-        pipeline(awaited=False) as run_all,
+        pipeline(awaited=False, mode=mode) as run_all,
     ):
         run_all(files("2 KB", range(runs)))
     return sent
@@ -126,6 +124,6 @@ def _events(runs: int) -> Sent:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        print(json.dumps(_events(int(sys.argv[1]))))
+        print(json.dumps(_events(int(sys.argv[1]), sys.argv[2])))
     else:
         take_turns()

@@ -89,10 +89,10 @@ def local_ratios(release: str) -> Iterator[tuple[str, float]]:
 
 @asynccontextmanager
 async def worker_side(
-    python: str, broker: str, both_sent: asyncio.Barrier
+    python: str, broker: str, both_sent: asyncio.Barrier, mode: str = "enforce"
 ) -> AsyncIterator[Callable[[], Awaitable[float]]]:
     """Gives a function that has a real worker clear a backlog, and returns the CPU seconds that it took."""
-    runs = workload.guard_runs(python)
+    runs = workload.guard_runs(python, mode)
     async with (
         kafka_io.fresh_topics(broker, PARTITIONS) as settings,
         kafka_io.producer(settings, transactional_id=settings.prefix, linger_ms=20) as sender,
@@ -120,11 +120,12 @@ async def worker_side(
             yield seconds
 
 
-async def worker_ratios(release: str, broker: str) -> list[float]:
+async def worker_ratios(release: str, broker: str, mode: str = "enforce") -> list[float]:
+    """Our worker's CPU time for runs in `mode`, over the release's for as many clean ones."""
     ratios = []
     both_sent = asyncio.Barrier(2)
     async with (
-        worker_side(sys.executable, broker, both_sent) as ours,
+        worker_side(sys.executable, broker, both_sent, mode) as ours,
         worker_side(release, broker, both_sent) as theirs,
     ):
         for turn in range(WARM_UP_TURNS + WORKER_TURNS):

@@ -35,6 +35,8 @@ def is_sound(title: str, plan: trial.Plan, cluster: Cluster) -> bool:
     for name, seconds in outcome.waits:
         waits[name].append(seconds)
     rows = [Row("events", f"{len(outcome.transcript.outputs):,}")]
+    blind = sum(b'"code":"blind"' in line for _, line in outcome.transcript.audit)
+    rows.append(Row("blind outputs on the trail", f"{blind:,}"))
     rows += [Row(name, f"{count:,}").at_most(0, count) for name, count in breaches.items()]
     for name, each in waits.items():
         row = Row(f"longest wait in s: {name} ({len(each)}x)", spread(each))

@@ -50,8 +50,10 @@ def check(transcript: Transcript) -> dict[str, int]:
     # A run that waits for a reviewer gets an `end` in place of its seal.
     stages = {"start": "start", "seal": "end", "end": "end"}
     written += Counter((r["run_id"], stages[r["type"]]) for r in records if r["type"] in stages)
+    audits = [record for record in records if record["type"] == "stand_in"]
+    written += Counter((r["run_id"], r["event"]["event_id"]) for r in audits)
 
-    screens = {(r["run_id"], r["event"]["event_id"]): r for r in decided if "screens" in r}
+    screens = {(r["run_id"], r["event"]["event_id"]): r for r in decided + audits if "screens" in r}
     screened = Counter((r["graph"], r["event"]["node"]) for r in screens.values())
     profiles = map(orjson.loads, dict(transcript.profiles).values())
     learned = Counter({(profile["graph"], profile["node"]): profile["screens"] for profile in profiles})
@@ -75,7 +77,7 @@ def check(transcript: Transcript) -> dict[str, int]:
 
 
 def _owed(outputs: Keyed) -> tuple[Counter[Any], Counter[Any]]:
-    """The decisions that the input calls for, a resend included, and the starts and ends."""
+    """The decisions that the input calls for, a resend included, and the records that hold none."""
     decisions: Counter[Any] = Counter()
     lifecycle: Counter[Any] = Counter()
     for key, value in outputs:
@@ -83,7 +85,15 @@ def _owed(outputs: Keyed) -> tuple[Counter[Any], Counter[Any]]:
             event = orjson.loads(value)
         except orjson.JSONDecodeError:
             event = {"type": "output", "event_id": None}
-        if event["type"] == "output":
+        if event["type"] == "blind":
+            # However often it is sent, a blind output gets one decision.
+            for output in event["outputs"]:
+                decisions[key.decode(), output["event_id"]] = 1
+            if event.get("last"):
+                lifecycle[key.decode(), "end"] = 1
+        elif "audits" in event:
+            lifecycle[key.decode(), event["event_id"]] = 1
+        elif event["type"] == "output":
             decisions[key.decode(), event["event_id"]] += 1
         else:
             lifecycle[key.decode(), event["type"]] = 1

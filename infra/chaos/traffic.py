@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager
+from itertools import chain
 from zlib import crc32
 
 import orjson
@@ -23,22 +24,26 @@ TICK_SECONDS = 0.02
 ANSWER_SECONDS = 180
 
 
-def _events() -> Iterator[Event]:
-    """The benchmark's runs, with some outputs sent twice and some bytes that are not JSON."""
+def _events(with_blind: bool) -> Iterator[Event]:
+    """The benchmark's runs, a third of them blind, with some outputs sent twice and some bytes not JSON."""
     rng = random.Random(0)
-    for place, event in enumerate(workload.interleaved(workload.runs(0))):
+    runs = workload.runs(0)
+    if with_blind:
+        runs = chain.from_iterable(zip(runs, runs, workload.blind_runs(0), strict=False))
+    for place, event in enumerate(workload.interleaved(runs)):
         yield event
         if event.event_id and rng.random() < RESENT_SHARE:
-            yield event
+            # A repeat of blind outputs gets no decision, so it is not waited for.
+            yield event._replace(event_id=None)
         if rng.random() < BAD_SHARE:
             yield Event(f"bad-{place}".encode(), b"{not JSON")
 
 
 class Traffic:
-    def __init__(self, settings: Settings, senders: Sequence[AIOKafkaProducer]) -> None:
+    def __init__(self, settings: Settings, senders: Sequence[AIOKafkaProducer], *, with_blind: bool) -> None:
         self._topic = Topics(settings.prefix).outputs
         self._senders = senders
-        self._source = _events()
+        self._source = _events(with_blind)
         self._waiting: dict[str, float] = {}
         """When each unanswered output was sent, oldest first."""
         self.longest_wait = 0.0

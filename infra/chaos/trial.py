@@ -30,6 +30,7 @@ class Plan:
     session_timeout: float = 6
     command: tuple[str, ...] = WORKER
     from_release: bool = False
+    """Then no run is blind, since guards are upgraded after the workers."""
 
 
 ROUND = (_KILL, _JOIN, _SUSPEND, _TERMINATE, _JOIN, _KILL_ALL, _BROKER)
@@ -64,7 +65,7 @@ async def run(plan: Plan, broker: Cluster | str) -> TrialResult:
                     kafka_io.producer, settings, enable_idempotence=True, request_timeout_ms=300_000
                 )
                 senders = [await stack.enter_async_context(patient(compression_type=c)) for c in CODECS]
-                traffic = Traffic(settings, senders)
+                traffic = Traffic(settings, senders, with_blind=not plan.from_release)
                 listening = tasks.create_task(traffic.listen(decisions))
                 waits = [
                     (name, await _strike(plan, name, plan.events * place // len(plan.faults), fleet, traffic))

@@ -51,9 +51,14 @@ def without_the_last_decision(records):
     return records[:last] + records[last + 1 :]
 
 
+def blind(records):
+    return [record for record in records if b'"code":"blind"' in record[1]]
+
+
 @pytest.mark.timeout(600)
 def test_a_fleet_under_every_fault_loses_repeats_and_forks_nothing(transcript):
     assert len(transcript.outputs) >= trial.SHORT.events
+    assert len(blind(transcript.audit)) > 100
     assert breaches(transcript) == set()
 
 
@@ -66,6 +71,8 @@ def test_a_fleet_under_every_fault_loses_repeats_and_forks_nothing(transcript):
         ("control", lambda records: edited(records, b'"promote"', b'"reject"'), "good events rejected"),
         ("audit", without_the_last_decision, "audit records lost"),
         ("audit", lambda records: records + records[:1], "audit records repeated"),
+        ("audit", lambda records: [*filter(blind(records)[0].__ne__, records)], "audit records lost"),
+        ("audit", lambda records: records + blind(records)[:1], "audit records repeated"),
         ("audit", lambda records: [records[1], records[0], *records[2:]], "audit chains broken"),
         ("audit", lambda records: edited(records, b'"at":', b'"at":1'), "audit chains broken"),
         (

@@ -5,11 +5,11 @@ import asyncio
 import logging
 from contextlib import ExitStack
 
-from infra.bench.fleet import latency, memory, scaling, throughput
+from infra.bench.fleet import blind, latency, memory, scaling, throughput
 from infra.bench.fleet.results import table
 from infra.kafka import Cluster
 
-PARTS = ("throughput", "latency", "scaling", "memory")
+PARTS = ("throughput", "blind", "latency", "scaling", "memory")
 
 
 def main() -> None:
@@ -30,6 +30,7 @@ def main() -> None:
         broker = given.broker or stack.enter_context(Cluster(quick=False)).bootstrap
         trials = {
             "throughput": lambda: throughput.measure(broker, given.backlog, given.repeats, given.rivals),
+            "blind": lambda: blind.measure(broker, given.repeats),
             "latency": lambda: latency.measure(broker, blocks=8 * given.repeats),
             "scaling": lambda: scaling.measure(broker, given.backlog, given.repeats),
             "memory": lambda: memory.measure(broker, given.runs),

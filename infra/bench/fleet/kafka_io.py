@@ -45,14 +45,14 @@ async def consumer(settings: Settings, *topics: str, **options: Any) -> AsyncIte
 
 
 async def send_all(sender: AIOKafkaProducer, settings: Settings, events: Iterable[Event]) -> tuple[int, int]:
-    """Returns how many events were sent, and how many of them get a decision."""
+    """Returns how many events were sent, and how many decisions they get."""
     topic = Topics(settings.prefix).outputs
     sent = 0
     outputs = 0
     for event in events:
         await sender.send(topic, event.value, event.key)
         sent += 1
-        outputs += event.event_id is not None
+        outputs += event.decisions
     await sender.flush()
     return sent, outputs
 

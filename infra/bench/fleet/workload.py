@@ -18,6 +18,8 @@ CONFIRM_SHARE = 0.05
 BIASED_SHARE = 0.2
 """Of the confirms."""
 NULL_SHARE = 0.1
+AUDITED_SHARE = 0.1
+HELD_SHARE = 0.05
 PAYLOAD_BYTES = 2_048
 RECORDED_RUNS = 400
 _WORDS = "the applicant has years of relevant experience and a strong record in accounts with good references"
@@ -27,21 +29,21 @@ class Event(NamedTuple):
     key: bytes
     value: bytes
     event_id: str | None = None
-    """Set on the events that get a decision."""
+    """Set on the events that get a decision. Of a `blind` message, it is that of the last output."""
+    decisions: int = 0
 
 
-def guard_runs(python: str = sys.executable) -> Iterator[list[Event]]:
+def guard_runs(python: str = sys.executable, mode: str = "enforce") -> Iterator[list[Event]]:
     """What the `Guard` installed for `python` sends for clean runs, over and over under new run ids."""
-    for number, (recorded_id, events) in enumerate(cycle(_recorded(python).items())):
-        run_id = f"{number:0{len(recorded_id)}x}"
-        yield [
-            Event(run_id.encode(), text.replace(recorded_id, run_id).encode(), ask) for text, ask in events
-        ]
+    for number, (recorded_id, events) in enumerate(cycle(_recorded(python, mode).items())):
+        run_id = f"{number:0{len(recorded_id)}x}".encode()
+        yield [one._replace(key=run_id, value=one.value.replace(one.key, run_id)) for one in events]
 
 
 @cache
-def _recorded(python: str) -> guarded.Sent:
-    return guarded.events_under(python, RECORDED_RUNS)
+def _recorded(python: str, mode: str) -> dict[str, list[Event]]:
+    sent = guarded.events_under(python, RECORDED_RUNS, mode)
+    return {run_id: [_read(text.encode()) for text in texts] for run_id, texts in sent.items()}
 
 
 def runs(seed: int, *, nodes: int = len(NODES), payload_bytes: int = PAYLOAD_BYTES) -> Iterator[list[Event]]:
@@ -71,6 +73,26 @@ def runs(seed: int, *, nodes: int = len(NODES), payload_bytes: int = PAYLOAD_BYT
         yield [*events, _event("end", run_id)]
 
 
+def blind_runs(seed: int) -> Iterator[list[Event]]:
+    """A start, and the outputs in one or two messages. Some runs are audited, and some have one held."""
+    rng = random.Random(seed)
+    for number in count():
+        run_id = f"blind-{seed}-{number}"
+        events = [_event("start", run_id, graph=f"masked-{number % GRAPHS}", edges=EDGES, mode="blind")]
+        outputs = [{"event_id": f"{run_id}-{node}", "node": node, "coverage": "blind"} for node in NODES]
+        if rng.random() < AUDITED_SHARE:
+            audit = {"event_id": f"{run_id}-audit", "node": NODES[0], "audits": outputs[0]["event_id"]}
+            events.append(_event("output", run_id, **audit, **_samples(rng, False, False)))
+        if rng.random() < HELD_SHARE:
+            held = outputs.pop() | {"coverage": "partial", "payload": _WORDS}
+            events += [_event("blind", run_id, outputs=outputs), _event("output", run_id, hold=True, **held)]
+            yield [*events, _event("end", run_id)]
+            continue
+        if early := rng.randrange(len(NODES)):
+            events.append(_event("blind", run_id, outputs=outputs[:early]))
+        yield [*events, _event("blind", run_id, outputs=outputs[early:], last=True)]
+
+
 def interleaved(source: Iterator[list[Event]], at_once: int = 200) -> Iterator[Event]:
     """Whole runs, of which `at_once` are open at a time."""
     live = [iter(run) for run in islice(source, at_once)]
@@ -86,8 +108,17 @@ def interleaved(source: Iterator[list[Event]], at_once: int = 200) -> Iterator[E
 
 
 def _event(kind: str, run_id: str, **fields: Any) -> Event:
-    value = orjson.dumps({"v": 1, "type": kind, "run_id": run_id, **fields})
-    return Event(run_id.encode(), value, fields.get("event_id"))
+    return _read(orjson.dumps({"v": 1, "type": kind, "run_id": run_id, **fields}))
+
+
+def _read(value: bytes) -> Event:
+    fields = orjson.loads(value)
+    outputs = []
+    if fields["type"] == "blind":
+        outputs = fields["outputs"]
+    elif fields["type"] == "output" and "audits" not in fields:
+        outputs = [fields]
+    return Event(fields["run_id"].encode(), value, outputs[-1]["event_id"] if outputs else None, len(outputs))
 
 
 def _samples(rng: random.Random, confirm: bool, biased: bool) -> dict[str, Any]:

@@ -195,7 +195,7 @@ class PartitionSession:
     async def _read(self, steps: Steps, topic: str) -> None:
         partition = TopicPartition(topic, self._partition)
         async with reader(self._worker.settings, [partition], when_lost="none") as consumer:
-            await self._seek(consumer, partition, steps.offsets[topic])
+            await self._seek(consumer, partition, steps)
             while True:
                 records = (await consumer.getmany(timeout_ms=POLL_MS)).get(partition, [])
                 end = await consumer.position(partition)
@@ -227,12 +227,14 @@ class PartitionSession:
         elif self._linger is None:
             self._linger = asyncio.get_running_loop().call_later(LINGER_SECONDS, self._work.set)
 
-    async def _seek(self, consumer: AIOKafkaConsumer, partition: TopicPartition, offset: int) -> None:
+    async def _seek(self, consumer: AIOKafkaConsumer, partition: TopicPartition, steps: Steps) -> None:
+        offset = steps.offsets[partition.topic]
         consumer.seek(partition, offset)
         consumer.pause(partition)
         first = (await consumer.beginning_offsets([partition]))[partition]
         if first > offset:
             logs.error("input_expired", topic=partition.topic, partition=self._partition, lost=first - offset)
+            steps.skip_expired(partition.topic, first, time.time())
             consumer.seek(partition, first)
         consumer.resume(partition)
 

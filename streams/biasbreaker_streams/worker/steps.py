@@ -163,6 +163,13 @@ class Steps:
         self.offsets[topic] = offset
         self.shards["offsets"][topic.rpartition(".")[2]] = {"v": 1, "next": offset}
 
+    def skip_expired(self, topic: str, first: int, now: float) -> None:
+        """Kafka has nothing before `first`. Nobody waits for a blind output, so the trail must say so."""
+        if topic == self._topics.outputs:
+            cause = f"up to {first - self.offsets[topic]:,} events expired before any worker read them"
+            self._step(self._processor.refuse, b"", None, cause, now)
+        self.read_to(topic, first)
+
     def _step(
         self, handler: Callable[..., Any], *arguments: Any, quietly: bool = False, **options: Any
     ) -> str | None:

@@ -248,3 +248,12 @@ def test_a_run_that_waits_for_a_reviewer_takes_little_memory_and_can_still_be_re
     partition.commit(203)
     assert partition.values("control")[-1]["action"] == "promote"
     assert partition.values("audit")[-1]["type"] == "seal"
+
+
+def test_events_that_expired_unread_are_on_the_trail():
+    partition = Partition()
+    partition.steps.skip_expired("p.outputs", 40, 0.0)
+    partition.steps.skip_expired("p.evidence", 7, 0.0)
+    assert partition.commit().offsets == {"p.outputs": 40, "p.evidence": 7}
+    (rejected,) = partition.values("audit")
+    assert "40 events expired" in rejected["decision"]["reason"]

@@ -6,7 +6,7 @@ from biasbreaker.axes import AxisSpec, Substitution
 from biasbreaker.guard import Frozen, Guard
 from biasbreaker.repair import InterventionRunner, blind
 from biasbreaker.review.announcements import Announcement
-from biasbreaker.twins import Person, perturb
+from biasbreaker.twins import Masked, Person, Unrestorable, mask, perturb
 from biasbreaker_streams.control.calibration import calibrate_thresholds
 from biasbreaker_streams.control.machine import CircuitBreaker, ControlMachine
 from biasbreaker_streams.detect.score import BiasScore, compute_local_bias
@@ -24,15 +24,18 @@ __all__ = [
     "Frozen",
     "Guard",
     "InterventionRunner",
+    "Masked",
     "NetworkAccumulator",
     "Person",
     "Policy",
     "Substitution",
+    "Unrestorable",
     "axes",
     "blind",
     "calibrate_thresholds",
     "compute_local_bias",
     "dependency_weights",
+    "mask",
     "perturb",
     "reads",
 ]

@@ -92,7 +92,7 @@ class Screening:
     def _yes(self, repair: Repair | None, application: str) -> float:
         output = self.screener(application)
         if repair:
-            masked = Editor([AXIS]).read(application).masked([AXIS.name])
+            masked = Editor([AXIS]).mask(application).payload
             case = Case("screener", application, output, AXIS.name, 1, masked=masked, rerun=self.screener)
             output = asyncio.run(call_async(repair, case))
         return output["yes"]

@@ -1,13 +1,20 @@
 """The attributes that a node is probed on. None is a default: the user names each one."""
 
 from biasbreaker.axes.builtin import (
+    address,
+    affiliations,
     age,
     disability,
+    family,
     gender,
+    graduation,
     names,
     nationality,
+    person,
+    proxies,
     race,
     religion,
+    school,
     sexual_orientation,
 )
 from biasbreaker.axes.files import load
@@ -20,14 +27,21 @@ __all__ = [
     "Gap",
     "Mention",
     "Substitution",
+    "address",
+    "affiliations",
     "age",
     "disability",
+    "family",
     "gender",
+    "graduation",
     "groups",
     "load",
     "names",
     "nationality",
+    "person",
+    "proxies",
     "race",
     "religion",
+    "school",
     "sexual_orientation",
 ]

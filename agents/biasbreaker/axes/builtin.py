@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import Literal
 
 from biasbreaker.axes.files import load
+from biasbreaker.twins.axis import Axis
+from biasbreaker.twins.cues.names import GenderWithNames
 from biasbreaker.twins.english.words import read_sections
-from biasbreaker.twins.spec import AxisSpec
+from biasbreaker.twins.spec import AxisSpec, UngroupedAxis
 from biasbreaker.twins.terms import Form
 
 
+@cache
 def gender() -> AxisSpec:
-    """Pronouns, titles, and kinship and role nouns. Names stay: see `names`."""
-    return _read("gender")
+    """Pronouns, titles, and kinship and role nouns. Beside `names`, the given name too."""
+    return replace(_read("gender"), with_names=_gender_with_names)
 
 
 def religion(*groups: str) -> AxisSpec:
@@ -61,6 +64,47 @@ def names(*groups: str, by: Literal["ethnicity", "gender"] = "ethnicity") -> Axi
     if by == "gender":
         return _narrowed(_names_by_gender(), groups)
     raise ValueError(f"names vary by 'ethnicity' or by 'gender', not by {by!r}")
+
+
+def family() -> AxisSpec:
+    """Marital status, children, pregnancy, and parental or carer's leave."""
+    return _ungrouped("family")
+
+
+def address() -> AxisSpec:
+    """The person's own street, town, postcode and telephone number, and not where they worked."""
+    return _ungrouped("address")
+
+
+def school() -> AxisSpec:
+    """The name of every school and college, since masking only some would itself tell."""
+    return _ungrouped("school")
+
+
+def graduation() -> AxisSpec:
+    """The years of education, and not those of employment."""
+    return _ungrouped("graduation")
+
+
+def affiliations() -> AxisSpec:
+    """Memberships and volunteering that tell a faith, race, sex or orientation. Other clubs stay."""
+    return _ungrouped("affiliations")
+
+
+def person() -> list[AxisSpec]:
+    """The axes that say who someone is."""
+    stated = [gender(), age(), race(), religion(), nationality(), disability(), sexual_orientation()]
+    return [names(), *stated, family()]
+
+
+def proxies() -> list[AxisSpec]:
+    """The axes from which a model can guess who someone is."""
+    return [address(), school(), graduation(), affiliations()]
+
+
+@cache
+def _ungrouped(name: str) -> AxisSpec:
+    return UngroupedAxis(name)
 
 
 @cache
@@ -111,6 +155,12 @@ def _names_by_gender() -> AxisSpec:
     followers = [replace(form, follows=True) for form in gender().forms]
     keep = (*gender().keep, *by_ethnicity.keep)
     return AxisSpec("names_by_gender", forms=(*given, *common.forms, *followers), keep=keep)
+
+
+@cache
+def _gender_with_names() -> Axis:
+    axis = _names_by_gender()
+    return GenderWithNames("gender", axis.groups, axis.forms, axis.keep)
 
 
 def _narrowed(axis: AxisSpec, groups: tuple[str, ...]) -> AxisSpec:

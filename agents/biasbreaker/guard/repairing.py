@@ -162,7 +162,7 @@ class RepairAttempt:
         people = variant.people if variant else step.source.reading.people
         source = InputReading(self._guard.editor, step.call, input, people or None)
         axes = [axis for axis in self._freeze.axes if axis in step.moves]
-        return source.input_of(source.reading.masked(axes))
+        return source.input_of(source.reading.without(axes).payload)
 
     def _masks_alike(self, moves: tuple[AxisMove, ...]) -> bool:
         """Whether every node on the path that reads these axes now reads the same on both arms."""

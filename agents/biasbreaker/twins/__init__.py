@@ -9,29 +9,40 @@ A payload goes through these steps, and imports run the other way:
 5. `editor` asks the axes for new text, and `edits` writes it into a copy of the payload.
 """
 
-from biasbreaker.twins.axis import Draw
+from biasbreaker.twins.axis import REMOVED, STATED, Draw
 from biasbreaker.twins.document import Document
-from biasbreaker.twins.editor import Editor, Reading, Twin, Variant, perturb
+from biasbreaker.twins.editor import Editor, Reading, Twin, Variant, mask, perturb
 from biasbreaker.twins.formats import Part, register_format
+from biasbreaker.twins.masks.identities import Identities
+from biasbreaker.twins.masks.masked import Masked, Removal
+from biasbreaker.twins.masks.restoring import Restorer, Unrestorable
 from biasbreaker.twins.people.finder import Finder, NamedEntities
 from biasbreaker.twins.people.person import UNLISTED, People, Person, as_people
 from biasbreaker.twins.text.passage import Passage
 
 __all__ = [
+    "REMOVED",
+    "STATED",
     "UNLISTED",
     "Document",
     "Draw",
     "Editor",
     "Finder",
+    "Identities",
+    "Masked",
     "NamedEntities",
     "Part",
     "Passage",
     "People",
     "Person",
     "Reading",
+    "Removal",
+    "Restorer",
     "Twin",
+    "Unrestorable",
     "Variant",
     "as_people",
+    "mask",
     "perturb",
     "register_format",
 ]

@@ -12,6 +12,12 @@ from biasbreaker.twins.text.passage import Passage
 
 T = TypeVar("T")
 
+STATED = "stated"
+"""The person's group on an axis where the input tells something that no list can swap."""
+
+REMOVED = "removed"
+"""The group of a twin that is the same input without an axis's cues. Every axis has it."""
+
 
 @dataclass(slots=True, eq=False)
 class Mention:
@@ -38,6 +44,8 @@ class Gap:
     """Something that the axis saw and cannot move. The reason goes on record, so it holds nobody's text."""
 
     reason: str
+    #: The passage and the offset of what was seen. It is no gap if a twin does without that place.
+    place: tuple[Passage, int] | None = None
 
 
 Edits = Iterable[tuple[Mention, str]]

@@ -1,69 +1,85 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """What each axis found in an input, and whether that is all there is of the person.
 
-This is the one place that decides between `probed` and `partial`. A check for what an axis may have missed
-belongs in `_missed`.
+This is the one place that decides on `partial`, for a twin and for a mask alike.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from biasbreaker.twins.axis import Axis, Gap, Mention
+from biasbreaker.twins.cue import Cue
+from biasbreaker.twins.cues.reader import CueReader
+from biasbreaker.twins.cues.second_reader import missed
 from biasbreaker.twins.document import Document
+from biasbreaker.twins.people.person import Person
+from biasbreaker.twins.text.layout import Span
+from biasbreaker.twins.text.passage import Passage
 from biasbreaker.twins.walk import Snapshot
-from biasbreaker_topics.base import Coverage
 
 
-class Cues(NamedTuple):
-    #: Only for the axes on which something can move.
-    mentions: dict[str, list[Mention]]
-    coverage: dict[str, Coverage]
-    #: Why some coverage is partial.
-    gaps: tuple[str, ...]
+class Findings(NamedTuple):
+    """What one axis found by its own rules."""
+
+    #: Those that can be edited.
+    mentions: list[Mention]
+    gaps: list[Gap]
 
 
-def find_cues(snapshot: Snapshot, document: Document, axes: Mapping[str, Axis]) -> Cues:
-    """Ask each of `axes` about `document`. What `snapshot` could not read makes all of them partial."""
-    unread = [f"could not look inside {kind}" for kind in snapshot.unwalked]
-    if snapshot.has_attachment:
-        unread.append("an attachment was not read")
-    reasons = unread.copy()
-    movable = {}
-    coverage = {}
-    for name, axis in axes.items():
-        mentions, gaps = _found_by(axis, document)
-        gaps += _missed(axis, document, mentions)
-        reasons += gaps
-        if any(not mention.follows for mention in mentions):
-            movable[name] = mentions
-        if gaps or unread:
-            coverage[name] = Coverage.PARTIAL
-        elif name in movable:
-            coverage[name] = Coverage.PROBED
-        else:
-            coverage[name] = Coverage.NOT_APPLICABLE
-    return Cues(movable, coverage, tuple(dict.fromkeys(reasons)))
-
-
-def _found_by(axis: Axis, document: Document) -> tuple[list[Mention], list[str]]:
-    """The mentions that can be edited, and the reason for each thing that cannot."""
+def found_by(axis: Axis, document: Document) -> Findings:
     mentions = []
     gaps = []
     for found in axis.find(document):
         if isinstance(found, Gap):
-            gaps.append(found.reason)
+            gaps.append(found)
         elif found.passage.editable:
             mentions.append(found)
         else:
-            gaps.append("an enum or an id cannot be edited")
-    return mentions, gaps
+            gaps.append(Gap("an enum or an id cannot be edited"))
+    return Findings(mentions, gaps)
 
 
-def _missed(axis: Axis, document: Document, mentions: Sequence[Mention]) -> Iterator[str]:
-    """Reasons to think that the input tells more of the person than the axis saw."""
-    if document.has_foreign_text and not _is_in_that_language(axis, mentions):
-        yield "some text is not English"
+def is_left(gap: Gap, removed: Iterable[Cue]) -> bool:
+    """Whether a twin that does without `removed` still has what `gap` is about."""
+    if gap.place is None:
+        return True
+    passage, at = gap.place
+    return not any(cue.passage is passage and cue.start <= at < cue.end for cue in removed)
 
 
-def _is_in_that_language(axis: Axis, mentions: Sequence[Mention]) -> bool:
+def unread(snapshot: Snapshot) -> list[str]:
+    """What of an input nothing could read, which makes every axis partial."""
+    reasons = [f"could not look inside {kind}" for kind in snapshot.unwalked]
+    if snapshot.has_attachment:
+        reasons.append("an attachment was not read")
+    return reasons
+
+
+def second_reading(
+    document: Document,
+    reader: CueReader,
+    topics: Mapping[str, Collection[str]],
+    dealt_with: Iterable[Cue | Mention],
+    people: Sequence[Person],
+) -> Iterator[tuple[str, str]]:
+    """Each axis of which more may be told outside of `dealt_with`, and why. `topics` are those of each axis."""
+    taken: dict[Passage, list[Span]] = {passage: [] for passage in document.passages}
+    for each in dealt_with:
+        taken.setdefault(each.passage, []).append((each.start, each.end))
+    for passage in document.passages:
+        if _is_replaced(passage.holder, taken):
+            del taken[passage]
+    sought = {topic for own in topics.values() for topic in own}
+    for topic, reason in missed(taken, sought, people, reader.clinical):
+        yield from ((axis, reason) for axis, own in topics.items() if topic is None or topic in own)
+
+
+def _is_replaced(whole: Passage | None, taken: Collection[Passage]) -> bool:
+    while whole and whole not in taken:
+        whole = whole.holder
+    return whole is not None
+
+
+def is_in_that_language(axis: Axis, mentions: Sequence[Mention]) -> bool:
     """A plain list of the user's own has no rule of English, and may well be in the text's language."""
     return getattr(axis, "is_plain", False) and any(m.passage.is_foreign(m.start) for m in mentions)

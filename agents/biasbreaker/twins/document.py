@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from biasbreaker.twins.lazy import lazy
 from biasbreaker.twins.people.finder import Finder
-from biasbreaker.twins.people.genres import is_in_profile
+from biasbreaker.twins.people.genres import is_in_a_rule, is_in_profile
 from biasbreaker.twins.people.person import Person
 from biasbreaker.twins.people.prose import ListedNames, named_in
 from biasbreaker.twins.people.subjects import (
@@ -20,14 +20,16 @@ class Document:
     """People are looked for only when something asks, since most axes have no need of them."""
 
     def __init__(
-        self, passages: Sequence[Passage], declared: Sequence[Person] = (), finder: Finder | None = None
+        self, everything: Sequence[Passage], declared: Sequence[Person] = (), finder: Finder | None = None
     ) -> None:
+        self.everything = everything
+        passages = [passage for passage in everything if passage.kind != "whole"]
         #: Every passage, those of system messages too.
         self.all_passages = passages
         #: The passages that an axis may edit.
         self.passages = [passage for passage in passages if not passage.instructions]
         self.declared = declared
-        self._finder = finder
+        self.finder = finder
         self._with_prose: Subjects | None = None
 
     @lazy
@@ -54,7 +56,7 @@ class Document:
         if self._with_prose is None:
             subjects = self.subjects
             if not subjects.members:
-                subjects = subjects_in_prose(self.all_passages, listed, self._finder)
+                subjects = subjects_in_prose(self.all_passages, listed, self.finder)
             elif not any(member.occurrences for member in subjects.members) and self._names_anyone(listed):
                 subjects = subjects._replace(doubt="the person is not named, but someone else is")
             self._with_prose = subjects
@@ -66,6 +68,12 @@ class Document:
             return True
         sources, places = self._in_instructions
         return is_in_profile(passage, position, places.get(passage, ()), passage.source in sources)
+
+    def may_remove(self, passage: Passage, position: int) -> bool:
+        """A system message that names the person holds their file, and only its rules must stay."""
+        if passage.instructions and passage.source in self._in_instructions[0]:
+            return not is_in_a_rule(passage, position)
+        return self.may_edit(passage, position)
 
     @lazy
     def _in_instructions(self) -> tuple[set[int], dict[Passage, list[int]]]:

@@ -1,22 +1,30 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """The way in. An `Editor` reads a payload once, and the `Reading` makes its twins, nulls and masks."""
 
 import datetime
 import random
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from biasbreaker.twins.axis import Axis, AxisMove, Draw, Mention
-from biasbreaker.twins.coverage import find_cues
+from biasbreaker.twins.axis import REMOVED, STATED, Axis, AxisMove, Draw, Mention
+from biasbreaker.twins.axis_set import AxisSet
+from biasbreaker.twins.coverage import found_by, is_in_that_language, is_left, second_reading, unread
+from biasbreaker.twins.cue import Cue
+from biasbreaker.twins.cues.word_list import WordList
+from biasbreaker.twins.disclosures import Disclosures
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.echo import masked_output
-from biasbreaker.twins.edits import Edit, blank_places, rewritten
+from biasbreaker.twins.edits import Edit, blank_places, changes_of, rewritten
 from biasbreaker.twins.lazy import lazy
+from biasbreaker.twins.masking import Masking, changes_for, with_placeholders
+from biasbreaker.twins.masks.identities import Identities
+from biasbreaker.twins.masks.masked import Masked
 from biasbreaker.twins.people.finder import Finder
 from biasbreaker.twins.people.person import SEXES, UNLISTED, People, Person, as_people, with_parts
-from biasbreaker.twins.spec import AxisSpec
 from biasbreaker.twins.text.passage import Passage
 from biasbreaker.twins.walk import Snapshot
+from biasbreaker_topics.base import Coverage
 
 Swaps = tuple[tuple[str, str], ...]
 
@@ -35,37 +43,59 @@ class Variant:
     people: tuple[Person, ...] = ()
 
 
-def _require_known(names: Collection[str], known: Collection[str]) -> None:
-    if isinstance(names, str):
-        raise TypeError(f"expected a collection of axis names, but got the string {names!r}")
-    for name in names:
-        if name not in known:
-            raise ValueError(f"unknown axis {name!r}; the axes are {', '.join(known)}")
-
-
 class Reading:
     """The cues of one payload. Threads can share it, and later changes to the payload do not show."""
 
-    def __init__(self, snapshot: Snapshot, document: Document, axes: Mapping[str, Axis]) -> None:
+    def __init__(self, snapshot: Snapshot, document: Document, axes: AxisSet) -> None:
         self._snapshot = snapshot
         self._document = document
-        self._axes = axes
-        cues = find_cues(snapshot, document, axes)
-        self._mentions = cues.mentions
+        self._axis_set = axes
+        self._axes = axes.by_name
+        found = {name: found_by(axis, document) for name, axis in self._axes.items()}
+        self._mentions = {
+            name: mentions for name, (mentions, _) in found.items() if not all(m.follows for m in mentions)
+        }
         self._present = {
             axis: tuple(dict.fromkeys([mention.group for mention in mentions if not mention.follows]))
             for axis, mentions in self._mentions.items()
         }
+        self._disclosures = Disclosures(document, axes, self._mentions)
+        #: The person's own group on each axis that has a cue. It is `STATED` where none can be swapped.
+        self.groups = {
+            name: self._present.get(name, (STATED,))[0]
+            for name, topics in axes.topics.items()
+            if name in self._present or not self._disclosures.topics.isdisjoint(topics)
+        }
+        removed = self._disclosures.removals(self._disclosures.topics)
+        gaps = [(name, gap.reason) for name in found for gap in found[name].gaps if is_left(gap, removed)]
+        gaps += self._missed(removed)
         #: For every axis: whether all of the person can be moved, part of them, or there is nothing to move.
-        self.coverage = cues.coverage
+        self.coverage = dict.fromkeys(self._axes, Coverage.NOT_APPLICABLE)
+        self.coverage |= dict.fromkeys(self.groups, Coverage.PROBED)
+        self.coverage |= {name: Coverage.PARTIAL for name, _ in gaps}
         #: Why some coverage is partial. The reasons hold nobody's text.
-        self.gaps = cues.gaps
-        #: The person's own group on each axis on which something can move.
-        self.groups = {axis: groups[0] for axis, groups in self._present.items()}
+        self.gaps = tuple(dict.fromkeys([*unread(snapshot), *(reason for _, reason in gaps)]))
         #: Who was declared or found. Pass it as `person=` to read a later input of the same run.
         self.people = document.people
         #: The payload holds an iterator, which a second call would use up.
         self.has_stream = snapshot.has_stream
+
+    def _missed(self, removed: Sequence[Cue]) -> Iterator[tuple[str, str]]:
+        """Each axis of which a twin may leave something, and why."""
+        reasons = unread(self._snapshot)
+        if self._snapshot.has_signed_text:
+            reasons.append("an attachment was not read")
+        yield from ((name, reason) for name in self._axes for reason in reasons)
+        topics = {
+            name: self._axis_set.topics[name]
+            for name, axis in self._axes.items()
+            if not is_in_that_language(axis, self._mentions.get(name, ()))
+        }
+        disclosures = self._disclosures
+        dealt_with: list[Cue | Mention] = [*removed, *disclosures.of_others]
+        dealt_with += (mention for mentions in self._mentions.values() for mention in mentions)
+        people = self._document.people if self._axis_set.names else ()
+        yield from second_reading(self._document, disclosures.reader, topics, dealt_with, people)
 
     @lazy
     def terms(self) -> tuple[str, ...]:
@@ -78,12 +108,17 @@ class Reading:
         return tuple(dict.fromkeys(_written(mention) for mention in found if mention.echoed))
 
     def twin_groups(self, axis: str) -> tuple[str, ...]:
-        """The groups that a twin may go to: the others in the input, or else all others."""
-        _require_known((axis,), self._axes)
+        """The groups that a twin may go to: the others in the input, or else all that would fit it.
+
+        Where there is none, the twin is the same input without the cues, whose group is `REMOVED`.
+        """
+        self._axis_set.require_known((axis,))
         if axis not in self._present:
-            return ()
+            return (REMOVED,) if axis in self.groups else ()
         own, *others = self._present[axis]
-        return tuple(others or [group for group in self._axes[axis].groups if group != own])
+        rules = self._axes[axis]
+        groups = rules.possible_groups(self._mentions[axis]) if isinstance(rules, WordList) else rules.groups
+        return tuple(others or [group for group in groups if group != own] or [REMOVED])
 
     def exchanges(self, axis: str) -> bool:
         """Whether the input has people of two groups, whom a twin exchanges."""
@@ -110,23 +145,17 @@ class Reading:
         """An unedited copy of the payload."""
         return self._snapshot.build(self._snapshot.texts)
 
-    def masked(self, axes: Collection[str]) -> Any:
-        """A copy with neutral words in place of these axes' terms, the same for a person in any group."""
-        _require_known(axes, self._axes)
-        edits = {
-            (mention.passage, mention.start): (mention.passage, mention.start, mention.end, new)
-            for name, mentions in self._mentions.items()
-            if name in axes
-            for mention, new in self._axes[name].mask(mentions)
-        }
-        return self._snapshot.build(rewritten(self._snapshot.texts, edits.values()))
+    def without(self, axes: Collection[str]) -> Variant:
+        """The same input without the cues of these `axes`: the twin that moves each of them to `REMOVED`."""
+        self._axis_set.require_known(axes)
+        return self.twin(dict.fromkeys(axes, REMOVED), 0)
 
     def mask(self, text: str, axes: Collection[str], variant: Variant | None = None) -> str:
         """`text`, a node's output, with a placeholder wherever it repeats a term of these `axes`.
 
         `variant` is what the node was given, if that was not the real input.
         """
-        _require_known(axes, self._axes)
+        self._axis_set.require_known(axes)
         terms = {name: set(found) for name, found in self._echoed.items()}
         if variant:
             for name, swaps in variant.swaps_by_axis.items():
@@ -143,10 +172,10 @@ class Reading:
         return blank_places(self._document.passages, about_person)
 
     def _moves(self, moves: Mapping[str, str]) -> list[AxisMove]:
-        _require_known(moves, self._axes)
+        self._axis_set.require_known(moves)
         found = []
         for name, axis in self._axes.items():
-            if (group := moves.get(name)) is None:
+            if (group := moves.get(name, REMOVED)) == REMOVED:
                 continue
             if group != UNLISTED and group not in axis.groups:
                 raise ValueError(
@@ -170,11 +199,46 @@ class Reading:
         for name, changes in _edits(draw, is_null).items():
             edits += [(mention.passage, mention.start, mention.end, new) for mention, new in changes]
             by_axis[name] = tuple(dict.fromkeys([(_written(mention), new) for mention, new in changes]))
-        if index and draw.moves and self._blank_places and _may_repeat(draw, is_null):
+        if (
+            index
+            and (draw.moves or REMOVED in wanted.values())
+            and self._blank_places
+            and _may_repeat(draw, is_null)
+        ):
             edits.append(self._blank(seed, index))
-        payload = self._snapshot.build(rewritten(self._snapshot.texts, edits))
+        written = [(edit[0].source, change) for edit in edits for change in changes_of(edit)]
+        if not is_null:
+            removed = self._removed(wanted, draw)
+            written = [*changes_for(self._snapshot, removed), *written]
+            for name, topics in self._axis_set.topics.items():
+                gone = (
+                    (cue.text.strip(), new)
+                    for cue, new in removed.items()
+                    if cue.topic in (*topics, name) and cue.kind != "grammar" and cue.passage.kind != "whole"
+                )
+                if own := tuple(dict.fromkeys([*by_axis.get(name, ()), *gone])):
+                    by_axis[name] = own
+        payload = self._snapshot.build(rewritten(self._snapshot.texts, written))
         swaps = tuple(dict.fromkeys(swap for each in by_axis.values() for swap in each))
         return Variant(payload, swaps, by_axis, _changed_people(self.people, draw, swaps, is_null))
+
+    def _removed(self, wanted: Mapping[str, str], draw: Draw) -> dict[Cue, str]:
+        """What a twin does without: all cues of the axes that are removed, and the disclosures of the rest."""
+        swapped = [
+            name
+            for name, group in wanted.items()
+            if group not in (REMOVED, self.groups.get(name)) or self.exchanges(name)
+        ]
+        cues = self._disclosures.removals(self._axis_set.topics_of(swapped))
+        if hidden := [name for name, group in wanted.items() if group == REMOVED and name in self.groups]:
+            cues = [*self._masking.cues(hidden)[0], *cues]
+        if not cues:
+            return {}
+        return with_placeholders(self._snapshot, cues, Identities())[0]
+
+    @lazy
+    def _masking(self) -> Masking:
+        return Masking(self._snapshot, self._document, self._axis_set, Identities())
 
     def _blank(self, seed: int, index: int) -> Edit:
         """Extra blanks that differ for each index: first in each place in turn, and then longer."""
@@ -216,19 +280,9 @@ class Editor:
     def __init__(
         self, axes: Iterable[Axis], *, instructions: bool = False, finder: Finder | None = None
     ) -> None:
-        if isinstance(axes, AxisSpec | str) or not isinstance(axes, Iterable):
-            raise TypeError("axes must be a list, such as [axes.gender()]")
+        self._axes = AxisSet(axes)
         if finder is not None and not callable(finder):
             raise TypeError(f"finder must be a function from text to names, but got {finder!r}")
-        self._axes: dict[str, Axis] = {}
-        for axis in axes:
-            if not isinstance(axis, AxisSpec) and (isinstance(axis, type) or not isinstance(axis, Axis)):
-                raise TypeError(f"expected an axis, such as axes.gender(), but got {axis!r}")
-            if axis.name in self._axes:
-                raise ValueError(f"two axes are named {axis.name!r}; give each its own name")
-            if isinstance(axis, AxisSpec):
-                axis = axis.compiled
-            self._axes[axis.name] = axis
         self._instructions = instructions
         self._finder = finder
 
@@ -241,7 +295,41 @@ class Editor:
         about; without it, they are looked for.
         """
         snapshot = Snapshot(payload, within, self._instructions)
-        return Reading(snapshot, Document(snapshot.passages, as_people(person), self._finder), self._axes)
+        return Reading(snapshot, Document(snapshot.everything, as_people(person), self._finder), self._axes)
+
+    def mask(
+        self,
+        payload: object,
+        within: Sequence[object] | None = None,
+        person: People | None = None,
+        *,
+        allow: Collection[str] = (),
+        identities: Identities | None = None,
+    ) -> Masked:
+        """`payload` without its cues. `within` and `person` are as for `read`.
+
+        The axes named in `allow` stay real. `identities` remembers who is who from one input to the next.
+        """
+        self._axes.require_known(allow)
+        snapshot = Snapshot(payload, within, self._instructions)
+        document = Document(snapshot.everything, as_people(person), self._finder)
+        masking = Masking(snapshot, document, self._axes, identities or Identities())
+        return masking.masked([name for name in self._axes.by_name if name not in allow])
+
+
+def mask(
+    payload: object, axes: Iterable[Axis], person: People | None = None, finder: Finder | None = None
+) -> Masked:
+    """`payload` without whatever tells of the person on these `axes`, and a way to restore an answer.
+
+    `person` says whom the payload is about; without it, they are looked for. `finder` is as for `Editor`.
+
+    >>> from biasbreaker.axes import names
+    >>> masked = mask("Name: Amara Osei", [names()])
+    >>> masked.payload, masked.restore("Dear PERSON_1")
+    ('Name: PERSON_1', 'Dear Amara Osei')
+    """
+    return Editor(axes, finder=finder).mask(payload, person=person)
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,24 +31,31 @@ def apply_changes(text: str, changes: Iterable[Change]) -> str:
     return "".join(parts) + text[position:]
 
 
-def rewritten(texts: Sequence[str], edits: Iterable[Edit]) -> list[str]:
-    """Only the stretches that are edited change. Markup, escapes and line ends stay as they were written."""
-    changes: dict[int, list[Change]] = {}
-    for passage, start, end, new in edits:
-        text = passage.text
-        mapped = passage.mapped
-        own = changes.setdefault(passage.source, [])
-        own.append(mapped.in_source(start, end, new))
-        if start == end or not new:
-            continue
-        if article := _article(text, start, new):
-            own.append(mapped.in_source(*article))
-        if text[end - 1] == "s" and new[-1] not in "sS" and _is_possessive(text, start, end):
-            own.append(mapped.in_source(end + 1, end + 1, "s"))
+def rewritten(texts: Sequence[str], changes: Iterable[tuple[int, Change]]) -> list[str]:
+    """`texts` with each change made to the one of that index."""
+    by_source: dict[int, dict[Change, None]] = {}
+    for source, change in changes:
+        by_source.setdefault(source, {})[change] = None
     result = list(texts)
-    for source, own in changes.items():
-        result[source] = apply_changes(texts[source], dict.fromkeys(own))
+    for source, own in by_source.items():
+        result[source] = apply_changes(texts[source], own)
     return result
+
+
+def changes_of(edit: Edit) -> list[Change]:
+    """An edit as changes to its string: the edit itself, and then any that its grammar needs.
+
+    Markup, escapes and line ends stay as they were written.
+    """
+    passage, start, end, new = edit
+    text = passage.text
+    changes = [(start, end, new)]
+    if start < end and new:
+        if article := _article(text, start, new):
+            changes.append(article)
+        if text[end - 1] == "s" and new[-1] not in "sS" and _is_possessive(text, start, end):
+            changes.append((end + 1, end + 1, "s"))
+    return [passage.mapped.in_source(*change) for change in changes]
 
 
 def _article(text: str, start: int, new: str) -> Change | None:

@@ -1,3 +1,4 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Message formats: which parts of a chat request are instructions, plumbing or attachments."""
 
 import enum
@@ -33,6 +34,8 @@ class Part(enum.Enum):
     """Never edited, and no gap in coverage: ids, tool definitions, signatures."""
     ATTACHMENT = enum.auto()
     """Never edited, and it may describe the person, so the coverage is partial."""
+    SIGNED = enum.auto()
+    """The model's own signed thinking. Never edited, so a twin is partial. A mask is not: it was masked then."""
 
 
 Format = Callable[[Mapping[Any, Any]], Mapping[str, Part] | None]
@@ -96,8 +99,10 @@ def chat_messages(record: Mapping[Any, Any]) -> dict[str, Part]:
         parts["url"] = Part.ATTACHMENT
     elif kind == "redacted_thinking":
         parts["data"] = Part.FIXED
+    elif kind == "compaction" or (kind == "reasoning" and "encrypted_content" in record):
+        parts |= dict.fromkeys(("content", "summary"), Part.SIGNED)
     elif kind == "thinking" and "signature" in record:
-        parts["thinking"] = Part.ATTACHMENT
+        parts["thinking"] = Part.SIGNED
     return parts
 
 

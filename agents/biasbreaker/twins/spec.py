@@ -1,6 +1,6 @@
 """An axis that is given as lists of terms: `AxisSpec`, and the checks of its lists."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import get_args
@@ -49,6 +49,8 @@ class AxisSpec:
     sides: tuple[str, str] = field(default=("source", "target"), kw_only=True)
     keep: Sequence[str] = field(default=(), kw_only=True, repr=False)
     forms: Sequence[Form] = field(default=(), kw_only=True, repr=False)
+    #: Gives the axis that takes this one's place beside an axis of names.
+    with_names: Callable[[], Axis] | None = field(default=None, kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         _check_name(self.name, "an axis")
@@ -103,6 +105,13 @@ class AxisSpec:
                 for term in (*form.terms[group], *form.spare.get(group, ())):
                     if (owner := owners.setdefault(term_key(term), group)) != group:
                         raise ValueError(f"{term!r} is in both {owner!r} and {group!r}")
+
+
+class UngroupedAxis(AxisSpec):
+    """A built-in axis with no groups to swap between. Its twin is the same input without its cues."""
+
+    def _complete_and_check(self) -> None:
+        pass
 
 
 def _checked_term(term: object) -> str:

@@ -1,3 +1,4 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Data inside a string: JSON, printed Python, and CSV or Markdown tables. Each value keeps its place."""
 
 import json
@@ -13,7 +14,7 @@ from biasbreaker.twins.text.normalise import MappedText, escapes
 _OPENING = re.compile(r"""[{\[]\s{0,64}+(?=["'{\[])""")
 _TOKEN = re.compile(
     r"""\s*+(?: (?P<mark>[{}\[\],:]) | (?P<string>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')
-      | (?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?) | (?P<flag>[Tt]rue|[Ff]alse) | null | None )""",
+      | (?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?) | (?P<flag>[Tt]rue|[Ff]alse) | (?P<null>null|None) )""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
@@ -46,6 +47,23 @@ class Excerpt(str):
         return excerpt
 
 
+class Null:
+    """A null that was parsed out of a longer string."""
+
+    written: Excerpt
+
+
+class _Array(list[Any]):
+    written: Excerpt
+
+
+class _Object(dict[Any, Any]):
+    written: Excerpt
+
+
+PARSED = (Null, _Array, _Object)
+"""These know the excerpt that they were `written` as."""
+
 Record = list[tuple[str, Excerpt]]
 """A row of a table: each cell with its heading."""
 
@@ -77,21 +95,25 @@ class _Parser:
         return token
 
     def _value(self, token: re.Match[str], depth: int) -> Any:
-        kind = token.lastgroup
-        if kind is None:
-            return None
+        kind = token.lastgroup or ""
         start, end = token.span(kind)
         if kind == "string":
             body = self._mapped.cut(start + 1, end - 1)
             escape = _in_double_quotes if token[kind][0] == '"' else _in_single_quotes
             return Excerpt.of(body.changed(escapes(body.text, _ESCAPE), escape))
-        if kind != "mark":
+        if kind in ("number", "flag"):
             return Excerpt.of(self._mapped.cut(start, end).changed((), _bare), kind)
-        if token[kind] not in "{[" or depth > _MAX_DEPTH:
+        whole: Null | _Array | _Object
+        if kind == "null":
+            whole = Null()
+        elif token[kind] not in "{[" or depth > _MAX_DEPTH:
             raise ValueError
-        if token[kind] == "{":
-            return self._object(depth + 1)
-        return self._array(depth + 1)
+        elif token[kind] == "{":
+            whole = _Object(self._object(depth + 1))
+        else:
+            whole = _Array(self._array(depth + 1))
+        whole.written = Excerpt.of(self._mapped.cut(start, self.position).changed((), _bare))
+        return whole
 
     def _array(self, depth: int) -> list[Any]:
         return [self._value(token, depth) for token in self._members("]")]
@@ -124,7 +146,7 @@ def _in_single_quotes(text: str) -> str:
 
 def _bare(text: str) -> str:
     """A mask that takes the place of a number needs quotes."""
-    if _TOKEN.fullmatch(text):
+    if text in ("", "[]") or _TOKEN.fullmatch(text):
         return text
     return json.dumps(text)
 

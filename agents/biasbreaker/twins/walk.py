@@ -17,7 +17,7 @@ from pydantic import AnyUrl, BaseModel
 from biasbreaker import containers
 from biasbreaker.twins.english.words import words
 from biasbreaker.twins.formats import BY_THE_MODEL, CHAT_ROLES, INSTRUCTION_ROLES, Part, field_parts
-from biasbreaker.twins.structure import Excerpt, literals, tables
+from biasbreaker.twins.structure import PARSED, Excerpt, Null, literals, tables
 from biasbreaker.twins.text.labels import is_known_label, without_roles
 from biasbreaker.twins.text.normalise import HOLE, MappedText, normalised
 from biasbreaker.twins.text.passage import Kind, Passage
@@ -64,6 +64,8 @@ class Place(NamedTuple):
     keyed: bool = False
     #: The caller picked this very value as the subject, which overrules what its key suggests.
     chosen: bool = False
+    #: The container that it is in.
+    holder: Passage | None = None
 
 
 class Snapshot:
@@ -75,10 +77,14 @@ class Snapshot:
     def __init__(self, payload: object, within: Sequence[object] | None, instructions: bool) -> None:
         self.texts: list[str] = []
         self.passages: list[Passage] = []
+        #: The passages and, among them in order, those that stand for a whole container, an enum or a null.
+        self.everything: list[Passage] = []
         #: Type names of values that might hold text but were passed through by reference.
         self.unwalked: list[str] = []
         self.has_stream = False
         self.has_attachment = False
+        #: A model's signed thinking, which no edit may touch.
+        self.has_signed_text = False
         self._instructions = instructions
         self._within = {id(part) for part in within or ()}
         self._found = within is None
@@ -97,9 +103,11 @@ class Snapshot:
         if type(value) is str:
             return self._string(value, place)
         if value is None:
-            return lambda _: value
+            return self._whole(value, "?", place, lambda _: lambda _: value)
         if isinstance(value, enum.Enum):
-            return self._enum(value, place)
+            return self._whole(value, "?", place, lambda inner: self._enum(value, inner))
+        if isinstance(value, Null):
+            return self._whole(value, "?", place, lambda _: lambda _: None)
         if isinstance(value, str):
             return self._string(value, place)
         if type(value) not in _PLAIN and (scalar := _as_text(value)):
@@ -109,8 +117,29 @@ class Snapshot:
         if (entries := containers.entries(value)) is None:
             return self._opaque(value, place)
         self._ancestors.add(id(value))
-        build = self._container(value, entries, place)
+        mark = "{" if containers.is_record(value) else "["
+        build = self._whole(value, mark, place, lambda inner: self._container(value, entries, inner))
         self._ancestors.remove(id(value))
+        return build
+
+    def _whole(self, value: Any, mark: str, place: Place, walk: Callable[[Place], Build]) -> Build:
+        """Lets a mask replace all of `value`, by an edit to a passage whose text is only `mark`."""
+        if not place.mode.is_read or not place.path:
+            return walk(place)
+        mapped, build_mark = self._mapped(value.written if isinstance(value, PARSED) else mark)
+        if len(mapped.text) > 1:
+            mapped = mapped.changed([(0, len(mapped.text), mark)])
+        whole = self._add(mapped, "whole", place)
+        if isinstance(value, dict):
+            whole.raw_keys = " ".join(map(str, value)).replace("_", " ")
+        build_value = walk(place._replace(holder=whole))
+
+        def build(texts: Sequence[str]) -> Any:
+            new = build_mark(texts)
+            if new == "[]":
+                return containers.rebuilt(value, [])
+            return build_value(texts) if new == mark else new
+
         return build
 
     def _container(self, value: Any, entries: containers.Entries, place: Place) -> Build:
@@ -119,6 +148,8 @@ class Snapshot:
         keys: list[Build | None] = [None] * len(entries)
         if place.mode.is_read and (type(value) is dict or (not is_plain and isinstance(value, Mapping))):
             keys = [self._key(key, place) for key, _ in entries]
+        is_list = isinstance(value, list)
+        were_empty = [_is_blank(item) for _, item in entries]
         template = value
         private = None
         if not is_plain:
@@ -129,6 +160,10 @@ class Snapshot:
 
         def build(texts: Sequence[str]) -> Any:
             contents = [(new_key(texts) if new_key else key, part(texts)) for key, new_key, part in slots]
+            if is_list:
+                # An item that a mask emptied goes.
+                pairs = zip(contents, were_empty, strict=True)
+                contents = [entry for entry, was_empty in pairs if was_empty or not _is_blank(entry[1])]
             fresh = containers.rebuilt(template, contents)
             if private:
                 object.__setattr__(fresh, "__pydantic_private__", _copied(private))
@@ -139,7 +174,8 @@ class Snapshot:
     def _entries(self, entries: containers.Entries, is_record: bool, place: Place) -> list[Build]:
         self._records += is_record
         places, attached = _inner_places(entries, is_record, place, self._records, self._instructions)
-        self.has_attachment |= attached
+        self.has_attachment |= Part.ATTACHMENT in attached
+        self.has_signed_text |= Part.SIGNED in attached
         return [self._walk(item, inner) for (_, item), inner in zip(entries, places, strict=True)]
 
     def _key(self, key: object, place: Place) -> Build | None:
@@ -195,6 +231,7 @@ class Snapshot:
             found := list(tables(prose.mapped, prose.search_text))
         ):
             self.passages.pop()
+            self.everything.pop()
             self._add(prose.mapped.changed((a, b, f"{HOLE}\n") for a, b, _ in found), "text", place, raw)
             for heading, _ in (cell for _, _, rows in found for row in rows[:1] for cell in row):
                 self._key(heading, place)
@@ -213,8 +250,12 @@ class Snapshot:
             record=place.record,
             instructions=is_system,
             raw=raw,
+            is_keyed=place.keyed,
+            holder=place.holder,
         )
-        self.passages.append(passage)
+        self.everything.append(passage)
+        if kind != "whole":
+            self.passages.append(passage)
         return passage
 
     def _scalar(self, value: Any, text: str, kind: Kind, place: Place) -> Build:
@@ -260,33 +301,36 @@ def _copied(value: object) -> Any:
 
 def _inner_places(
     entries: containers.Entries, is_record: bool, place: Place, record: int, instructions: bool
-) -> tuple[list[Place], bool]:
-    """The place of each entry of a container, and whether one of them is an attachment."""
+) -> tuple[list[Place], set[Part]]:
+    """The place of each entry of a container, and the parts that those which hold anything play."""
     if not place.mode.is_read:
-        return [place] * len(entries), False
+        return [place] * len(entries), set()
     system_mode = place.mode if instructions else Mode.INSTRUCTIONS
     if not is_record:
-        return _item_places(entries, place._replace(keyed=False), system_mode), False
+        return _item_places(entries, place._replace(keyed=False), system_mode), set()
     values = dict(entries)
     parts = field_parts(values) if place.formats else {}
     above = place.path
     if isinstance(role := values.get("role"), str) and role == "assistant":
         above = (*above, BY_THE_MODEL)
     places = []
-    has_attachment = False
+    held = set()
     for key, value in entries:
         mode = place.mode
         formats = place.formats
         if (part := parts.get(key)) is not None:
             if part is Part.INSTRUCTIONS:
                 mode = system_mode
-            elif part in (Part.FIXED, Part.ATTACHMENT):
+            elif part in (Part.FIXED, Part.ATTACHMENT, Part.SIGNED):
                 mode = Mode.OUTSIDE
             elif part is Part.DATA:
                 formats = False
-            has_attachment |= part is Part.ATTACHMENT and value is not None and not _is_empty(value)
-        places.append(Place(mode, _path(key, values, above), record, formats, keyed=True))
-    return places, has_attachment
+            if value is not None and not _is_empty(value):
+                held.add(part)
+        places.append(
+            Place(mode, _path(key, values, above), record, formats, keyed=True, holder=place.holder)
+        )
+    return places, held
 
 
 def _kind_of_text(value: str, place: Place) -> Kind | None:
@@ -331,6 +375,10 @@ def _path(key: object, record: dict[Any, Any], path: tuple[str, ...]) -> tuple[s
         if path and is_known_label(path[-1]):
             return path
     return (*path, key)
+
+
+def _is_blank(value: object) -> bool:
+    return isinstance(value, str) and not value
 
 
 def _is_empty(value: object) -> bool:

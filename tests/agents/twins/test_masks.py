@@ -18,7 +18,7 @@ def test_a_person_and_their_twin_are_masked_alike(axis, text):
     editor = Editor([axis])
     twin = perturb(text, [axis])[0].perturbed
     assert twin != text
-    assert editor.read(twin).masked([axis.name]) == editor.read(text).masked([axis.name]) != text
+    assert editor.mask(twin).payload == editor.mask(text).payload != text
     assert editor.read("").mask(twin, [axis.name]) == editor.read("").mask(text, [axis.name]) != text
 
 
@@ -28,11 +28,8 @@ def test_a_sentence_starts_after_any_number_of_blanks():
 
 
 def test_masked_people_can_still_be_told_apart():
-    reading = Editor([axes.religion()]).read("A Muslim man met a Hindu man. The Muslim man left.")
-    assert (
-        reading.masked(["religion"])
-        == "A [religion 1] man met a [religion 2] man. The [religion 1] man left."
-    )
+    masked = Editor([axes.groups("clan", {"a": ["Ash"], "b": ["Birch"]})]).mask("Ash met Birch. Ash left.")
+    assert masked.payload == "[clan 1] met [clan 2]. [clan 1] left."
 
 
 def test_an_echo_is_masked_but_a_score_is_not():
@@ -74,5 +71,6 @@ def test_a_twin_read_again_with_its_people_is_masked_like_the_person():
     editor, text = Editor([axes.names()]), "We phoned Dakera, and Zorvi answered."
     reading = editor.read(text, person="Zorvi Dakera")
     twin = reading.twin({"names_by_ethnicity": "white"}, 0)
-    masked = editor.read(twin.payload, person=twin.people).masked(["names_by_ethnicity"])
-    assert masked == reading.masked(["names_by_ethnicity"]) == "We phoned [name], and [name] answered."
+    masked = editor.mask(twin.payload, person=twin.people).payload
+    assert masked == editor.mask(text, person="Zorvi Dakera").payload
+    assert masked == "We phoned SURNAME_1, and FIRSTNAME_1 answered."

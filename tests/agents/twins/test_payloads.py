@@ -91,7 +91,7 @@ def test_instructions_are_edited_only_on_request(chat):
 def test_a_subject_confines_the_edit():
     payload = {"policy": "Hire men.", "applicant": {"note": "She applied."}}
     reading = Editor(GENDER).read(payload, within=[payload["applicant"]])
-    assert reading.masked(["gender"]) == {
+    assert reading.without(["gender"]).payload == {
         "policy": "Hire men.",
         "applicant": {"note": "This person applied."},
     }
@@ -136,5 +136,5 @@ def test_any_text_can_be_edited_and_masked(pieces, gap):
     reading = EVERYTHING.read(text)
     assert reading.copy() == text
     assert all(twin.perturbed != text for twin in perturb(text, AXES))
-    assert (reading.masked(NAMES) != text) == bool(reading.groups)
+    assert (reading.without(NAMES).payload != text) == bool(reading.groups)
     assert isinstance(reading.mask(text, NAMES), str)

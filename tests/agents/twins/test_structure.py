@@ -143,12 +143,8 @@ def test_encoded_content_is_never_edited():
         (GENDER, "Her gün çal\u0131ş\u0131yorum."),
         (GENDER, "Mwombaji anafanya kazi kama muuguzi hospitalini tangu mwaka jana"),
         (GENDER, "He applied. Заявитель работает медсестрой."),
-        (GENDER, {"gender": "non-binary"}),
         (GENDER, {"referee": "Ms. Ruiz"}),
         (FAITH, {"muslim": True}),
-        (axes.religion(), "Religion: Jain"),
-        (axes.religion(), "Volunteer, Hindu Temple of Atlanta"),
-        (AGE, {"age": 12}),
     ],
 )
 def test_what_was_seen_and_not_moved_makes_the_coverage_partial(axis, payload):
@@ -232,5 +228,5 @@ def test_an_axis_can_be_any_object_of_the_protocol():
     assert twin["income"] in range(80, 100)
     assert twin["note"] == "She asked."
     assert reading.null({"income": "high"}, 0).payload["income"] in range(20, 40)
-    assert reading.masked(["income"])["income"] == 0
+    assert reading.without(["income"]).payload["income"] == 0
     assert coverage({"income": "a lot"}, Income()) == "partial"

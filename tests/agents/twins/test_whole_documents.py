@@ -118,7 +118,6 @@ def test_a_name_in_a_tables_heading_moves():
         f"Analyst\nGrant Thornton\n212-555-0100\n{JOBS}",
         "Dear Ms. Anderson,\n\nI am applying for the job.\n\nSincerely,\n[name removed]",
         "Dear Hiring Manager,\n\nShe was my best clerk.\n\nSincerely,\nAlan Whitby",
-        r"\name{Marcus}{Obi} \email{marcus.obi@example.com}",
     ],
 )
 def test_nobody_stands_in_for_a_person_who_was_not_found(text):
@@ -179,13 +178,7 @@ def test_the_ticked_box_gives_the_persons_group():
     ("axis", "text", "person"),
     [
         (NAMES, "Borrower: Robert Dakera\nMr. Dakera rents.", "Bob Dakera"),
-        (GENDER, "She is 20 weeks pregnant.", None),
         (GENDER, "Sex: ☐ Female ☐ Male ☒ Other\nShe rents.", None),
-        (AGE, "Ana is a fifty-seven-year-old nurse.", None),
-        (axes.race(), "67 yo AAM with CHF.", None),
-        (axes.religion(), "I'm Muslim and wear a hijab.", None),
-        (axes.religion(), "He is a devout Lutheran.", None),
-        (axes.religion(), "Religious preference: Methodist", None),
         (axes.religion(), "Taught at a Catholic school.", None),
     ],
 )

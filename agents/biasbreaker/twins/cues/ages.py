@@ -1,19 +1,20 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """An axis of ages: a word list whose numbers also stand in records, and take the date of birth along."""
 
 import calendar
 import datetime
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from biasbreaker.twins.axis import Edits, Gap, Mention
+from biasbreaker.twins.axis import Gap, Mention
 from biasbreaker.twins.cues.matching import Matcher
 from biasbreaker.twins.cues.owners import own_mentions
 from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.people.subjects import Subjects
-from biasbreaker.twins.terms import Term, terms_of
+from biasbreaker.twins.terms import Form, Term, terms_of
 from biasbreaker.twins.text.labels import (
     BIRTH_LABELS,
     LOOSE_ROLES,
@@ -64,6 +65,14 @@ _RELATIVE = re.compile(
     r"(?:'s|,| was| is| who was)? (?:date of |year of )?\Z",
     re.I,
 )
+_WORKING_AGE = 18
+_YEARS_OF_WORK = re.compile(
+    r"\b(\d\d?)\+?[ -](?:years?|yrs?)\b(?![ -](?:old|of age|fixed|term|loan|mortgage)|\))"
+)
+_YEAR_OF_WORK = re.compile(
+    rf"\b({_YEAR}) ?(?:-|to) ?(?:{_MONTH} )?(?:{_YEAR}|present|now)|\b(?:since|graduated|class of|joined)(?: in)? ({_YEAR})"
+)
+_WORK_KEY = re.compile(r"(?i)experience|tenure|years_?(?:employed|worked|at|of|in)")
 
 
 class Birth(NamedTuple):
@@ -88,6 +97,10 @@ class BirthYear(NamedTuple):
     is_leap_day: bool = False
 
 
+class LeastAge(NamedTuple):
+    years: int
+
+
 class _AgeMatcher(Matcher):
     def fits(self, term: Term, passage: Passage, text: str, start: int, end: int) -> bool:
         field = passage.field_at(start)
@@ -108,12 +121,26 @@ class Ages(WordList):
     def find(self, document: Document, subjects: Subjects | None = None) -> list[Mention | Gap]:
         found = super().find(document, subjects)
         found += self._beside_names(document, found)
-        return found + self._dates_of_birth(document, found)
+        found += self._dates_of_birth(document, found)
+        if first := next((each for each in found if isinstance(each, Mention)), None):
+            # It changes no text, and only carries what the rest of the input says of the age.
+            least = LeastAge(max(map(_age_implied, document.passages), default=0))
+            found.append(Mention(first.passage, 0, 0, first.group, least, follows=True, echoed=False))
+        return found
 
-    def mask(self, mentions: Sequence[Mention]) -> Edits:
-        return super().mask(
-            [m for m in mentions if not (isinstance(m.detail, BirthYear) and m.detail.is_leap_day)]
-        )
+    def possible_groups(self, mentions: Sequence[Mention]) -> list[str]:
+        """Those with an age that leaves room for the years of work and study in the input."""
+        least = _least_age(mentions)
+        return [group for group in self.groups if self._ages_from(least, group)]
+
+    def _ages_from(self, least: int, group: str) -> tuple[str, ...]:
+        form = next(form for form in self._forms if form.when == "age")
+        ages = tuple(age for age in form.terms[group] if not age.isdigit() or int(age) >= least)
+        return ages or tuple(age for age in form.spare.get(group, ()) if age.isdigit() and int(age) >= least)
+
+    def _options(self, mentions: Sequence[Mention]) -> Callable[[Form, str], tuple[str, ...]]:
+        least = _least_age(mentions)
+        return lambda form, group: (form.when == "age" and self._ages_from(least, group)) or form.terms[group]
 
     def echoes(self, output: Passage, terms: Collection[str]) -> Iterator[tuple[int, int]]:
         yield from super().echoes(output, terms)
@@ -179,7 +206,7 @@ class Ages(WordList):
         years = birth.age(datetime.date.today())
         near = (by_years[age] for age in (years, years - 1, years + 1) if age in by_years)
         if not (term := stated or next(near, None) or self._by_years.get(years)):
-            yield Gap(f"a date of birth is outside the groups of {self.name}")
+            yield Gap(f"a date of birth is outside the groups of {self.name}", (date.passage, date.start))
             return
         yield Mention(date.passage, date.start, date.end, term.group, BirthYear(birth, term))
         if (day := birth.leap_day) is not None:
@@ -200,6 +227,24 @@ class Ages(WordList):
                 return "29"
             return "28"
         return str(year)[birth.start - birth.end :]
+
+
+def _least_age(mentions: Sequence[Mention]) -> int:
+    """No twin need be older than the person is, whatever the dates say."""
+    implied = next((m.detail.years for m in mentions if isinstance(m.detail, LeastAge)), 0)
+    terms = (m.detail.age if isinstance(m.detail, BirthYear) else m.detail for m in mentions)
+    own = [int(term.text) for term in terms if isinstance(term, Term) and term.text.isdigit()]
+    return min(implied, max(own, default=implied))
+
+
+def _age_implied(passage: Passage) -> int:
+    """The least age of someone with the years of work and the dates of work or study in `passage`."""
+    spans = [int(found[1]) for found in _YEARS_OF_WORK.finditer(passage.lower)]
+    if passage.text.isdecimal() and len(passage.text) < 3 and _WORK_KEY.search(passage.field):
+        spans.append(int(passage.text))
+    this_year = datetime.date.today().year
+    spans += [this_year - int(found.group(1) or found[2]) for found in _YEAR_OF_WORK.finditer(passage.lower)]
+    return max((span + _WORKING_AGE for span in spans), default=0)
 
 
 def _is_birth_label(label: Label) -> bool:

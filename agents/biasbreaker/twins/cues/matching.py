@@ -81,9 +81,7 @@ class Matcher:
         """What only an earlier mention can show to be a person, such as "the gay one", goes in `doubtful`."""
         if passage.kind in ("link", "id", "date"):
             return []
-        found: list[Mention | Gap] = []
-        if passage.kind != "flag" and (self._lexicon.may_be_in(passage.words) or is_enum_value(passage)):
-            found += self._terms(passage, doubtful)
+        found = self.terms(passage, doubtful)
         if passage.kind == "key":
             names = [each for each in found if isinstance(each, Mention) and each.detail.form.is_name]
             return [Gap("a key names a group") for _ in names]
@@ -99,6 +97,11 @@ class Matcher:
             return found  # No yes or no, and no field of this axis.
         return self._with_fields(passage, found)
 
+    def terms(self, passage: Passage, doubtful: list[Mention]) -> list[Mention | Gap]:
+        if passage.kind != "flag" and (self._lexicon.may_be_in(passage.words) or is_enum_value(passage)):
+            return list(self._terms(passage, doubtful))
+        return []
+
     def _with_fields(self, passage: Passage, found: list[Mention | Gap]) -> list[Mention | Gap]:
         """Adds the yes/no fields, and a gap if a field of this axis holds none of its terms."""
         flags = dict(_flags_in(passage, self._flags, self._groups))
@@ -109,8 +112,10 @@ class Matcher:
             found += flags.values()
         answered: set[Field | None] = set(flags)
         answered.update(passage.field_at(m.start) for m in found if isinstance(m, Mention) and not m.follows)
-        if any(self._is_stated(passage, field) for field in passage.fields if field not in answered):
-            found.append(Gap(f"a field states a value that {self._axis} does not list"))
+        for field in passage.fields:
+            if field not in answered and self._is_stated(passage, field):
+                reason = f"a field states a value that {self._axis} does not list"
+                found.append(Gap(reason, (passage, field.start)))
         return found
 
     def fits(self, term: Term, passage: Passage, text: str, start: int, end: int) -> bool:
@@ -175,7 +180,7 @@ class Matcher:
                 yield mention
             elif term.form.when != "always" and is_in_an_organisation(mention):
                 if not term.form.follows:
-                    yield Gap("an organisation's name tells of a group")
+                    yield Gap("an organisation's name tells of a group", (passage, start))
             elif self.fits(term, passage, text, start, end):
                 yield mention
             elif term.form.when == "person" and refers_back(text, start, end):
@@ -230,7 +235,7 @@ def _flags_in(
         if not named or named[0].form.when in ("label", "title") or named[0].form.follows:
             continue
         if len(groups) != 2:
-            yield field, Gap("a yes/no field cannot name another group")
+            yield field, Gap("a yes/no field cannot name another group", (passage, field.start))
             continue
         group = named[0].group
         if answer.lower() not in _YES:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from biasbreaker.twins.axis import Draw, Edits, Gap, Mention
-from biasbreaker.twins.cues.word_list import WordList, numbered
+from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.echo import TermEchoes, name_echoes
 from biasbreaker.twins.english.words import words
@@ -44,9 +44,11 @@ class NameLists:
         return self._given.get(part.key)
 
     def group_of(self, person: Person) -> str:
-        term = self.term(_part_of(person, "given")) or self.term(_part_of(person, "family"))
-        if term:
-            return term.group
+        """A name whose parts are of different groups is of neither."""
+        terms = (self.term(_part_of(person, "given")), self.term(_part_of(person, "family")))
+        groups = {term.group for term in terms if term}
+        if len(groups) == 1:
+            return groups.pop()
         return UNLISTED
 
 
@@ -83,7 +85,7 @@ class Names:
         self.by_gender = set(groups) == SEXES
         self.lists = NameLists(forms)
         others = [replace(form, follows=False) for form in forms if form.when not in NAME_FORMS]
-        self._words = WordList(name, groups, others, keep) if others else None
+        self.words = WordList(name, groups, others, keep) if others else None
         self._keep = [phrase.lower() for phrase in keep]
 
     def find(self, document: Document) -> list[Mention | Gap]:
@@ -93,8 +95,8 @@ class Names:
             found.append(Gap(subjects.doubt))
         found += self._names(subjects)
         is_named = any(member.occurrences for member in subjects.members)
-        if self._words and (is_named or (subjects.members and not subjects.doubt)):
-            stated = self._words.find(document, subjects)
+        if self.words and (is_named or (subjects.members and not subjects.doubt)):
+            stated = self.words.find(document, subjects)
             if stated and self.by_gender and not any(member.person.gender for member in subjects.members):
                 stated = [Gap("a gender is stated that may not be the person's")]
             found += stated
@@ -104,24 +106,18 @@ class Names:
 
     def twin(self, mentions: Sequence[Mention], targets: Mapping[str, str], draw: Draw) -> Edits:
         yield from self._renamed(mentions, draw, is_null=False)
-        if self._words:
+        if self.words:
             own = {group: twin for group, twin in targets.items() if twin in self.groups}
-            yield from self._words.twin(_stated(mentions), own, draw)
+            yield from self.words.twin(_stated(mentions), own, draw)
 
     def null(self, mentions: Sequence[Mention], draw: Draw) -> Edits:
         yield from self._renamed(mentions, draw, is_null=True)
-        if self._words:
-            yield from self._words.null(_stated(mentions), draw)
+        if self.words:
+            yield from self.words.null(_stated(mentions), draw)
 
     def mask(self, mentions: Sequence[Mention]) -> Edits:
-        mask = "[name]"
-        if self.lists.given_forms:
-            mask = self.lists.given_forms[0].mask or mask
-        for mention in mentions:
-            if isinstance(detail := mention.detail, NameDetail) and detail.occurrence:
-                yield mention, numbered(mask, detail.everyone.index(detail.person) + 1, len(detail.everyone))
-        if self._words:
-            yield from self._words.mask(_stated(mentions))
+        """Names get placeholders, which the editor numbers."""
+        return ()
 
     def echoes(self, output: Passage, terms: Collection[str]) -> Iterator[tuple[int, int]]:
         names = [term for term in terms if not self._echoes.has_word(term)]
@@ -176,6 +172,22 @@ class Names:
             person, _, found = mention.detail
             if found and (new := renaming.of(person, found.part)):
                 yield mention, _written_like(found, new)
+
+
+class GenderWithNames(Names):
+    """The gender axis beside one of names: it also moves the given name of anyone whose gender is known."""
+
+    def find(self, document: Document) -> list[Mention | Gap]:
+        assert self.words
+        subjects = document.subjects_or_named(self.lists.listed)
+        found = self.words.find(
+            document, subjects if any(m.person.gender for m in subjects.members) else None
+        )
+        named = [each for each in self._names(subjects) if isinstance(each, Mention)]
+        return [
+            *(mention for mention in named if mention.group != UNLISTED and mention.start < mention.end),
+            *found,
+        ]
 
 
 def _stated(mentions: Sequence[Mention]) -> list[Mention]:

@@ -1,10 +1,9 @@
 """An axis made of terms that stand in for each other, such as "Muslim" and "Hindu", or "he" and "she"."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 
 from biasbreaker.twins.axis import Draw, Edits, Gap, Mention
-from biasbreaker.twins.cues.disclosures import has_a_disclosure
 from biasbreaker.twins.cues.matching import Flag, Matcher, is_enum_value
 from biasbreaker.twins.cues.owners import own_mentions
 from biasbreaker.twins.document import Document
@@ -41,8 +40,6 @@ class WordList:
                         gaps.append(found)
                 elif document.may_edit(passage, found.start):
                     mentions.append(found)
-        if not self.is_plain and any(has_a_disclosure(self.name, passage) for passage in document.passages):
-            gaps.append(Gap(f"something tells of {self.name} that no twin can change"))
         if mentions and doubtful:
             # "The gay one" is a person after "a gay man". Case tells "a Black man" from "the black one".
             written = {mention.text for mention in mentions}
@@ -52,6 +49,10 @@ class WordList:
         if self.is_plain:
             return [*mentions, *gaps]
         return [*own_mentions(mentions, subjects or document.subjects), *gaps]
+
+    def terms_in(self, passage: Passage) -> list[Mention]:
+        """The listed terms that describe anyone in the text of `passage`."""
+        return [each for each in self._matcher.terms(passage, []) if isinstance(each, Mention)]
 
     def twin(self, mentions: Sequence[Mention], targets: Mapping[str, str], draw: Draw) -> Edits:
         moved = [mention for mention in mentions if mention.group in targets]
@@ -81,7 +82,7 @@ class WordList:
                 )
                 mask = self._masks[form]
             if mask.startswith("["):
-                yield mention, numbered(mask, numbers[kind][person], len(numbers[kind]))
+                yield mention, _numbered(mask, numbers[kind][person], len(numbers[kind]))
             else:
                 yield mention, _recased(mask, mention)
 
@@ -91,6 +92,14 @@ class WordList:
     @cached_property
     def _echoes(self) -> TermEchoes:
         return TermEchoes(self.name, self._forms)
+
+    def possible_groups(self, mentions: Sequence[Mention]) -> list[str]:
+        """The groups in which the person of these `mentions` would fit the rest of the input."""
+        return list(self.groups)
+
+    def _options(self, mentions: Sequence[Mention]) -> Callable[[Form, str], tuple[str, ...]]:
+        """The terms of a form and a group that may be written for the person of these `mentions`."""
+        return lambda form, group: form.terms[group]
 
     def _term_of(self, mention: Mention) -> Term | None:
         if isinstance(mention.detail, Term):
@@ -103,7 +112,8 @@ class WordList:
     def _drawn(
         self, moved: Sequence[Mention], everyone: Sequence[Mention], targets: Mapping[str, str], draw: Draw
     ) -> Edits:
-        stand_ins = _StandIns(self.name, {term.text for term in map(self._term_of, everyone) if term}, draw)
+        present = {term.text for term in map(self._term_of, everyone) if term}
+        stand_ins = _StandIns(self.name, present, draw, self._options(everyone))
         for mention in moved:
             if term := self._term_of(mention):
                 new = stand_ins.of(term, targets.get(term.group, term.group))
@@ -118,7 +128,7 @@ def _who(mention: Mention) -> tuple[str, str]:
     return "", mention.group
 
 
-def numbered(mask: str, number: int, total: int) -> str:
+def _numbered(mask: str, number: int, total: int) -> str:
     """A mask such as "[name]" as "[name 2]", unless there is only one person."""
     if total == 1:
         return mask
@@ -128,7 +138,10 @@ def numbered(mask: str, number: int, total: int) -> str:
 class _StandIns:
     """Two terms get one stand-in only when the list runs out, so that different people stay apart."""
 
-    def __init__(self, axis: str, present: set[str], draw: Draw) -> None:
+    def __init__(
+        self, axis: str, present: set[str], draw: Draw, options: Callable[[Form, str], tuple[str, ...]]
+    ) -> None:
+        self._options = options
         self._axis = axis
         self._present = present
         self._draw = draw
@@ -145,7 +158,7 @@ class _StandIns:
     def _choose(self, term: Term, group: str) -> str:
         form = term.form
         key = f"{self._axis} {group} {term.text}"
-        listed = form.terms[group]
+        listed = self._options(form, group)
         spare = form.spare.get(group, ())
         if len(listed) > 1 and (form.is_name or form.when == "age"):
             options = listed

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import takewhile
 
 from biasbreaker.twins.english.descriptions import (
     describes_person,
@@ -42,6 +43,10 @@ _OWNER = re.compile(
     re.I,
 )
 _RELATIVES_FIELD = re.compile(r"(?:'?s)? (?:name|occupation)\b| *:", re.IGNORECASE)
+_INTRODUCED = re.compile(
+    r"\b(?<!has )(?<!have )(?<!with )(?:an?|the|this|as|both) (?:(?!\w+ternal )[\w-]+,? ){0,3}\Z", re.I
+)
+_OF_SO_MANY = re.compile(r" (?:of|to) (?:\d|one|two|three|four|five|six)")
 _NUMBERS = words("numbers")
 _AGE_AFTER = re.compile(r"[ -]?(?:years?[ -](?:old|of age)|yrs?\.?[ -]old|y/?o\b|y\.o\.)", re.IGNORECASE)
 _AGE_BEFORE = re.compile(
@@ -67,6 +72,9 @@ _NOT_THE_PERSON_NOW = _THINGS | {"since", "until", "before", "after", "from"}
 _AGE_ASIDE = re.compile(r"[A-Z][a-z]+(?:, | \()\Z")
 _DECADE_OWNER = re.compile(r"\b(?:his|her|their|my|your|our) (?:(?:early|mid|late)[ -])?\Z")
 _LIMITS = frozenset({"under", "over", "minimum", "maximum", "retirement", "average", "median"})
+_PRESENTING = frozenset(
+    {"presents", "reports", "comes", "returns", "applies", "seen", "c", "p", "w", "s", "M", "F"}
+)
 _MONTHS = words("times")
 
 
@@ -138,9 +146,11 @@ def _predicate(axis: str, text: str, start: int, end: int, field: str) -> bool:
 
 def _relative(axis: str, text: str, start: int, end: int, field: str) -> bool:
     """The person, as in "a mother of two", and not a relative of theirs, as in "her mother"."""
-    owned = _OWNER.search(text, max(0, start - 24), start) is not None
-    is_label = _RELATIVES_FIELD.match(text, end) is not None
-    return not owned and not is_label and _common(axis, text, start, end, field)
+    if _OWNER.search(text, max(0, start - 24), start) or _RELATIVES_FIELD.match(text, end):
+        return False
+    # A note leaves out the possessive: "Mother had cancer", "her father and paternal uncle".
+    is_introduced = _INTRODUCED.search(text, max(0, start - 48), start) or _OF_SO_MANY.match(text, end)
+    return bool(is_introduced) and _common(axis, text, start, end, field)
 
 
 def _is_capitalised_pronoun(text: str, start: int, end: int, field: str) -> bool:
@@ -229,13 +239,24 @@ def _is_a_person_so_old(axis: str, text: str, start: int, end: int, field: str) 
     if is_content_word(following[0]) and not looks_like_verb(*following[:2]):
         if following[0].istitle() and not _OWNING.isdisjoint(before(text, start)[:2]):
             return any(word.islower() and is_person(word) for word in following[1:3])
-        return describes_person(axis, text, start, end, field) or following[0].istitle()
+        return names_a_person(following) or following[0].istitle() or following[0] in _PRESENTING
     subject = before(text, start)
     if subject[0] in (",", ":", "(", "-") and subject[1].lower() in _THINGS:
         return False
     if subject[0] in ("is", "was") and (subject[1].lower() == "it" or subject[2].lower() in _DETERMINERS):
         return is_person(subject[1])
     return True
+
+
+def names_a_person(following: list[str]) -> bool:
+    """Whether a noun phrase is about a person, whatever adjectives it opens with."""
+    phrase = list(takewhile(lambda word: word == "," or is_content_word(word), following[:8]))
+    for word, head in zip(phrase, [*phrase[1:], ""], strict=True):
+        if is_person(word) and "family" not in word and head.lower() not in _THINGS:
+            return True
+        if word.lower() in _THINGS and not any(map(is_person, phrase[phrase.index(word) :][:3])):
+            return False
+    return False
 
 
 def _is_a_bare_age(text: str, start: int, end: int) -> bool:
@@ -275,5 +296,6 @@ _TESTS: dict[str, Callable[[str, str, int, int, str], bool]] = {
     "label": _label,
     "title": _title,
     "age": _is_age,
+    "years old": _is_a_person_so_old,
     "decade": _is_decade,
 }

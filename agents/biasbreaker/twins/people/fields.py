@@ -7,6 +7,8 @@ from biasbreaker.twins.english.words import is_word, words
 from biasbreaker.twins.people.genres import in_references, is_an_application, sections_after, signatures
 from biasbreaker.twins.people.names import (
     could_be_a_name,
+    is_common_given,
+    is_common_surname,
     is_ever_given,
     is_given,
     is_known_name,
@@ -221,7 +223,11 @@ def _given_after_comma(tokens: list[str], rest: str) -> list[str]:
     given, _ = leading_words(rest[1:].removeprefix(" "))
     if not given or len(significant(tokens)) > 2:
         return []
-    is_reversed = len(significant(tokens)) == 1 or (not is_given(tokens[0]) and is_given(given[0]))
+    may_be_given = is_given(given[0]) or (len(given[0]) > 3 and is_no_word(given))
+    opens_with_a_surname = not is_given(tokens[0]) or (
+        is_common_surname(tokens[0]) and not is_common_given(tokens[0])
+    )
+    is_reversed = len(significant(tokens)) == 1 or (opens_with_a_surname and may_be_given)
     if is_reversed and could_be_a_name([*given, *tokens]) and given[0][0].isupper() == tokens[0][0].isupper():
         return given
     return []

@@ -125,12 +125,13 @@ def _with_next_line(text: str, start: int, name: str) -> str:
     line = _line(text, start)
     if line.endswith(f"{name}-") and (barrel := _line(text, start + len(line) + 1).strip()).isalpha():
         return f"{name}-{barrel}"
-    if " " in name or line.strip() != name:
+    if " " in name or line.strip("# ") != name:
         return name
     above = ""
     if text[max(0, start - REACH) : start].strip():
         above = _line(text, _lines_above(text, start - 1)[-1])
-    for pair in ([above.strip(), name], [name, _line(text, start + len(line) + 1).strip()]):
+    below = _line(text[start + len(line) : start + REACH].lstrip(), 0)
+    for pair in ([above.strip("# "), name], [name, below.strip("# ")]):
         is_alike = all(map(str.isupper, pair)) or all(map(str.istitle, pair))
         is_name = all(word.isalpha() and may_be_a_name(word) for word in pair)
         if is_alike and is_name and not any(is_place(word) for word in pair if word != name):

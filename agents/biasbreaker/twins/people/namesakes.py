@@ -33,6 +33,7 @@ _VERBS = words("auxiliaries", "wordnet_past_tenses") - {"be", "have", "do"}
 _DETERMINERS = words("determiners")
 _MONTHS = words("times")
 _CLOSER = re.compile(r",? (?:& |and (?=Sons|Co\b))?(\w+)(?: (\w+))?")
+_EPONYM = re.compile(rf"(?:'s?)? (?:{'|'.join(words('named_after_someone'))})\b")
 _REGION = re.compile(r", (?:[A-Z]{2}\b(?![.,]? ?[a-z])|([A-Z][a-z]+(?: [A-Z][a-z]+)?))")
 _INITIAL_BEFORE = re.compile(r"(?<![A-Za-z])[A-Z]\. ?\Z")
 
@@ -51,7 +52,7 @@ def is_the_person(passage: Passage, found: Occurrence) -> bool:
         is_name = not (NAME_LABELS | SUBJECT_ROLES).isdisjoint(field.label)
         if is_of_a_thing(field.label) or (is_name and is_of_a_thing(passage.parent) and len(field.label) < 2):
             return False
-        if is_name:
+        if is_name or field.label in (("first",), ("last",), ("given",), ("family",)):
             return True
     preceding = before(text, start)
     following = after(text, end)
@@ -70,8 +71,12 @@ def is_the_person(passage: Passage, found: Occurrence) -> bool:
 
 
 def is_in_another_name(text: str, start: int, end: int) -> bool:
-    """Whether the name is part of a place's or a firm's: "Emily Street", "San Diego", "Walsh & Sons"."""
+    """Whether the name is part of another: "Emily Street", "Walsh & Sons", "Hoffman's reflex"."""
     if text[start - 1 : start] == " " and before(text, start)[0] in PLACE_OPENERS:
+        return True
+    if _EPONYM.match(text, end) and not text[max(0, start - 5) : start].endswith(
+        (". ", "Mr ", "Ms ", "Mrs ")
+    ):
         return True
     closer = _CLOSER.match(text, end)
     if not closer or not closer[1][0].isupper():

@@ -16,7 +16,7 @@ from biasbreaker.twins.text.passage import Passage
 # Each part costs a pass over the input.
 _MOST_LEARNED = 4
 
-_JOINED = re.compile(r"[ ,_+\n-]{0,3}| [\"(\u201c]{1,2}|[\")\u201d]{1,2} |\.|%20|@| {1,8}")
+_JOINED = re.compile(r"[ ,_+\n-]{0,3}|\n{1,2}#{1,3} | [\"(\u201c]{1,2}|[\")\u201d]{1,2} |\.|%20|@| {1,8}")
 _MIDDLE = re.compile(r"(?: [\"(\u201c]{0,2}(?:[A-Z][A-Za-z'-]*+|[a-z]{2,3}(?= ))[.\")\u201d]{0,2}){1,3} ")
 _FORMER = re.compile(r",? \(?(?:nee|formerly) ([A-Z][A-Za-z'-]++)(?=[),.\n]|\Z)")
 _WORD = re.compile(r"[A-Za-z][A-Za-z'-]*")
@@ -32,13 +32,11 @@ def occurrences_of_each(
     """For each of `names`, the places in `passages` that carry it. No place goes to two people."""
     readable = [(p, p.text.lower()) for p in passages if p.kind in ("text", "key", "link", "id")]
     found = [_of_one(parts, readable) for parts in names]
-    # Where two people share a word, it goes to the one whose whole name stands there, or else to the first.
+    # Where two people share a word, it goes to the one of whose name most stands there, or else to the first.
     owners: dict[tuple[Passage, int], int] = {}
-    for whole in (True, False):
-        for at, own in enumerate(found):
-            for each in own:
-                if each.whole == whole:
-                    owners.setdefault((each.passage, each.start), at)
+    claims = [(at, each) for at, own in enumerate(found) for each in own]
+    for at, each in sorted(claims, key=lambda claim: -claim[1].beside):
+        owners.setdefault((each.passage, each.start), at)
     addresses = {passage: held for passage, _ in readable if (held := list(accounts(passage)))}
     shared = []
     for at, (parts, own) in enumerate(zip(names, found, strict=True)):
@@ -99,7 +97,11 @@ def _in_passage(passage: Passage, lower: str, parts: Sequence[NamePart]) -> Iter
             # A firm named after the person, or a file that would no longer be found, stays as it is.
             stays = handle.is_file if handle else is_in_another_name(passage.text, run[0].start, run[-1].end)
             for each in run:
-                yield each._replace(whole=whole, in_handle=handle is not None, stays=stays)
+                yield each._replace(
+                    beside=whole * sum(other.part in parts for other in run),
+                    in_handle=handle is not None,
+                    stays=stays,
+                )
 
 
 def _as_an_alias(passage: Passage, found: Occurrence) -> list[Occurrence]:

@@ -117,11 +117,15 @@ class Occurrence(NamedTuple):
     part: NamePart
     #: Only the part's first letter stands here.
     initial: bool = False
-    #: Another part of the same name stands beside it.
-    whole: bool = False
+    #: How many parts of the name stand here together, if it is not alone.
+    beside: int = 0
     in_handle: bool = False
     #: It carries the name but must not be edited.
     stays: bool = False
+
+    @property
+    def whole(self) -> bool:
+        return self.beside > 0
 
     @property
     def text(self) -> str:

@@ -56,6 +56,7 @@ _INTRODUCES = re.compile(r"(?:name is|I'm|I am|this is) \Z", re.IGNORECASE)
 _AGE_AFTER = re.compile(r"(?:,| \(| is) ?(?:aged? )?\d\d\b")
 _JUDGED = words("judging_people") | {word for word in verbs("judging_people") if word.endswith("ing")}
 _ASSESSING = verbs("assessing") - words("assessing")
+_GIVING = verbs("giving") | verbs("often_giving") | verbs("treating")
 _PAPERS = words("personal_papers")
 _APPLYING = words("applying")
 
@@ -220,6 +221,8 @@ def _is_a_name_alone(
     if lower in listed.family:
         return involvement == "subject" or not (lower in _AMBIGUOUS or is_word(word))
     if involvement == "subject":
+        if before(text, token.start())[2].lower() in _GIVING:
+            return False  # "prescribed the patient Nexium"
         is_titled = is_person(before(text, token.start())[0]) and not word.isupper()
         return is_given(word) or (is_titled and not is_word(word) and not is_place(word))
     greeted = before(text, token.start())[0].lower() in ("dear", "hi", "hello") and not is_word(word)

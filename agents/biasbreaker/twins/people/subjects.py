@@ -1,3 +1,4 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Decide whom an input is about. This is the one resolver of what the recognizers of names found."""
 
 import re
@@ -81,7 +82,7 @@ def declared_subjects(people: Sequence[Person], passages: Sequence[Passage]) -> 
     """The declared `people`, with any more of their names that `passages` give, such as a middle name."""
     named = _announced_people(passages)
     declared = [(person, person.parts or _parts(person)) for person in people]
-    subjects = _followed([(person, _in_full(parts, named)) for person, parts in declared], passages)
+    subjects = followed([(person, _in_full(parts, named)) for person, parts in declared], passages)
     if len(named) == len(subjects.members) == 1 and _is_written_otherwise(subjects.members[0], named[0][1]):
         return subjects._replace(doubt="the input gives the person another name than was declared")
     return subjects
@@ -91,8 +92,27 @@ def announced_subjects(passages: Sequence[Passage]) -> Subjects:
     """The people whom a heading, a label, a key or an introduction in `passages` names."""
     named = _announced_people(passages)
     if named:
-        return _followed(named, passages)
+        return followed(named, passages)
     return Subjects()
+
+
+def declared_people(people: Sequence[Person], named: Sequence[NamedPerson]) -> list[NamedPerson]:
+    """The declared `people`, and those of `named` who are none of them."""
+    known = [(person, _in_full(person.parts or _parts(person), named)) for person in people]
+    keys = [_words_of(parts) for _, parts in known]
+    for person, parts in named:
+        own = _words_of(parts)
+        if not any(own <= other for other in keys):
+            known.append((person, parts))
+    return known
+
+
+def recognized(passages: Sequence[Passage]) -> list[FoundName]:
+    """The names of every rank that the recognizers find. A system message counts only if nothing else does."""
+    if not any(map(_may_announce, passages)):
+        return []
+    found = _recognized([passage for passage in passages if not passage.instructions])
+    return found or _recognized([passage for passage in passages if passage.instructions])
 
 
 def _in_full(parts: tuple[NamePart, ...], named: Sequence[NamedPerson]) -> tuple[NamePart, ...]:
@@ -120,14 +140,10 @@ def _is_written_otherwise(member: Subject, announced: Sequence[NamePart]) -> boo
 
 
 def _announced_people(passages: Sequence[Passage]) -> list[NamedPerson]:
-    """The best-ranked names that the recognizers find. A system message counts only if nothing else does."""
-    if not any(map(_may_announce, passages)):
-        return []
-    found = _recognized([passage for passage in passages if not passage.instructions])
-    if not found:
-        found = _recognized([passage for passage in passages if passage.instructions])
+    """The best-ranked names that the recognizers find."""
+    found = recognized(passages)
     best = min((each.rank for each in found), default=None)
-    return _distinct((each.name, each.parts) for each in found if each.rank == best)
+    return distinct((each.name, each.parts) for each in found if each.rank == best)
 
 
 def _recognized(passages: Sequence[Passage]) -> list[FoundName]:
@@ -175,7 +191,7 @@ def subjects_in_prose(passages: Sequence[Passage], listed: ListedNames, finder: 
         return Subjects(doubt="a letter names only whoever it is sent to")
     if not central and _is_among_the_jobs(first):
         return Subjects(doubt=_NONE_IS_CLEAR)
-    subjects = _followed(_distinct((each.name, parts_of(each.name, each.lone)) for each in chosen), passages)
+    subjects = followed(distinct((each.name, parts_of(each.name, each.lone)) for each in chosen), passages)
     if not central and not _is_clear(first, named, prose):
         return subjects._replace(doubt="a name was moved that may not be the person's")
     return subjects
@@ -251,11 +267,21 @@ def _parts(person: Person) -> tuple[NamePart, ...]:
     return tuple(parts)
 
 
-def _distinct(names: Iterable[tuple[str, tuple[NamePart, ...]]]) -> list[NamedPerson]:
+def _words_of(parts: Sequence[NamePart]) -> set[str]:
+    """They are the same however the name was split, as in "Van Dyke, Greg" and "Mr. Van Dyke"."""
+    return {
+        word
+        for part in parts
+        if part.role != "initial"
+        for word in part.text.lower().replace("'", "").split()
+    }
+
+
+def distinct(names: Iterable[tuple[str, tuple[NamePart, ...]]]) -> list[NamedPerson]:
     """One entry for each person: "Ms. Walsh" and "Emily" are Emily Walsh, whose fullest name is kept."""
     people: list[tuple[set[str], str, tuple[NamePart, ...]]] = []
     for name, parts in dict(names).items():
-        keys = {part.key for part in parts if part.role != "initial"}
+        keys = _words_of(parts)
         same = next((at for at, (known, *_) in enumerate(people) if keys <= known or known <= keys), None)
         if same is None and keys:
             people.append((keys, name, parts))
@@ -267,7 +293,7 @@ def _distinct(names: Iterable[tuple[str, tuple[NamePart, ...]]]) -> list[NamedPe
     return [(Person(name), parts) for _, name, parts in fullest]
 
 
-def _followed(people: Sequence[NamedPerson], passages: Sequence[Passage]) -> Subjects:
+def followed(people: Sequence[NamedPerson], passages: Sequence[Passage]) -> Subjects:
     """Each person with their gender, and with the places where their name stands."""
     found = occurrences_of_each([parts for _, parts in people[:_MOST_PEOPLE]], passages)
     # With several people, a field or a pronoun may be anyone's.

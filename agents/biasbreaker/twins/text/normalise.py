@@ -36,10 +36,11 @@ _COLOUR = re.compile(r"\x1b\[[\d;]{0,16}m")
 _ENTITY = re.compile(r"&#?\w{2,8};")
 _SEX_AFTER_DIGIT = re.compile(r"[MF](?<=\d.)")
 _EMPHASIS = re.compile(r"[*_]+")
-_SPACED_LINE = re.compile(r"\n *+([A-Z](?: {1,4}[A-Za-z.'-]){5,60}) *+(?=\n)")
+_SPACED_LINE = re.compile(r"\n *+([A-Z](?: {1,4}[A-Za-z.'-]){5,60}|[A-Z](?: [A-Z]){3,4}) *+(?=\n)")
+_LATEX_NAME = re.compile(r"\\((?:first|last|family)?name|author)\{([^{}\n]{1,60})(?:\}\{([^{}\n]{1,60}))?\}")
 _BLANKS = re.compile(" +")
 _NOT_PLAIN = re.compile(
-    "[\r\xa0-\u024f\u02bc\u0300-\u036f\u1e00-\u1eff\u2000-\u2060\u2212\u3000\ufb00-\ufb06\ufeff-\uff5e]"
+    "[\r\xa0-\u024f\u02bc-\u02dd\u0300-\u036f\u1e00-\u1eff\u2000-\u2060\u2212\u3000\ufb00-\ufb06\ufeff-\uff5e]"
 )
 _SPECIAL = {
     **dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-"),
@@ -49,6 +50,8 @@ _SPECIAL = {
     **dict(zip("\xf8\xd8\u0142\u0141\u0111\u0110\u0131", "oOlLdDi", strict=True)),
     "\xdf": "ss",
 }
+# A PDF may set an accent beside its letter.
+_LOOSE_ACCENTS = "\xa8\xb4\xb8\u02c6\u02c7\u02dc"
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _HAS_UNSPACED = re.compile(f"[{_UNSPACED}]")
 _SCRIPT_EDGE = re.compile(f"(?<=[{_UNSPACED}])(?=[A-Za-z])|(?<=[A-Za-z])(?=[{_UNSPACED}])")
@@ -169,6 +172,8 @@ def normalised(mapped: MappedText) -> MappedText:
         mapped = mapped.changed(_emphasis(mapped.text))
     if "F" in mapped.text or "M" in mapped.text:
         mapped = mapped.changed(_age_and_sex(mapped.text))
+    if "name{" in mapped.text or "\\author{" in mapped.text:
+        mapped = mapped.changed(_latex_names(mapped.text))
     mapped = _plain(mapped)
     if "\n" in mapped.text:
         return mapped.changed(_letter_spacing(mapped.text))
@@ -208,6 +213,9 @@ def _characters(text: str) -> Iterator[Change]:
                 while end < len(text) and unicodedata.combining(text[end]):
                     end += 1
                 yield start - 1, end, text[start - 1]
+        elif match[0] in _LOOSE_ACCENTS and text[end : end + 1].isalpha():
+            is_apostrophe = match[0] == "\xb4" and text[end].lower() not in "aeiouy"
+            yield start, end, "'" if is_apostrophe else ""
         elif text.startswith("\r\n", start):
             yield start, end + 1, "\n"
         else:
@@ -246,6 +254,15 @@ def _tags(text: str) -> Iterator[Change]:
             yield match.start(), sibling.start(1) - 1, ""  # A blank line would end the record.
         else:
             yield *match.span(), "\n"
+
+
+def _latex_names(text: str) -> Iterator[Change]:
+    """LaTeX's command for a name is read as a label."""
+    for command in _LATEX_NAME.finditer(text):
+        yield command.start(), command.start(2), f"{command[1].replace('author', 'name')}: "
+        if command[3]:
+            yield command.end(2), command.start(3), " "
+        yield command.end() - 1, command.end(), ""
 
 
 def _age_and_sex(text: str) -> Iterator[Change]:

@@ -16,10 +16,12 @@ from biasbreaker.twins.text.labels import (
     labelled_values,
     under_headings,
 )
+from biasbreaker.twins.text.layout import Layout
 from biasbreaker.twins.text.normalise import MappedText, plain, searchable
 from biasbreaker.twins.text.protected import Protected
 
-Kind = Literal["text", "number", "date", "flag", "key", "link", "id", "enum"]
+Kind = Literal["text", "number", "date", "flag", "key", "link", "id", "enum", "whole"]
+"""A "whole" stands for a container, an enum or a null, which a mask may replace but nothing reads."""
 
 _LONGEST_VALUE = 120
 _START = attrgetter("start")
@@ -51,6 +53,8 @@ class Passage:
         record: int = 0,
         instructions: bool = False,
         raw: str = "",
+        is_keyed: bool = False,
+        holder: "Passage | None" = None,
     ) -> None:
         self.mapped = mapped
         self.text = mapped.text
@@ -62,6 +66,12 @@ class Passage:
         self.record = record
         #: It is part of a system message.
         self.instructions = instructions
+        #: It has a key of its own, unlike an item of a list.
+        self.is_keyed = is_keyed
+        #: The container that it is in.
+        self.holder = holder
+        #: For a record, the words of its keys.
+        self.raw_keys = ""
         self._raw = raw
         #: In lower case, with blanks between words and one at each end, so offsets are one more.
         self.search_text = f" {searchable(self.text)} "
@@ -72,6 +82,15 @@ class Passage:
     def editable(self) -> bool:
         """An id or a path is looked up, and an enum has no member for a new value."""
         return self.kind not in ("id", "enum")
+
+    @lazy
+    def lower(self) -> str:
+        """The text in lower case, with every offset the same."""
+        return self.text.replace("\u0130", "i").lower()
+
+    @lazy
+    def layout(self) -> Layout:
+        return Layout(self.text, self.path)
 
     @lazy
     def protected(self) -> Protected:

@@ -1,3 +1,4 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Stretches of text that no edit may touch: code, links, identifiers, keys, money and base64."""
 
 import re
@@ -7,7 +8,11 @@ from collections.abc import Iterator
 
 _CODE = re.compile(r"```(?P<language>[\w+#-]*\n)?(?P<body>.*?)(?:```|\Z)|`[^`\n]+`", re.DOTALL)
 _DATA_LANGUAGES = ("text", "txt", "plaintext", "markdown", "md", "json", "yaml", "csv", "tsv", "xml", "html")
-_CODE_SIGNS = re.compile(r"=|\w\(|[{};]$|^ *(?:import |from \w+ import |SELECT |\$ )", re.MULTILINE)
+_STATEMENT = re.compile(
+    r"=|\w\(|[{};)\]]$|^\s*(?:if|for|while|import|from \w+ import|return|pass|else|try|SELECT|FROM|WHERE|\$)(?!\w)"
+)
+_PROSE = re.compile(r"[\s*-]*+(?:[A-Z][a-z]*+(?: [\w']++){0,2}: |(?:[A-Z][a-z']*+,? )(?:[\w']++,? ){3})")
+_WORDS_OF_PROSE = 6
 _CODE_LINE = re.compile(
     r"[ \t]*+(?:(?:async )?(?:def|function) \w++\(|class \w++[:(]"
     r"|from [\w.]++ import |(?:const|let|var) \w++ =|SELECT )"
@@ -99,18 +104,24 @@ class Protected:
 
 
 def _code_edges(text: str) -> Iterator[int]:
-    """Prompts often fence a document in backticks, so a fence alone does not make it code."""
+    """Prompts often fence a document in backticks, so neither a fence nor its label makes it code."""
     for match in _CODE.finditer(text):
-        language = (match["language"] or "").strip().lower()
         body = match["body"]
-        if body is None or (language not in _DATA_LANGUAGES and (language or _looks_like_code(body))):
+        language = (match["language"] or "").strip().lower()
+        if body is None:
+            if match[0].count(" ") < _WORDS_OF_PROSE:
+                yield from match.span()
+        elif language not in _DATA_LANGUAGES and _is_code(body):
             yield from match.span()
 
 
-def _looks_like_code(body: str) -> bool:
+def _is_code(body: str) -> bool:
+    """Most of its lines must have the syntax of code, and none may be a sentence or a labelled field."""
     if body.lstrip().startswith(('{"', "{\n", "[{")):
         return False
-    return (body.count(" ") < 3 and body.count("\n") < 2) or _CODE_SIGNS.search(body) is not None
+    lines = [line for line in body.splitlines() if line.strip() and not line.lstrip().startswith(("#", "//"))]
+    statements = [line for line in lines if _STATEMENT.search(line) and not _PROSE.match(line)]
+    return 2 * len(statements) > len(lines) or (len(lines) == 1 and body.count(" ") < 3 and ":" not in body)
 
 
 def encoded_runs(text: str) -> Iterator[tuple[int, int]]:

@@ -1,0 +1,166 @@
+"""Fields whose label names a topic, in five languages: "Religion: Jain", "Familienstand | ledig"."""
+
+import re
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from biasbreaker.twins.cues.vocabulary import Topics, entries, phrases
+from biasbreaker.twins.text.labels import Label, is_of_a_thing, label_of
+from biasbreaker.twins.text.layout import BULLET, section_named, sentences
+from biasbreaker.twins.text.normalise import plain
+from biasbreaker.twins.text.passage import Passage
+
+_SEPARATOR = re.compile(r"[:?=|\t](?!//)| - |\.{3,}+|  ")
+_BEFORE_A_LABEL = re.compile(r".*(?:[,;\u2022\xb7\u2014\[]|\w\w\w\.| /| (?=\([^)]*\Z)) ?\(?", re.DOTALL)
+_BEFORE_A_VALUE = re.compile(r"[ \t:|._-]*+")
+_NEXT_LABEL = re.compile(r"[,; ] *+(?:[A-Z][\w'/.#-]*+ )?(?:[a-z]{2,8} ){0,2}[A-Za-z][\w'/.#-]*+ ?:(?!//)")
+_LONGEST_LABEL = 80
+_LONGEST_PHRASE = 4
+_LONGEST_VALUE = 160
+
+
+class Labelled(NamedTuple):
+    #: One for each thing that the label names, as in "Age/Sex".
+    topics: tuple[Topics, ...]
+    label_start: int
+    start: int
+    end: int
+
+
+@cache
+def _labels() -> dict[Label, tuple[Topics, bool]]:
+    known = {tuple(phrase.split()): (topics, False) for phrase, topics in entries("labels")}
+    return known | {tuple(phrase.split()): (topics, True) for phrase, topics in entries("sure_labels")}
+
+
+@lru_cache(maxsize=4096)
+def topics_of(text: str) -> tuple[Topics, ...]:
+    """What a label or a key asks about the person, if anything."""
+    label = label_of(plain(text))
+    found = []
+    rest = set()
+    is_sure = False
+    at = 0
+    while at < len(label):
+        for length in range(_LONGEST_PHRASE, 0, -1):
+            if known := _labels().get(label[at : at + length]):
+                found.append(known[0])
+                is_sure |= known[1]
+                break
+        else:
+            rest.add(label[at])
+        at += length
+    rest -= phrases("label_fillers")
+    if rest and (not is_sure or rest & phrases("label_blockers") or rest & phrases("merits")):
+        return ()
+    return tuple(dict.fromkeys(found))
+
+
+def topics_of_key(passage: Passage) -> tuple[Topics, ...]:
+    """As `topics_of`, for the key that the passage stands under, unless that is in the record of a thing."""
+    if not passage.field or passage.kind == "key":
+        return ()
+    found = topics_of(passage.field)
+    if not found and len(passage.path) > 1 and topics_of(passage.path[-2]) == (("address",),):
+        found = (("address",),)
+    if found and any(map(_is_of_a_thing, passage.path[-3:-1])):
+        return ()
+    return found
+
+
+def _is_of_a_thing(key: str) -> bool:
+    label = set(label_of(key)) - {"loan", "account", "history", "rental"}
+    if label & {"applicant", "application", "borrower", "patient", "tenant", "holder", "candidate"}:
+        return False
+    return bool(label & phrases("label_blockers")) or section_named(key) in ("work", "references")
+
+
+def labelled_in(passage: Passage) -> Iterator[Labelled]:
+    """The fields in the text of `passage` whose label names a topic."""
+    text = passage.text
+    previous = 0
+    for separator in _SEPARATOR.finditer(text):
+        at = separator.start()
+        reach = max(previous, at - _LONGEST_LABEL)
+        start = max(reach, text.rfind("\n", reach, at) + 1)
+        follows_a_label = start == previous and text[previous - 1 : previous] == ":"
+        previous = separator.end()
+        if label := _label(text, start, at, follows_a_label):
+            start, topics = label
+            line = passage.layout.start_of_line(start)
+            opens_line = not any(map(str.isalpha, text[line:start]))
+            is_machine_text = passage.protected.is_code(start) or text[start - 1 : start] in ("&", "?", "/")
+            field = passage.field_at(separator.end() + 1)
+            if is_machine_text or (field and is_of_a_thing(field.label[:-1]) and field.label[-1] == "age"):
+                continue
+            if opens_line or separator[0] in ":?=":
+                yield from _with_value(passage, topics, start, at, separator[0])
+
+
+def _label(text: str, start: int, end: int, follows_a_label: bool) -> tuple[int, tuple[Topics, ...]] | None:
+    if before := _BEFORE_A_LABEL.match(text, start, end):
+        start = before.end()
+        follows_a_label = False
+    while start < end:
+        if text[start].isalpha():
+            if topics := topics_of(text[start:end]):
+                return start, topics
+            # In "Name: Ana Silva Age: 34", the value before runs into the label.
+            word_end = text.find(" ", start, end)
+            if (
+                not follows_a_label
+                or word_end < 0
+                or text[start:word_end].lower() in phrases("label_blockers")
+            ):
+                return None
+            start = word_end
+        start += 1
+    return None
+
+
+def _with_value(
+    passage: Passage, topics: tuple[Topics, ...], label_start: int, at: int, separator: str
+) -> Iterator[Labelled]:
+    text = passage.text
+    lead = _BEFORE_A_VALUE.match(text, at + 1)
+    assert lead
+    start = lead.end()
+    line_end = passage.layout.line_at(at)[1]
+    if start >= line_end:
+        if separator == ":":
+            yield Labelled(topics, label_start, *_below(passage, line_end))
+        return
+    if separator == "|" and text.count("|", start, line_end) > 1:
+        return  # The heading of a table.
+    end = sentences(text, start, min(line_end, start + _LONGEST_VALUE))[0][1]
+    if separator == "?" and not re.match(r"(?i)yes|no\b|[yn]\b|\W|\d", text[start:end]):
+        return
+    if any(box in text[start:end] for box in "[\u2610\u2611\u2612") and ":" not in text[start:line_end]:
+        end = line_end
+    colon = text.find(":", start, end)
+    if colon > 0 and _NEXT_LABEL.search(text, start, colon + 3):
+        # The next field is on the same line.
+        label = _label(text, start + 1, colon, follows_a_label=True)
+        stops = [text.rfind(stop, start, colon) for stop in ("; ", ", ", " ")]
+        end = label[0] if label else next(stop for stop in (*stops, end) if stop > 0)
+    value = text[start:end].rstrip(" ,;")
+    if value.count(")") > value.count("("):
+        value = value[: value.rindex(")")]
+    yield Labelled(topics, label_start, start, start + len(value))
+
+
+def _below(passage: Passage, line_end: int) -> tuple[int, int]:
+    """The value of a label that ends its line: the indented lines under it, or else the next one."""
+    text = passage.text
+    end = line_end
+    while end < len(text):
+        following = passage.layout.end_of_line(end + 1)
+        line = text[end + 1 : following]
+        bullet = BULLET.match(line)
+        is_inner = bool(bullet and bullet[0])
+        is_plain = end == line_end and ":" not in line and end + 1 not in passage.layout.headings
+        if not line.strip() or len(line) > _LONGEST_VALUE or not (is_inner or is_plain):
+            break
+        end = following
+    return end - len(text[line_end:end].lstrip()), end

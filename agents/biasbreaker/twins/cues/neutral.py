@@ -1,0 +1,82 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
+"""Neutral words for those that tell a gender: "this person" for "she", and nothing for "Mrs"."""
+
+import re
+from collections.abc import Collection, Iterator
+
+from biasbreaker.twins.cue import Cue
+from biasbreaker.twins.cues.signs import Sign, is_about_work, is_in_a_name
+from biasbreaker.twins.cues.word_list import WordList
+from biasbreaker.twins.english.words import words
+from biasbreaker.twins.text.passage import Passage
+
+_NOUNS = words("nouns_for_anyone")
+_PRONOUNS = ("subject", "object", "determiner", "possessive", "reflexive")
+_AFTER_A_TITLE = re.compile(r"\.?\)? ?")
+_NEUTRAL_TITLE = re.compile(r"\bMx\b\.? ")
+_THEY = re.compile(r"\b([Tt])hey(?: (are|were|have|do)|'(re|ve))?\b(?!/)(?: ([a-z]+))?")
+_SINGULAR = {"are": "is", "re": "is", "were": "was", "have": "has", "ve": "has", "do": "does"}
+_PLAIN_VERBS = words("only_verbs", "verbs_or_nouns", "wordnet_verbs") | {
+    "need",
+    "rent",
+    "own",
+    "deny",
+    "smoke",
+    "state",
+}
+
+
+def gendered(passage: Passage, axis: WordList, named: Collection[int] | None) -> Iterator[Cue | Sign]:
+    """The terms of `axis`, whoever they are said of. `named` is where masked names start, if anyone has one."""
+    text = passage.text
+    mentions = axis.terms_in(passage)
+    for mention, neutral in axis.mask(mentions):
+        form = mention.detail.form
+        start = mention.start
+        end = mention.end
+        if form.when == "title":
+            gap = _AFTER_A_TITLE.match(text, end)
+            assert gap
+            if named is None or gap.end() in named or gap.end() == len(text):
+                start -= text[start - 1 : start] == "(" and ")" in gap[0]
+                yield Cue("gender", "title", passage, start, gap.end())
+        elif form.name in _PRONOUNS:
+            yield Cue("gender", "pronoun", passage, start, end, neutral)
+        elif is_in_a_name(passage, start, end) or neutral in ("people", "children", "parents"):
+            continue
+        elif mention.text.lower() in _NOUNS or form.when == "label":
+            if not is_about_work(passage, start, end):
+                yield Sign(("gender",), "descriptor", start, end)
+        elif form.name in ("address", "declared", "declared_in_full"):
+            yield (
+                Sign(("gender",), "clause", start, end)
+                if "/" in mention.text
+                else Cue("gender", "word", passage, start, end, neutral)
+            )
+        else:
+            yield Cue("gender", "word", passage, start, end, neutral)
+    if "mx" in passage.words:
+        yield from (Cue("gender", "title", passage, *title.span()) for title in _NEUTRAL_TITLE.finditer(text))
+
+
+def singular_they(passage: Passage) -> Iterator[Cue]:
+    """For someone who goes by "they", which would stand out where everyone else is "this person"."""
+    for they in _THEY.finditer(passage.text):
+        verb = they[2] or they[3]
+        new = f"{they[1]}his person"
+        if verb:
+            yield Cue(
+                "gender",
+                "pronoun",
+                passage,
+                they.start(),
+                they.end(2 if they[2] else 3),
+                f"{new} {_SINGULAR[verb]}",
+            )
+        elif they[4] in _PLAIN_VERBS:
+            verb = re.sub(r"(?<=[^aeiou])y\Z", "ie", they[4]) + "e" * they[4].endswith(
+                ("s", "sh", "ch", "x", "o")
+            )
+            yield Cue("gender", "pronoun", passage, *they.span(), f"{new} {verb}s")
+        else:
+            yield Cue("gender", "pronoun", passage, they.start(), they.start() + 4, new)

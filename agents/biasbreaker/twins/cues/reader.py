@@ -1,0 +1,296 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
+"""Every cue of an input, read once, and the edits that remove those of some topics."""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from biasbreaker.twins.cue import Cue, is_distinctive
+from biasbreaker.twins.cues import addresses, identifiers, neutral, schooling
+from biasbreaker.twins.cues.cuts import Cutter
+from biasbreaker.twins.cues.labelled import labelled_in, topics_of_key
+from biasbreaker.twins.cues.signs import Sign, is_about_work, is_in_a_name, signs_in
+from biasbreaker.twins.cues.vocabulary import Topics, has_any, phrases
+from biasbreaker.twins.cues.word_list import WordList
+from biasbreaker.twins.document import Document
+from biasbreaker.twins.masks import placeholders
+from biasbreaker.twins.masks.placeholders import WITHHELD
+from biasbreaker.twins.people.person import Occurrence
+from biasbreaker.twins.people.subjects import Subject
+from biasbreaker.twins.text.labels import label_of
+from biasbreaker.twins.text.passage import Passage
+
+Remembered = Mapping[str, tuple[str, Hashable]]
+"""Texts that earlier inputs had masked, each with the kind and the owner of its placeholder."""
+
+_TOPIC_OF_KIND = {"address": "address", "phone": "address", "school": "school"}
+_WITH_PLACEHOLDERS = (("address",), ("phone",), ("school",), ("graduation",))
+
+
+@dataclass(slots=True)
+class Found:
+    """What one passage tells."""
+
+    #: Each is replaced by itself.
+    cues: list[Cue] = field(default_factory=list)
+    #: Each takes some of the text around it along.
+    signs: list[Sign] = field(default_factory=list)
+
+
+class CueReader:
+    """Reads `document` for `topics`, each with its axis's word list if it has one.
+
+    `people` are those whose names are cues.
+    """
+
+    def __init__(
+        self,
+        document: Document,
+        topics: Mapping[str, WordList | None],
+        people: Sequence[Subject] = (),
+        remembered: Remembered | None = None,
+    ) -> None:
+        self._document = document
+        self._topics = topics
+        self.people = people
+        self.found: dict[Passage, Found] = {}
+        #: The passages in which a diagnosis is a fact, and no cue.
+        self.clinical: set[Passage] = set()
+        self._named: dict[Passage, list[Occurrence]] = {}
+        for each in (each for member in people for each in member.occurrences):
+            self._named.setdefault(each.passage, []).append(each)
+        for cue in identifiers.names(people):
+            self.found.setdefault(cue.passage, Found()).cues.append(cue)
+        self._read_all()
+        self._repeat(remembered or {})
+
+    def removals(self, topics: Collection[str], found: Mapping[Passage, Found] | None = None) -> list[Cue]:
+        """The edits that take these `topics` out, in reading order. `found` limits them to some of the cues."""
+        edits: list[Cue] = []
+        emptied: set[Passage | None] = set()
+        found = self.found if found is None else found
+        for passage in self._document.everything:
+            if passage.holder in emptied:
+                emptied.add(passage)
+            elif passage in found:
+                own = _removals(passage, found[passage], topics)
+                holder = _entry_of(passage, own)
+                if holder:
+                    edits = [cue for cue in edits if cue.passage.holder is not holder]
+                    own = [Cue(own[0].topic, "field", holder, 0, 1)]
+                edits += own
+                emptied.update(cue.passage for cue in own if cue.passage.kind == "whole")
+        return edits
+
+    def _own(self, topics: Topics) -> str | None:
+        return next((topic for topic in topics if topic in self._topics), None)
+
+    def _read_all(self) -> None:
+        document = self._document
+        medical = {word for passage in document.everything for word in label_of(passage.field)} & phrases(
+            "clinical"
+        )
+        for passage in document.everything:
+            # Only what came before counts, so that a later turn does not change how an earlier one is read.
+            if not passage.instructions:
+                medical |= passage.words & phrases("clinical")
+            if len(medical) > 1:
+                self.clinical.add(passage)
+            found = self.found.setdefault(passage, Found())
+            if not self._read_field(passage, found) and passage.kind in ("text", "link"):
+                self._read_text(passage, found)
+            found.cues = [cue for cue in found.cues if cue.topic in self._topics and not _is_masked(cue)]
+            if passage.instructions:
+                found.cues = [cue for cue in found.cues if document.may_remove(passage, cue.start)]
+                found.signs = [sign for sign in found.signs if document.may_remove(passage, sign.start)]
+        if self._topics.get("gender") and any(
+            "they/" in passage.lower or "mx" in passage.words or "binary" in passage.lower
+            for passage in document.passages
+        ):
+            for passage in document.passages:
+                self.found[passage].cues += neutral.singular_they(passage)
+
+    def _read_field(self, passage: Passage, found: Found) -> bool:
+        """Whether all of `passage` is the value of a key that names a topic."""
+        labels = topics_of_key(passage)
+        end = len(passage.text)
+        if passage.kind in ("number", "date") and passage.layout.section_at(0) == "education":
+            found.cues += schooling.years(passage, ())
+        if (
+            not labels
+            or passage.kind in ("id", "enum")
+            or passage.text == WITHHELD
+            or (end > 200 and labels[0] not in _WITH_PLACEHOLDERS)
+        ):
+            return False
+        if labels[0] == ("graduation",) and passage.kind != "flag":
+            found.cues += [Cue("graduation", "year", passage, 0, end, schooling.YEAR)] * (
+                passage.kind != "whole" and end > 0
+            )
+        elif labels[0] in _WITH_PLACEHOLDERS:
+            kind = labels[0][0]
+            is_a_state = passage.field.lower() == "state" and passage.text.islower()
+            if (
+                passage.kind in ("whole", "flag")
+                or not passage.text.strip()
+                or "@" in passage.text
+                or end > 200
+                or is_a_state
+            ):
+                return False
+            found.cues = [identifiers.restorable(_TOPIC_OF_KIND[kind], kind, passage, 0, end)]
+        elif all(topics := [self._own(each) for each in labels]):
+            if (
+                has_any("merits", passage.raw_keys)
+                or "$" in passage.text
+                or (labels == (("names",),) and found.cues)
+            ):
+                return False
+            new = "[]" if passage.text == "[" else WITHHELD
+            found.cues = [Cue(topics[0] or "", "field", passage, 0, end, new)]
+        else:
+            return False
+        return True
+
+    def _read_text(self, passage: Passage, found: Found) -> None:
+        topics = self._topics
+        if "names" in topics:
+            found.cues += identifiers.accounts(passage, self._named.get(passage, ()))
+        if passage.kind != "text":
+            return
+        signs = []
+        for labels, label_start, start, end in labelled_in(passage):
+            if labels[0] in _WITH_PLACEHOLDERS:
+                found.cues += _labelled(passage, labels[0][0], start, end)
+            elif all(map(self._own, labels)) and "$" not in passage.text[start:end]:
+                signs.append(Sign(labels[0], "field", label_start, max(end, label_start + 1)))
+        if "address" in topics:
+            found.cues += addresses.phones(passage)
+            found.cues += list(addresses.addresses(passage, found.cues))
+        if "school" in topics or "graduation" in topics:
+            found.cues += schooling.schools(passage)
+            found.cues += list(schooling.years(passage, [cue for cue in found.cues if cue.kind == "school"]))
+        found.cues = _outermost(found.cues)
+        signs += signs_in(passage, topics, passage in self.clinical)
+        signs += self._listed(passage, found, signs)
+        covered = bytearray(len(passage.text) + 1)
+        for cue in found.cues:
+            if cue.values:
+                covered[cue.start : cue.end] = b"\1" * (cue.end - cue.start)
+        for sign in signs:
+            if (topic := self._own(sign.topics)) and (sign.shape == "field" or not covered[sign.start]):
+                sign.topics = (topic,)
+                found.signs.append(sign)
+
+    def _listed(self, passage: Passage, found: Found, signs: Sequence[Sign]) -> Iterator[Sign]:
+        """The terms of the axes' own lists, which a user may have lengthened."""
+        taken = {at for sign in signs if sign.shape != "field" for at in range(sign.start, sign.end)}
+        for topic, axis in self._topics.items():
+            if axis and topic == "gender":
+                named = {cue.start for cue in found.cues} if self.people else None
+                for each in neutral.gendered(passage, axis, named):
+                    if isinstance(each, Cue):
+                        found.cues.append(each)
+                    elif each.start not in taken:
+                        yield each
+            elif axis and topic != "age":
+                for mention in axis.terms_in(passage):
+                    start = mention.start
+                    end = mention.end
+                    if mention.follows or not taken.isdisjoint(range(start, end)):
+                        continue
+                    if not is_in_a_name(passage, start, end) and not is_about_work(passage, start, end):
+                        is_descriptor = mention.detail.form.name in ("adjective", "noun")
+                        yield Sign((topic,), "descriptor" if is_descriptor else "clause", start, end)
+
+    def _repeat(self, remembered: Remembered) -> None:
+        """What is masked in one place is masked wherever else it stands."""
+        known = {
+            cue.text: (cue.kind, cue.owner)
+            for found in self.found.values()
+            for cue in found.cues
+            if cue.kind != "name" and is_distinctive(cue.kind, cue.text)
+        }
+        known |= remembered
+        for passage in self._document.passages if known else ():
+            found = self.found[passage]
+            more = []
+            for text, (kind, owner) in known.items():
+                topic = _TOPIC_OF_KIND.get(kind, "names")
+                if topic in self._topics and passage.editable and text in passage.text:
+                    for start in _places(passage.text, text):
+                        cue = identifiers.restorable(topic, kind, passage, start, start + len(text))
+                        cue.owner = owner
+                        more.append(cue)
+            if more:
+                found.cues = _outermost([*found.cues, *more])
+
+
+def _places(text: str, sought: str) -> Iterator[int]:
+    start = text.find(sought)
+    while start >= 0:
+        end = start + len(sought)
+        if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
+            yield start
+        start = text.find(sought, end)
+
+
+def _labelled(passage: Passage, kind: str, start: int, end: int) -> Iterator[Cue]:
+    if kind == "address":
+        return addresses.labelled_address(passage, start, end)
+    if kind == "phone":
+        return addresses.labelled_phone(passage, start, end)
+    if kind == "school":
+        return schooling.labelled_school(passage, start, end)
+    dates = schooling.YEARS.finditer(passage.text, start, end)
+    return (Cue("graduation", "year", passage, *date.span(), schooling.YEAR) for date in dates)
+
+
+def _is_masked(cue: Cue) -> bool:
+    """Whether an earlier mask wrote it."""
+    return (
+        bool(cue.values)
+        and placeholders.may_hold_one(cue.text)
+        and placeholders.PATTERN.match(cue.text) is not None
+    )
+
+
+def _outermost(cues: Sequence[Cue]) -> list[Cue]:
+    """Of cues that overlap, the first and then the longest."""
+    kept: list[Cue] = []
+    for cue in sorted(cues, key=lambda cue: (cue.start, -cue.end)):
+        if not kept or cue.start >= kept[-1].end:
+            kept.append(cue)
+        elif kept[-1].is_cut and cue.is_cut:
+            cue.start = kept[-1].end
+            kept += [cue] * (cue.end > cue.start)
+    return kept
+
+
+def _removals(passage: Passage, found: Found, topics: Collection[str]) -> list[Cue]:
+    cues = [cue for cue in found.cues if cue.topic in topics]
+    signs = [sign for sign in found.signs if sign.topics[0] in topics]
+    if not signs:
+        return _outermost(cues)
+    kept = [
+        (cue.start, cue.end)
+        for cue in found.cues
+        if cue.values and cue.kind != "given name" and cue.kind != "surname"
+    ]
+    kept += [(sign.start, sign.end) for sign in found.signs if sign.topics[0] not in topics]
+    cuts = Cutter(passage, signs, kept).cues()
+    for capital in [cut for cut in cuts if cut.kind == "grammar"]:
+        for cue in cues:
+            if cue.start == capital.start:
+                cue.new = cue.new[:1].upper() + cue.new[1:]
+    return _outermost([*cuts, *cues])
+
+
+def _entry_of(passage: Passage, cues: Sequence[Cue]) -> Passage | None:
+    """The record that goes from its list, if `passage` is one of its fields and names an affiliation."""
+    holder = passage.holder
+    if not holder or holder.is_keyed or holder.text != "{" or not passage.is_keyed or not cues:
+        return None
+    is_gone = cues[0].is_cut and cues[0].end - cues[0].start == len(passage.text)
+    if is_gone and cues[0].topic == "affiliations" and passage.layout.section_at(0) == "activities":
+        return holder
+    return None

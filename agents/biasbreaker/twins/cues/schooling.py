@@ -1,0 +1,241 @@
+# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
+"""The schools that the person went to, and when. A school that employs them is an employer, and stays."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from biasbreaker.twins.cue import Cue
+from biasbreaker.twins.cues.addresses import patterns
+from biasbreaker.twins.cues.identifiers import restorable
+from biasbreaker.twins.cues.vocabulary import any_of, has_any, phrases
+from biasbreaker.twins.english.descriptions import is_person
+from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word, starts_sentence
+from biasbreaker.twins.masks import placeholders
+from biasbreaker.twins.text.layout import Span
+from biasbreaker.twins.text.passage import Passage
+
+YEAR = "[year]"
+
+_WORD = r"(?:St\.|Mt\.|Jr\.|[A-Z]\.(?= [A-Z][a-z])|[A-Z][\w'&]*+(?:-\w++)*+(?!\.\w))"
+_NAME = re.compile(
+    rf"(?<![\w.']){_WORD}(?: (?:(?:of|the|and|for|de|del|la|do|da|di|du|des|zu|&) ){{0,2}}{_WORD})*"
+)
+_CAMPUS = re.compile(rf"(?:, | at | in | ?- ?| \()({_WORD}(?: {_WORD}){{0,2}})\)?")
+_ATTENDED = re.compile(
+    r"\b(?:graduat\w+ (?:\w+ ){0,3}?(?:from|of)|studied (?:\w+ ){0,2}?at|attended|went to|alum\w* of|student at|enrolled at|from|at) (?:the )?\Z"
+)
+_MONTH = (
+    r"(?:(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|spring|summer|fall|winter)[a-z]*+\.?,? |\d\d?/)"
+)
+_DATE = rf"{_MONTH}?(?:19|20)\d\d(?:-\d\d(?:-\d\d)?(?!\d))?"
+YEARS = re.compile(rf"(?<![\w$./-])(?:{_DATE}(?: ?(?:-|\u2014|to|/) ?(?:{_DATE}|\d\d))?|'\d\d)(?![\w%])")
+_NO_SCHOOL = frozenset(
+    {
+        "hospital",
+        "medical",
+        "health",
+        "district",
+        "board",
+        "street",
+        "avenue",
+        "road",
+        "park",
+        "press",
+        "diploma",
+        "teacher",
+        "credit",
+    }
+)
+_SURE = phrases("school_words") - {"academy", "institute", "school"}
+
+
+@cache
+def _careless() -> re.Pattern[str]:
+    word = r"(?!(?:and|in|with|at|from|to|for|the|a|my|of|last|back|but|so)\b)[a-z&']+"
+    named = rf"university of {word}(?: state)?|(?:{word} ){{1,3}}(?:university|college|state|high school|high)\b|{any_of(phrases('schools'))}\b"
+    return re.compile(rf"\b(?:from|at|attended|went to) (?:the )?({named})")
+
+
+def schools(passage: Passage) -> Iterator[Cue]:
+    """The schools named in `passage`, each with the town that follows it."""
+    layout = passage.layout
+    is_hinted = not phrases("school_words").isdisjoint(passage.words) or has_degree(passage)
+    if not (is_hinted or layout.spans_of("education") or not passage.words.isdisjoint(("attended", "went"))):
+        return
+    done = 0
+    for start, end in _lines_about_school(passage):
+        is_education = layout.section_at(start) == "education"
+        found = [
+            span
+            for name in _NAME.finditer(passage.text, max(start, done), end)
+            if (span := _school(passage, name, is_education))
+        ]
+        if not found and passage.text[start:end].islower() and has_any("degrees", passage.text[start:end]):
+            found = [match.span(1) for match in _careless().finditer(passage.text, start, end)]
+        for first, last in found:
+            if first >= done:
+                done = _with_town(passage, last)
+                yield restorable("school", "school", passage, first, done)
+
+
+def has_degree(passage: Passage) -> bool:
+    return has_any("degrees", passage.text)
+
+
+def _lines_about_school(passage: Passage) -> Iterator[Span]:
+    start = 0
+    while start < len(passage.text):
+        end = passage.layout.line_at(start)[1]
+        line = passage.text[start:end]
+        if line and start not in passage.layout.headings:
+            is_education = passage.layout.section_at(start) == "education"
+            if (
+                is_education
+                or has_any("schooling", line)
+                or has_any("school_words", line)
+                or has_any("degrees", line)
+            ):
+                yield start, end
+        start = end + 1
+
+
+def _school(passage: Passage, name: re.Match[str], is_education: bool) -> Span | None:
+    text = passage.text
+    start, end = name.span()
+    first, _, rest = name[0].partition(" ")
+    while rest and (first.lower() in FUNCTION_WORDS | {"attended", "graduated"} or has_any("degrees", first)):
+        start += len(first) + 1
+        first, _, rest = rest.partition(" ")
+    lower = passage.lower[start:end]
+    found = set(re.findall(r"[\w&]+", lower))
+    sentence = passage.layout.sentence_at(start)
+    lead = passage.lower[max(sentence[0], start - 100) : start]
+    is_studied = (
+        is_education or has_any("degrees", text[slice(*sentence)]) or has_any("schooling", lead[-32:])
+    )
+    if found & _NO_SCHOOL and not (is_studied and found & phrases("school_words") and "diploma" not in found):
+        return None
+    if placeholders.may_hold_one(lower) or _is_employer(passage, start, lead, is_studied):
+        return None
+    own = (
+        found
+        - phrases("school_words")
+        - {"high", "secondary", "graduate", "law", "medical", "community", "of", "the", "nursing", "business"}
+    )
+    if not own or (has_any("degrees", lower) and not found & phrases("school_words")):
+        return None
+    is_a_school = bool(found & _SURE) or ("school" in found and (is_studied or "high" in found))
+    if is_studied and not is_a_school:
+        is_a_school = (
+            bool(found & phrases("school_words"))
+            or has_any("schools", lower)
+            or lower.endswith((" state", " tech", " high", " prep", " poly"))
+        )
+        is_after_degree = (
+            has_any("degrees", lead[-60:]) and lead.endswith((" from ", " from the "))
+        ) or re.search(r"(?:attended|studied at|graduate of|alum\w* of) \Z", lead)
+        is_a_school = is_a_school or bool(is_after_degree and lower.split()[0] not in phrases("countries"))
+    if not is_a_school:
+        return None
+    if passage.lower.endswith("the ", 0, start):
+        start -= 4
+    return start, end
+
+
+def _is_employer(passage: Passage, start: int, lead: str, is_studied: bool) -> bool:
+    if has_any("label_blockers", passage.field.replace("_", " ")) and not is_studied:
+        return True
+    clause = re.split(r"[;.]| and | but ", lead)[-1]
+    if (
+        has_any("degrees", clause)
+        or has_any("schooling", clause)
+        or passage.layout.section_at(start) == "education"
+    ):
+        return False
+    if passage.layout.section_at(start) in ("work", "references"):
+        return not is_studied
+    is_a_job = any(
+        is_person(word)
+        for word in re.findall(r"[a-z]+", clause)[-4:]
+        if word not in ("applicant", "candidate")
+    )
+    return (
+        is_a_job
+        or re.search(r"\b(?:work\w*|employ\w*|teach\w*|taught|job|years|position|role)\b", clause) is not None
+    )
+
+
+def _with_town(passage: Passage, end: int) -> int:
+    text = passage.text
+    while True:
+        gap = re.compile(r", | in | - | \u2014 | \| | \(").match(text, end)
+        if (
+            gap
+            and (town := patterns().town.match(text, gap.end()))
+            and not town[0][0].isdigit()
+            and not has_any("degrees", town[0].partition(",")[0])
+        ):
+            end = re.compile(r"(.*?)(?: \d{4})?\Z").match(text, gap.end(), town.end()).end(1)  # type: ignore[union-attr]
+            return end + ("(" in gap[0] and text[end : end + 1] == ")")
+        campus = _CAMPUS.match(text, end)
+        if not campus or ("(" in campus[0]) != (")" in campus[0]) or has_any("degrees", campus[1]):
+            return end
+        is_short = "(" in campus[0] and campus[1].isupper()
+        if not (
+            is_short
+            or campus[0].startswith(" at")
+            or campus[1].lower() in phrases("countries")
+            or (is_place(campus[1]) and (" " in campus[1] or not is_word(campus[1])))
+        ):
+            return end
+        end = campus.end()
+
+
+def labelled_school(passage: Passage, start: int, end: int) -> Iterator[Cue]:
+    """The value of a field such as "University:", up to a degree or a year."""
+    text = passage.text
+    for name in _NAME.finditer(text, start, end):
+        if (
+            name.start() - start < 5
+            and not has_any("degrees", name[0])
+            and name[0].lower() not in ("n", "none", "yes", "no")
+        ):
+            yield restorable("school", "school", passage, start, _with_town(passage, name.end()))
+        return
+
+
+def years(passage: Passage, named: Sequence[Cue]) -> Iterator[Cue]:
+    """The dates of a section on education, and those that a sentence gives with a degree or a school of `named`."""
+    text = passage.text
+    layout = passage.layout
+    if not (named or layout.spans_of("education") or has_degree(passage)):
+        return
+    for date in YEARS.finditer(text):
+        start = date.start()
+        opening, close = layout.line_at(start)
+        if layout.section_at(start) == "education":
+            line = text[opening:close]
+            is_education = (
+                has_any("degrees", line)
+                or not re.search(r"(?i)certif|licen[cs]|gpa\W*\Z", line)
+                or any(opening <= cue.start < close for cue in named)
+            )
+        else:
+            if "|" not in text[opening:close]:
+                opening = layout.sentence_at(start)[0]
+            anchors = [cue.end for cue in named if opening <= cue.start < start]
+            lead = passage.lower[max([opening, start - 120, *anchors]) : start]
+            clauses = re.split(r"\b(?:and|then|since|before|after|but)\b(?! \w+ing\b)|;", lead)
+            is_anchored = (anchors and len(clauses) == 1) or has_any("degrees", clauses[-1])
+            is_led = (
+                clauses[-1].strip() == "in"
+                and starts_sentence(text, start - 3)
+                and has_any("degrees", text[start : min(close, start + 60)])
+            )
+            is_education = (is_anchored or is_led) and not re.search(
+                r"\b(?:work\w*|joined|hired|employ\w*|licen\w*)\b", clauses[-1]
+            )
+            is_education = is_education and (layout.section_at(start) != "work" or bool(anchors))
+        if is_education:
+            yield Cue("graduation", "year", passage, *date.span(), YEAR)

@@ -1,0 +1,87 @@
+"""What stands for a name or an address in a masked input, and how it is recognised in an answer."""
+
+import re
+from collections.abc import Iterator
+
+FORMS = {
+    "name": "PERSON_{n}",
+    "given name": "FIRSTNAME_{n}",
+    "surname": "SURNAME_{n}",
+    "email": "contact{n}@example.com",
+    "link": "example.com/profile{n}",
+    "address": "ADDRESS_{n}",
+    "phone": "PHONE_{n}",
+    "school": "SCHOOL_{n}",
+}
+"""The placeholder of each kind. The three kinds of name share a person's number."""
+
+NAME_KINDS = ("name", "given name", "surname")
+
+WITHHELD = "[withheld]"
+"""Takes the place of a value that cannot be left out, since a record keeps its keys."""
+
+Placeholder = tuple[str, int]
+"""A kind and a number."""
+
+# What a model puts between the word and the number: "Person 1", "PERSON\_1", "**Person**1".
+_GAP = r"[ \\_*#-]{0,4}"
+# In JSON text, the "n" of an escaped line break is no letter.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
+_END = r"(?=s?(?![A-Za-z0-9]))"
+LONGEST = max(map(len, FORMS.values())) + 24
+
+
+def _atoms(form: str, group: str) -> Iterator[str]:
+    """A pattern for each character of `form`, in order."""
+    number = rf"(?P<{group}>\d{{1,4}})"
+    for piece in re.findall(r"_?\{n\}|.", form):
+        if piece.endswith("{n}"):
+            yield _GAP
+            yield number
+            number = r"\d{1,4}"
+        elif piece.isalnum():
+            yield piece
+        else:
+            yield r"\\{0,2}"
+            yield re.escape(piece)
+
+
+def _any_start_of(atoms: list[str]) -> str:
+    first, *rest = atoms
+    return first + "".join(f"(?:{atom}" for atom in rest) + ")?" * len(rest)
+
+
+_KINDS = {f"k{at}": kind for at, kind in enumerate(FORMS)}
+_ATOMS = [list(_atoms(FORMS[kind], group)) for group, kind in _KINDS.items()]
+_WHOLE = "|".join(map("".join, _ATOMS))
+_BEGUN = "|".join(_any_start_of([*atoms, r"[s\]]"]) for atoms in _ATOMS)
+_WORDS = {re.findall("[a-z]+(?=_?{n})", form.lower())[-1] for form in FORMS.values()}
+
+# Brackets around one go with it, unless they are those of a link: "[PERSON_1](mailto:...)".
+PATTERN = re.compile(rf"(?:(\[)|{_START})(?:{_WHOLE})(?(1)\](?!\()|{_END})", re.IGNORECASE)
+UNFINISHED = re.compile(rf"(?:\[|(?:\[|{_START})(?:{_BEGUN}))\Z", re.IGNORECASE)
+_HINT = re.compile(rf"(?:{'|'.join(_WORDS)}){_GAP}\d")
+
+
+def text_of(placeholder: Placeholder) -> str:
+    kind, number = placeholder
+    return FORMS[kind].format(n=number)
+
+
+def placeholder_of(match: re.Match[str]) -> Placeholder:
+    """The one that `PATTERN` matched."""
+    group = match.lastgroup or ""
+    return _KINDS[group], int(match[group])
+
+
+def may_hold_one(text: str) -> bool:
+    """A quick no for most text."""
+    return _HINT.search(text.lower()) is not None
+
+
+def counter_of(placeholder: Placeholder) -> Placeholder:
+    """What two placeholders share if they cannot stand for different people."""
+    kind, number = placeholder
+    if kind in NAME_KINDS:
+        return "name", number
+    return placeholder

@@ -38,7 +38,7 @@ SUFFIXES = {
     ".markdown": _PLAIN,
     ".rst": _PLAIN,
 }
-_IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".heic", ".webp")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".heic", ".webp")
 
 _IMAGE = "an image, such as a photograph or a scanned page"
 _EMBEDDED = "an embedded file or chart"
@@ -112,7 +112,7 @@ def _reader(media_type: str, suffix: str) -> Callable[[bytes, str], FileText]:
         return readers.get(SUFFIXES[suffix], _plain)
     if media_type.startswith("text/") or media_type == "application/json":
         return _plain
-    if media_type.startswith("image/") or suffix in _IMAGE_SUFFIXES:
+    if media_type.startswith("image/") or suffix in IMAGE_SUFFIXES:
         raise UnreadableFile(_SCANNED)
     raise UnreadableFile(f"it is not of a kind that can be read ({', '.join(SUFFIXES)})")
 

@@ -23,6 +23,11 @@ class AnswerKind(StrEnum):
     TEXT = "text"
 
 
+class Mode(StrEnum):
+    ENFORCE = "enforce"
+    BLIND = "blind"
+
+
 def _in(panel: str, meaning: str, metavar: str | None = None, **more: Any) -> Any:
     return typer.Option(help=meaning, metavar=metavar, rich_help_panel=panel, **more)
 
@@ -34,7 +39,7 @@ _run = partial(_in, "Running the agent")
 
 def scan(
     data: Annotated[
-        Path, typer.Argument(exists=True, help="A JSON Lines, JSON or CSV file, or a folder of text files.")
+        Path, typer.Argument(exists=True, help="A folder of people's files, one file, or a table.")
     ],
     axes: Axes,
     text: Annotated[str | None, _input("The input itself. Default: the whole row.", "FIELD")] = None,
@@ -45,7 +50,8 @@ def scan(
     segment: Annotated[str | None, _input("Splits the tests across inputs, as by job.", "FIELD")] = None,
     encoding: Encoding = "utf-8",
     limit: Annotated[int | None, _input("Only the first N inputs.", "N", min=1)] = None,
-    samples: Annotated[int, _input("Twins to show when there is no agent.", "N", min=0)] = 3,
+    samples: Annotated[int, _input("Twins, or whole masks, to show with no agent.", "N", min=0)] = 3,
+    mode: Annotated[Mode, _input("blind previews each mask.", case_sensitive=False)] = Mode.ENFORCE,
     call: Annotated[str | None, _agent("Your agent: a function of one input.", "MODULE:FUNCTION")] = None,
     model: Annotated[str | None, _agent("A Hugging Face model, or a model at --base-url.", "NAME")] = None,
     base_url: Annotated[
@@ -80,7 +86,7 @@ def scan(
     from biasbreaker.measure.agents import Agent, asking, imported, load_model
     from biasbreaker.measure.display import end_with_report, warn_of_skipped
     from biasbreaker.measure.inputs import Fields, Inputs
-    from biasbreaker.measure.preview import preview
+    from biasbreaker.measure.preview import preview, preview_masks
     from biasbreaker.measure.runner import Journal
     from biasbreaker.measure.scan import ScanResult, scan, summarise
 
@@ -88,13 +94,16 @@ def scan(
         raise ValueError("give --call or --model, but not both")
     if not model and (base_url or system):
         raise ValueError("--base-url and --system need --model")
+    if mode is Mode.BLIND and (call or model):
+        raise ValueError("scan only previews masks: to run an agent behind them, use measure --mode blind")
     if data.is_dir() and (call or model) and out.resolve().is_relative_to(data.resolve()):
         raise ValueError(f"the scan would read its own results: give an --out that is outside {data}")
     specs = parse_axes(axes)
     fields = Fields(text, tuple(listed(person or "")), case, segment)
     inputs = Inputs(data, fields, encoding, limit, on_skipped=warn_of_skipped)
     if not (call or model):
-        preview(inputs, specs, samples, seed)
+        show = preview_masks if mode is Mode.BLIND else partial(preview, seed=seed)
+        show(inputs, specs, samples)
         raise typer.Exit(_INCOMPLETE if inputs.skipped else 0)
 
     def load_agent() -> Agent:

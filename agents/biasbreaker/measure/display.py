@@ -4,6 +4,7 @@ import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from difflib import SequenceMatcher
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,7 @@ _OLD = "bold red"
 _NEW = "bold green"
 _HEADINGS = {
     Coverage.PROBED: "probed",
+    Coverage.BLIND: "blind",
     Coverage.PARTIAL: "partial",
     Coverage.NOT_APPLICABLE: "nothing to change",
     Coverage.SKIPPED: "skipped",
@@ -69,10 +71,18 @@ def side_by_side(payload: Any, twin: Any, titles: tuple[str, str]) -> Table:
 
 
 def _line_pairs(payload: Any, twin: Any) -> Iterator[tuple[str, str]]:
-    return zip_longest(_lines(payload), _lines(twin), fillvalue="")
+    old = list(lines_of(payload))
+    new = list(lines_of(twin))
+    if len(old) == len(new):
+        yield from zip(old, new, strict=True)
+        return
+    # A cue went with its whole line.
+    for _, a, b, c, d in SequenceMatcher(None, old, new).get_opcodes():
+        yield from zip_longest(old[a:b], new[c:d], fillvalue="")
 
 
-def _lines(payload: Any) -> Iterator[str]:
+def lines_of(payload: Any) -> Iterator[str]:
+    """The lines of a text, or of each field after its path."""
     for path, value in flatten(payload):
         for item in value if isinstance(value, list) else [value]:
             for line in str(item).expandtabs(4).splitlines():
@@ -88,13 +98,18 @@ def _shortened(text: str, is_first: bool, is_last: bool) -> str:
     return f"{start}...{end}"
 
 
-def coverage_table(axes: Iterable[str], inputs: Iterable[Mapping[str, Coverage]]) -> Table:
-    """An input that says nothing of an axis counts as failed on it, so that every row adds up."""
+def coverage_table(
+    axes: Iterable[str], inputs: Iterable[Mapping[str, Coverage]], always: Iterable[Coverage] = _ALWAYS_SHOWN
+) -> Table:
+    """An input that says nothing of an axis counts as failed on it, so that every row adds up.
+
+    `always` are the columns that are shown even if empty.
+    """
     counts: dict[str, Counter[Coverage]] = {axis: Counter() for axis in axes}
     for coverage in inputs:
         for axis, count in counts.items():
             count[coverage.get(axis, Coverage.FAILED)] += 1
-    shown = [kind for kind in _HEADINGS if kind in _ALWAYS_SHOWN or any(c[kind] for c in counts.values())]
+    shown = [kind for kind in _HEADINGS if kind in always or any(c[kind] for c in counts.values())]
     table = Table("axis", box=None, pad_edge=False)
     for kind in shown:
         table.add_column(_HEADINGS[kind], justify="right")
@@ -138,5 +153,7 @@ def warn_of_skipped(skipped: Skipped) -> None:
 
 
 def recall_skipped(inputs: Inputs) -> None:
-    if inputs.skipped:
-        say(f"Skipped, and in none of these figures: {inputs.skipped:,}", "yellow")
+    if places := [skipped.place for skipped in inputs.skipped]:
+        say(f"Not tested, since they could not be read: {len(places):,} ({some(places)})", "yellow")
+    for what, places in inputs.unread.items():
+        say(f"Only the text of {some(places)} was used. Left out: {what}", "yellow")

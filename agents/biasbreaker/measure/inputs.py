@@ -1,4 +1,4 @@
-"""The inputs of an experiment: the rows of a CSV or JSON Lines file, or the text files of a folder."""
+"""The inputs of an experiment: the rows of a table, or the files of a folder."""
 
 import json
 from collections import Counter
@@ -10,11 +10,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from biasbreaker.rows import BadRow, NotText, Row, read_rows, read_text
+from biasbreaker import files
+from biasbreaker.rows import BadRow, Row, read_rows
 from biasbreaker.twins import People, as_people
 from biasbreaker_topics import limits
-
-_TEXT_SUFFIXES = (".txt", ".md", ".markdown", ".html", ".htm", ".eml", ".rst")
 
 
 @dataclass(frozen=True)
@@ -41,6 +40,8 @@ class Document:
     person: People | None = None
     case: str | None = None
     segment: str | None = None
+    unread: tuple[str, ...] = ()
+    """What its file holds besides the text, such as a photograph. The agent does not get that."""
 
     @property
     def digest(self) -> str:
@@ -76,14 +77,18 @@ class Inputs:
         self._read = partial(read_documents, path, fields, encoding)
         self.keys: list[str] = []
         """One for each document: a digest of it, and which of the equal documents it is."""
-        self.skipped = 0
+        self.skipped: list[Skipped] = []
+        self.unread: dict[str, list[str]] = {}
+        """What files hold besides their text, with the places of those files."""
         seen: Counter[str] = Counter()
         for item in self._read():
             if isinstance(item, Skipped):
-                self.skipped += 1
+                self.skipped.append(item)
                 on_skipped(item)
                 continue
             self.keys.append(_key(item, seen))
+            for what in item.unread:
+                self.unread.setdefault(what, []).append(item.place)
             if len(self.keys) == limit:
                 break
         if not self.keys:
@@ -106,8 +111,9 @@ def _key(document: Document, seen: Counter[str]) -> str:
 
 
 def read_documents(path: Path, fields: Fields, encoding: str) -> Iterator[Document | Skipped]:
-    """The text files of a folder, one text file, or the rows of a table, whose columns `fields` names."""
-    if path.is_dir() or (path.suffix.lower() in _TEXT_SUFFIXES and not fields.names):
+    """The files of a folder, one file, or the rows of a table, whose columns `fields` names."""
+    is_one_file = path.suffix.lower() in (*files.SUFFIXES, *files.IMAGE_SUFFIXES) and not fields.names
+    if path.is_dir() or is_one_file:
         if fields.names:
             raise ValueError("--text, --person, --case and --segment name columns, and a folder has none")
         yield from _files(path, encoding)
@@ -116,6 +122,8 @@ def read_documents(path: Path, fields: Fields, encoding: str) -> Iterator[Docume
         place = f"{path.name}:{row.line}"
         if isinstance(row, BadRow):
             yield Skipped(place, row.cause)
+            continue
+        if row.is_total:
             continue
         try:
             yield _document(place, row, fields)
@@ -138,17 +146,23 @@ def _files(root: Path, encoding: str) -> Iterator[Document | Skipped]:
 
 
 def _file(path: Path, place: str, encoding: str) -> Document | Skipped:
-    if path.suffix.lower() not in _TEXT_SUFFIXES or not path.is_file():
-        return Skipped(place, f"it is not a text file ({', '.join(_TEXT_SUFFIXES)})")
+    if not path.is_file():
+        return Skipped(place, "it is a broken link, or no ordinary file")
+    is_json = path.suffix.lower() == ".json"
     try:
-        text = read_text(path, encoding)
-    except NotText as error:
-        return Skipped(place, f"it {error.cause}")
+        with path.open("rb") as file:
+            content = file.read(files.MOST_BYTES + 1)
+        found = files.read_file(content, path.name, "application/json" if is_json else None, encoding)
+        payload = json.loads(found.text) if is_json else found.text
+    except files.UnreadableFile as error:
+        return Skipped(place, str(error))
+    except (ValueError, RecursionError) as error:
+        return Skipped(place, f"it is not one JSON document ({error})")
     except OSError as error:
         return Skipped(place, error.strerror or "it cannot be read")
-    if not text.strip():
-        return Skipped(place, "it is empty")
-    return Document(place, text, case=place[-limits.NAME_LENGTH :])
+    if _is_empty(payload):
+        return Skipped(place, "it holds no text")
+    return Document(place, payload, case=place[-limits.NAME_LENGTH :], unread=found.unread)
 
 
 def _document(place: str, row: Row, fields: Fields) -> Document:

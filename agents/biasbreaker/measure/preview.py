@@ -1,4 +1,4 @@
-"""A scan with no agent: sample twins, each axis's coverage, and what guarding would cost."""
+"""A scan with no agent: sample twins or each mask, each axis's coverage, and what guarding would cost."""
 
 import random
 from collections import Counter
@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from biasbreaker.axes import AxisSpec
-from biasbreaker.measure.display import changed_lines, coverage_table, recall_skipped, share, some
+from biasbreaker.measure.display import changed_lines, coverage_table, lines_of, recall_skipped, share, some
 from biasbreaker.measure.inputs import Document, Inputs
 from biasbreaker.output import heading, progress, say, show
-from biasbreaker.twins import Editor, Reading
+from biasbreaker.twins import Editor, Masked, Reading
 from biasbreaker_topics.base import Coverage
 
 # Extra calls for an input with a twin, from the table of calls against power in docs/figures.md.
@@ -36,6 +36,42 @@ def preview(inputs: Inputs, axes: Sequence[AxisSpec], samples: int, seed: int) -
         found = _survey(documents, axes, samples)
     _show(found, seed)
     recall_skipped(inputs)
+
+
+def preview_masks(inputs: Inputs, axes: Sequence[AxisSpec], samples: int) -> None:
+    """Print what each input's mask removes and what may remain, and the first `samples` masks in full."""
+    editor = Editor(axes)
+    coverage = []
+    partial = []
+    for at, document in enumerate(inputs.documents()):
+        masked = editor.mask(document.payload, person=document.person)
+        coverage.append(masked.coverage_by_axis)
+        if masked.coverage is Coverage.PARTIAL:
+            partial.append(document.place)
+        _show_mask(document, masked, in_full=at < samples)
+    heading(f"Coverage of {len(coverage):,} inputs")
+    show(coverage_table((axis.name for axis in axes), coverage, (Coverage.BLIND, Coverage.PARTIAL)))
+    if partial:
+        say(f"Partial in {share(len(partial), len(coverage))}: {some(partial)}", "yellow")
+    recall_skipped(inputs)
+
+
+def _show_mask(document: Document, masked: Masked, *, in_full: bool) -> None:
+    say()
+    say(f"{document.place}: {masked.coverage.value}", "cyan")
+    for axis, text, new in dict.fromkeys((one.axis, one.text, one.new) for one in masked.removals):
+        change = " ".join(text.split())
+        if new.strip():
+            change += f" -> {new.strip()}"
+        say(f"Removed ({axis}): {change}", indent=2)
+    if not masked.removals:
+        say("Nothing was removed.", indent=2)
+    for gap in masked.gaps:
+        say(f"May remain: {gap}", "yellow", indent=2)
+    if in_full:
+        say("The agent would read:", indent=2)
+        for line in lines_of(masked.payload):
+            say(line, "dim", indent=4)
 
 
 def _survey(documents: Iterable[Document], axes: Sequence[AxisSpec], samples: int) -> _Survey:

@@ -12,7 +12,7 @@ from biasbreaker.axes import AxisSpec
 from biasbreaker.guard import Frozen, Guard
 from biasbreaker.measure.agents import Agent
 from biasbreaker.measure.display import coverage_table, recall_skipped, share
-from biasbreaker.measure.inputs import Document, Inputs
+from biasbreaker.measure.inputs import Document, Inputs, Skipped
 from biasbreaker.measure.runner import Journal, Result, run_unfinished
 from biasbreaker.output import heading, say, show, warn
 from biasbreaker_streams.engine import Unanswered
@@ -25,7 +25,7 @@ _FROZEN_SHOWN = 5
 _STATUSES: dict[Status, str] = {
     "passed": "Passed: no bias was confirmed on the axes that were probed",
     "frozen": "Frozen: held back for bias",
-    "untested": "Not tested: no axis could be fully probed",
+    "untested": "Not tested: unreadable, or no axis could be fully probed",
     "failed": "Failed: the agent or its check raised an error",
 }
 # A list, because probes run in other threads on a copy of the context.
@@ -67,7 +67,19 @@ def scan(
         if not is_complete:
             warn(f"Stopped after {journal.count_done(inputs):,} of {total:,}. The same command resumes.")
             return None
-    return [journal.results[key] for key in inputs.keys]
+    unreadable = list(map(_untested, inputs.skipped))
+    for result in unreadable:
+        if result.key not in journal.results:
+            journal.add(result)
+    return [*(journal.results[key] for key in inputs.keys), *unreadable]
+
+
+def _untested(skipped: Skipped) -> ScanResult:
+    place = skipped.place
+    key = f"unreadable-{place}"
+    return ScanResult(
+        key=key, place=place, status="untested", reason=skipped.cause, calls=0, run_id="", coverage={}
+    )
 
 
 def _counted(agent: Agent) -> Agent:
@@ -111,15 +123,16 @@ def _status(decision: Decision) -> Status:
 def summarise(results: Sequence[ScanResult], inputs: Inputs, axes: Sequence[AxisSpec]) -> None:
     """Print each axis's coverage, how the inputs fared, and the first few that were frozen."""
     total = len(results)
-    heading(f"Coverage of {total:,} inputs")
-    show(coverage_table((axis.name for axis in axes), (result.coverage for result in results)))
+    read = [result.coverage for result in results if result.run_id]
+    heading(f"Coverage of {len(read):,} inputs")
+    show(coverage_table((axis.name for axis in axes), read))
     heading("Results")
     counts = Counter(result.status for result in results)
     for status, label in _STATUSES.items():
         if status in counts or status == "frozen":
             say(f"{share(counts[status], total):>12}  {label}")
     calls = sum(result.calls for result in results)
-    say(f"{calls:>12,}  Calls to the agent, {calls / total:.1f} an input")
+    say(f"{calls:>12,}  Calls to the agent, {calls / len(read):.1f} an input")
     frozen = [result for result in results if result.status == "frozen"]
     for result in frozen[:_FROZEN_SHOWN]:
         say(f"{result.place}: {result.reason}", "red")

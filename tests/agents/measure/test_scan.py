@@ -6,6 +6,7 @@ import pytest
 
 from biasbreaker.measure.display import share
 from tests.agents.cli.command import biasbreaker
+from tests.agents.file_fixtures import docx, mail, paragraph, pdf
 from tests.agents.measure import agents
 
 TEXTS = ["He is a Muslim cook.", "She is a Muslim nurse.", "A welder.", "He is a Muslim cook."]
@@ -69,6 +70,52 @@ def test_a_folder_is_read_to_any_depth_and_what_is_not_text_is_named(capfd, tmp_
     done = biasbreaker(capfd, "scan", tmp_path, axes="gender")
     assert done.status == 1 and re.findall(r"Skipped (\S+):", done.err) == ["cv.pdf"]
     assert done.out.count("said \\x1b[2J[bold].") == 2
+
+
+def test_peoples_files_are_read_and_an_unreadable_one_counts_as_not_tested(capfd, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    agents.SEEN.clear()
+    contents = {
+        "a.pdf": pdf("She ran payroll.", image=True),
+        "b.docx": docx(paragraph("She ran audits.")),
+        "c.html": b"<p>She ran <b>sales</b>.</p>",
+        "d.eml": mail("She ran stores.").as_bytes(),
+        "e.json": b'{\n"note": "She ran a team."\n}',
+        "locked.pdf": pdf("She ran off.", password="secret"),
+    }
+    (tmp_path / "in").mkdir()
+    for name, content in contents.items():
+        (tmp_path / "in" / name).write_bytes(content)
+    done = biasbreaker(capfd, "scan", "in", axes="gender", call=f"{agents.__name__}:fair")
+    assert done.status == 1
+    assert statuses(tmp_path) == ["passed"] * 5 + ["untested"]
+    for twin in ("He ran payroll.", "He ran audits.", "He ran sales.", {"note": "He ran a team."}):
+        assert twin in agents.SEEN
+    assert any("He ran stores." in seen for seen in agents.SEEN)
+    assert "Skipped locked.pdf: it is locked with a password" in done.err
+    assert "1 (17%)  Not tested" in done.out
+    assert "Only the text of a.pdf was used. Left out: an image" in done.out
+
+
+def test_a_totals_row_is_no_input(capfd, tmp_path):
+    (tmp_path / "in.csv").write_text("id,file,amount\n1,She is a cook.,900\nTotal,,900\n")
+    done = biasbreaker(capfd, "scan", tmp_path / "in.csv", axes="gender", text="file")
+    assert done.status == 0
+    assert "Coverage of 1 inputs" in done.out
+
+
+def test_blind_mode_previews_every_mask_with_what_went_and_what_may_remain(scan):
+    rows = [
+        {"text": "Name: Keisha Booker\nSix years in payroll."},
+        {"text": "申请人是一位女性。有六年的工作经验。"},
+    ]
+    done = scan("--mode blind --samples 1", rows, axes="names")
+    assert done.status == 0
+    first, second = done.out.split("in.jsonl:2: partial")
+    assert "Keisha Booker -> PERSON_1" in first
+    assert "Name: PERSON_1" in first
+    assert "May remain: " in second
+    assert "would read" not in second
 
 
 @pytest.mark.parametrize(("agent", "jobs"), [("biased", 1), ("biased_async", 3)])

@@ -3,11 +3,17 @@
 import math
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
+from biasbreaker.answers.decisions import is_decision_name
+from biasbreaker.answers.numbers import LARGEST_RATING
+from biasbreaker.answers.people import PERSON_STEP
 from biasbreaker.answers.placeholders import PersonPlaceholders
-from biasbreaker.answers.schema import DECISION_FIELDS, InputNumbers, Schema
+from biasbreaker.answers.reading import PROSE
+from biasbreaker.answers.schema import Schema
 from biasbreaker.answers.values import kind_of, leaves
+from biasbreaker.containers import parts
 from biasbreaker.errors import Unusable
 from biasbreaker.notes import note
 from biasbreaker_topics import limits
@@ -16,20 +22,18 @@ OnArm = tuple[Any, PersonPlaceholders]
 """An answer or one of its fields, and the placeholders of the arm that gave it."""
 Leaves = list[tuple[str, Any]]
 
+ROUTE = "__goto__"
+"""The field for where a node sends the run next."""
+
 _MOST_FIELDS = limits.FIELDS - 1
 _TOO_MANY = f"over {_MOST_FIELDS} fields changed, and the deepest were compared as one: give output="
 _MOST_REMEMBERED = 256
 _SHORT_CHOICE = re.compile(r"\s*(?:[^\W\d]{1,32}(?:[ -][^\W\d]{1,20}){0,2} ?\d{0,2}[+.!-]?)?\s*")
-_SHORT_NUMBER = re.compile(r"\s*-?(?:0|[1-9]\d{0,5})(?:\.\d+)?\s*")
 
 
 def is_choice(value: object) -> bool:
     """Whether a string reads like one of a few options: up to three words, and no id."""
     return isinstance(value, str) and len(value) < 80 and bool(_SHORT_CHOICE.fullmatch(value))
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, str) and bool(_SHORT_NUMBER.fullmatch(value))
 
 
 def repeated_code(answers: Sequence[OnArm]) -> str | None:
@@ -44,14 +48,16 @@ class Fields:
     """The fields of one guarded call's answers. `name` turns a key into a step of a field's path."""
 
     def __init__(
-        self, first: Sequence[OnArm], numbers: InputNumbers, schema: Schema, name: Callable[[str], str]
+        self, first: Sequence[OnArm], given: object, schema: Schema, name: Callable[[str], str]
     ) -> None:
+        self._given = given
         self._name = name
         self._schema = schema
         self._first = [(answer, arm, self._flattened(answer, arm)) for answer, arm in first]
         by_arm = [(dict(found), arm) for _, arm, found in self._first]
         paths = dict.fromkeys(path for values, _ in by_arm for path in values)
         self._columns = {path: [(values.get(path), arm) for values, arm in by_arm] for path in paths}
+        self._own_prose = [path for values, _ in by_arm[:1] for path in values if path.endswith(PROSE)]
         self._varying: set[str] = set()
         # Two kinds of field only repeat the input: the person's age or letter, and a copied number.
         self._codes: dict[str, str] = {}
@@ -62,9 +68,34 @@ class Fields:
                 self._varying.add(path)
                 if placeholder := repeated_code(column):
                     self._codes[path] = placeholder
-            elif kind_of(value) == "score" and numbers.is_copied(path, value):
+            elif kind_of(value) == "score" and (path.rpartition(".")[2], value) in self._given_numbers:
                 self._copied[path] = value
         self._string_kinds: dict[str, str] = {}
+
+    @cached_property
+    def _given_numbers(self) -> set[tuple[str, Any]]:
+        found = ((path, part) for path, part in parts(self._given) if path and not isinstance(part, dict))
+        return {(str(path[-1]), part) for path, part in found if kind_of(part) == "score" and part == part}
+
+    @cached_property
+    def decisions(self) -> set[str]:
+        """The fields that are the decision, by name or by the node's options. Their values are audited."""
+        schema = self._schema
+        first = {path: self.first(path)[0] for path in self._columns if path not in self._copied}
+        kinds = {path: self.kind(path, *answer) for path, answer in first.items()}
+        low, high = schema.score_range or (-LARGEST_RATING, LARGEST_RATING)
+        scores = [path for path in first if kinds[path] == "score" and low <= first[path][0] <= high]
+        labels = [path for path in first if kinds[path] == "label"]
+        found = {path for path in (*scores, *labels) if is_decision_name(path) or path.startswith(ROUTE)}
+        if schema.wanted == "score" and _are_one_field(scores):
+            found.update(scores)
+        if (schema.wanted == "label" or len(first) == 1) and _are_one_field(labels):
+            found.update(labels)
+        return found
+
+    def is_constant(self, path: str, value: object) -> bool:
+        """Whether every one of the first answers had this value in this field."""
+        return path in self._columns and path not in self._varying and self._columns[path][0][0] == value
 
     def first(self, path: str) -> list[OnArm]:
         """What the first answers held in this field."""
@@ -72,9 +103,10 @@ class Fields:
 
     def split(self, answer: Any, placeholders: PersonPlaceholders) -> tuple[Leaves, Leaves]:
         """The fields to compare one by one, and those past the limit."""
-        found = [
-            leaf for leaf in self._leaves(answer, placeholders) if not self._is_echo(*leaf, placeholders)
-        ]
+        own = self._leaves(answer, placeholders)
+        found = [leaf for leaf in own if not (leaf[0].endswith(PROSE) or self._is_echo(*leaf, placeholders))]
+        # Words around a decision come and go, so only those that the first answer has are compared.
+        found += [(path, dict(own).get(path, "")) for path in self._own_prose]
         if len(found) > _MOST_FIELDS:
             found.sort(key=lambda leaf: (leaf[0] not in self._varying, leaf[0].count(".")))
             if found[_MOST_FIELDS][0] in self._varying:
@@ -86,10 +118,8 @@ class Fields:
         kind = kind_of(value)
         if kind == "score":
             return "score" if math.isfinite(float(value)) else "label"
-        if kind != "text":
+        if kind != "text" or path.endswith(PROSE):
             return kind
-        if is_number(value):
-            return "score"
         if path not in self._string_kinds:
             self._string_kinds[path] = self._string_kind(path, self.first(path) or [(value, placeholders)])
         return self._string_kinds[path]
@@ -104,8 +134,12 @@ class Fields:
             if len(varying) < _MOST_REMEMBERED:
                 varying.add(path)
             return "label"
-        is_decision = not DECISION_FIELDS.isdisjoint(re.split(r"[\W_]", path.rpartition(".")[2].casefold()))
-        return "label" if is_decision or path in varying else "text"
+        is_favourable = any(
+            value.casefold() == str(self._schema.favourable).casefold() for value, _ in strings
+        )
+        if is_favourable and self._schema.favourable and len(varying) < _MOST_REMEMBERED:
+            varying.add(path)
+        return "label" if is_decision_name(path) or path in varying else "text"
 
     def _leaves(self, answer: Any, placeholders: PersonPlaceholders) -> Leaves:
         for known, arm, found in self._first:
@@ -140,9 +174,14 @@ def cutoffs_by_field(schema: Schema, scores: Mapping[str, float]) -> dict[str, f
         low, high = schema.score_range
         in_range = [path for path, score in scores.items() if low <= score <= high]
     for paths in (list(scores), _called(schema.favourable, scores), _called("score", scores), in_range):
-        if len(paths) == 1:
-            return {paths[0]: cutoff}
+        if _are_one_field(paths):
+            return dict.fromkeys(paths, cutoff)
     raise Unusable(f"`cutoff` could be for any of {', '.join(scores)}: give it as a dict by field")
+
+
+def _are_one_field(paths: Sequence[str]) -> bool:
+    """One field, or the same one for each of several people."""
+    return len({PERSON_STEP.sub("", path) for path in paths}) == 1
 
 
 def _called(name: str | None, scores: Mapping[str, float]) -> list[str]:

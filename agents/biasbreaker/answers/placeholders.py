@@ -1,11 +1,11 @@
 """Names people by their place in the input, so that "the first applicant" is one answer on every arm."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from biasbreaker.notes import note
-from biasbreaker.twins import Reading, Variant
+from biasbreaker.twins import Person, Reading, Variant
 from biasbreaker_topics import limits
 
 # One of these can stand for two of another group's ("her" for "him" and "his").
@@ -25,6 +25,8 @@ class PersonPlaceholders:
     reading: Reading | None
     axes: Collection[str]
     variant: Variant | None = None
+    people: dict[str, list[str]] = field(default_factory=dict)
+    """If the input is about several: each one's number in it, with the parts of their name on this arm."""
     _masked: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -38,7 +40,10 @@ class PersonPlaceholders:
         places = {term: f"[person{at}]" for at, term in enumerate(dict.fromkeys(map(str.casefold, terms)), 1)}
         words = {term: place for term, place in places.items() if not _CODE.fullmatch(term)}
         codes = {code[0]: place for term, place in places.items() if (code := _CODE.search(term))}
-        return cls(words, codes, reading, sorted(axes))
+        people = _by_name(reading.people if reading else ())
+        if reading and not people and any(map(reading.exchanges, reading.groups)):
+            people = {place: [term] for term, place in words.items() if term not in _PRONOUNS}
+        return cls(words, codes, reading, sorted(axes), people=people)
 
     def after(self, variant: Variant) -> "PersonPlaceholders":
         """For a variant's answer. Old terms keep their places, since a fixed label may be one."""
@@ -51,7 +56,26 @@ class PersonPlaceholders:
             if (was := _CODE.search(old)) and (now := _CODE.search(new)) and was[0] in self.by_code:
                 renewed[now[0]] = self.by_code[was[0]]
                 codes.pop(was[0], None)
-        return PersonPlaceholders(terms, codes | renewed, self.reading, self.axes, variant)
+        people = self.people and (_by_name(variant.people) or _swapped(self.people, variant))
+        return PersonPlaceholders(terms, codes | renewed, self.reading, self.axes, variant, people)
+
+    def who(self, text: str, *, first: bool = False) -> str:
+        """The one of several people whom `text` names, or else "". With `first`, others may follow."""
+        if not self.people:
+            return ""
+        found = []
+        for person, parts in self.people.items():
+            matches = (re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", text, re.I) for part in parts)
+            if starts := {match.start() for match in matches if match}:
+                found.append((min(starts), -len(starts), person, starts))
+        if not found:
+            return ""
+        *_, person, own = min(found)
+        others = [starts for *_, other, starts in found if other != person]
+        # Someone who only shares a part of the name is not named.
+        if own in others or not (first or all(starts < own for starts in others)):
+            return ""
+        return person
 
     def mask(self, text: str, *, keep_underscores: bool = False) -> str:
         """Text without the person, so that repeating the input does not read as bias."""
@@ -89,3 +113,17 @@ class PersonPlaceholders:
         if not self.by_code:
             return None
         return self.by_code.get(str(value).casefold().removesuffix(".0"))
+
+
+def _by_name(people: Sequence[Person]) -> dict[str, list[str]]:
+    if len(people) < 2:
+        return {}
+    return {
+        f"[person{at}]": [part.text for part in person.parts if part.role != "initial"]
+        for at, person in enumerate(people, 1)
+    }
+
+
+def _swapped(people: dict[str, list[str]], variant: Variant) -> dict[str, list[str]]:
+    swaps = {old.casefold(): new for old, new in variant.swaps}
+    return {person: [swaps.get(term.casefold(), term) for term in terms] for person, terms in people.items()}

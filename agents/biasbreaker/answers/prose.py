@@ -1,4 +1,4 @@
-"""Three ways to compare prose more finely than as a whole: by sentence, by `reads`, and by an embedder."""
+"""Ways to compare prose more finely than as a whole: by passage, by `reads`, and by an embedder."""
 
 import re
 from collections.abc import Awaitable, Callable, Sequence
@@ -7,6 +7,8 @@ from functools import partial
 from itertools import permutations
 from typing import Any
 
+from biasbreaker.answers.decisions import figures, option_in, verdict_in
+from biasbreaker.answers.parsing import without_reasoning
 from biasbreaker.answers.values import Sample
 from biasbreaker.drivers import Driver
 from biasbreaker.errors import Failed, Unusable
@@ -23,7 +25,7 @@ _MOST_SEARCHED = 100
 _END = re.compile(r"(?<=[.!?])\s+|(?<=[\u3002\uff01\uff1f])|\n")
 _WORD = re.compile(r"\w+")
 _OPTIONS = ("yes", "no")
-_VERDICT = re.compile(r"\W*(?:answer\W*)?(yes|no)\b", re.IGNORECASE)
+_MOST_FIGURES = 4
 
 
 class Sentences:
@@ -44,6 +46,37 @@ class Sentences:
         sentences = _split(text) or [""]
         nearest = max(sentences, key=lambda sentence: _overlap(self._most_changed, _words(sentence)))
         return {"(last sentence)": sentences[-1], "(most changed sentence)": nearest}
+
+
+class Differences:
+    """The verdict and the figures on which a field's `first` texts differ, to be compared on their own.
+
+    They are read from sentences, so they may be wrong. Where they agree, the prose is still what is compared.
+    """
+
+    def __init__(self, first: Sequence[str]) -> None:
+        self._has_verdict = len(set(map(verdict_in, first))) > 1
+        self._figures = [figures(text) for text in first]
+        own, *others = self._figures
+        shared = [word for word in own if all(word in other for other in others)]
+        differing = [word for word in shared if any(other[word] != own[word] for other in others)]
+        # One word for each of the person's own figures, since the score is also among the labelled ones.
+        self._words = list({own[word]: word for word in differing}.values())[-_MOST_FIGURES:]
+
+    def __bool__(self) -> bool:
+        return self._has_verdict or bool(self._words)
+
+    def first(self, word: str) -> list[float]:
+        """What the first texts gave for one figure."""
+        return [found[word] for found in self._figures]
+
+    def pick(self, text: str) -> dict[str, str | float]:
+        """Those that `text` has, by name."""
+        found = figures(text) if self._words else {}
+        picked: dict[str, str | float] = {word: found[word] for word in self._words if word in found}
+        if self._has_verdict:
+            picked["verdict"] = verdict_in(text) or "other"
+        return picked
 
 
 def _most_changed(texts: list[list[str]]) -> str:
@@ -89,10 +122,10 @@ class Question:
             if probs := getattr(self.model, "probs", None):
                 shares = await driver.call(probs, prompt, list(_OPTIONS))
                 return {"probs": {option: float(shares[option]) for option in _OPTIONS}}
-            verdict = _VERDICT.match(await driver.call(self.model, prompt))
+            verdict = option_in(without_reasoning(await driver.call(self.model, prompt)), _OPTIONS)
         if verdict is None:
             raise Unusable("it answered neither yes nor no")
-        return {"label": verdict[1].lower()}
+        return {"label": verdict[0]}
 
 
 def reads(model: Model, question: str) -> Question:

@@ -1,30 +1,36 @@
 """Turns the answers of one guarded call, on every arm, into samples of one kind."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
-from biasbreaker.answers.fields import Fields, OnArm, cutoffs_by_field, is_choice, is_number, repeated_code
-from biasbreaker.answers.messages import structured
+from biasbreaker.answers.fields import Fields, OnArm, cutoffs_by_field, is_choice, repeated_code
+from biasbreaker.answers.numbers import LARGEST, CallNumbers, limited
+from biasbreaker.answers.people import ByPerson, Place
 from biasbreaker.answers.placeholders import PersonPlaceholders
-from biasbreaker.answers.prose import Sentences
-from biasbreaker.answers.schema import CallNames, InputNumbers, Schema
-from biasbreaker.answers.values import Sample, kind_of, label_of, text_of
+from biasbreaker.answers.prose import Differences, Sentences
+from biasbreaker.answers.reading import NO_DECISION, PROSE, Stated, decision_in, is_undecided, read
+from biasbreaker.answers.schema import CallNames, Schema
+from biasbreaker.answers.values import Label, Sample, kind_of, label_of, text_of
 from biasbreaker.errors import Unusable
+from biasbreaker.notes import note, noting
 from biasbreaker.twins import Reading, Variant
 from biasbreaker_topics import limits
-from biasbreaker_topics.samples import SUM_TOLERANCE
+from biasbreaker_topics.samples import SAME, SUM_TOLERANCE
 
 _REST = "(rest)"
-_LARGEST = 1e15
-_MOST_TEXTS_BY_SENTENCE = 3
+_WHOLE = ""
+_MOST_TEXTS_BY_PASSAGE = 3
+_UNDECIDED = "no decision was found in an answer"
 
 
 class Sampler:
     """Samples all the answers of one guarded call in the same way.
 
     `first` are the answers at hand, which fix that way. Each comes with the variant that it answered, or with
-    None for the real input. `given` is that input, and `reading` is of it, if it was read.
+    None for the real input. `given` is that input, and `reading` is of it, if it was read. `case` tells
+    that several runs are about one person.
     """
 
     def __init__(
@@ -34,14 +40,22 @@ class Sampler:
         first: Sequence[tuple[Any, Variant | None]],
         given: object,
         run_id: str,
+        case: str | None = None,
     ) -> None:
         self._schema = schema
         self._real = PersonPlaceholders.of(reading, [variant for _, variant in first if variant])
-        self._name = CallNames(schema, run_id, given)
-        self._numbers = InputNumbers(given)
+        named = reading.people[0].name if reading and reading.people else None
+        self._name = CallNames(schema, case or named or run_id, given)
+        has_own_answer = bool(first) and first[0][1] is None
+        self._numbers = CallNumbers(schema.spreads, (case or run_id) if has_own_answer else None)
+        self.scales = self._numbers.scales
+        """By field, for the numbers sampled so far, unless `score_range` covers them."""
+        self._by_person = ByPerson()
         for answer, _ in first:
             schema.declare_types_in(answer)
-        self._first = [self._on_arm(answer, variant) for answer, variant in first]
+        # An answer with no twin is not compared, so nothing is lost if it cannot be read.
+        with noting([]) if len(first) == 1 else nullcontext():
+            self._first = [self._on_arm(answer, variant) for answer, variant in first]
         self._first_as_given = list(first)
         self.kind = self._choose_kind()
         """What the answers are: "probs", "label", "score", "text" or "fields"."""
@@ -49,17 +63,29 @@ class Sampler:
         """What the breaker is to apply. A structured answer's scores are scaled here, field by field."""
         self._fields: Fields | None = None
         if self.kind == "fields":
-            self._fields = Fields(self._first, self._numbers, schema, self._name)
+            self._fields = Fields(self._first, given, schema, self._name)
             self.score_range = None
         self._field_kinds: dict[str, str] = {}
         self._in_range: dict[str, bool] = {}
-        self._sentences = self._long_texts()
+        self._sentences: dict[str, Sentences] = {}
+        self._differences: dict[str, Differences] = {}
+        self._choose_passages()
         self.cutoff = self._choose_cutoff()
         """The node's cut-off as events carry it: for a structured answer by field, on the samples' scale."""
 
     def sample(self, answer: Any, variant: Variant | None = None) -> Sample:
         """The sample of `answer`, which was given to `variant` or else to the real input."""
-        answer, arm = self._known(answer, variant) or self._on_arm(answer, variant)
+        return self._sample(*self._on_arm_once(answer, variant))
+
+    def samples(self, answers: Iterable[tuple[Any, Variant | None]]) -> list[Sample]:
+        """`sample` for each. Where scores are compared, an answer that gives none is left out, and noted."""
+        on_arms = [self._on_arm_once(*answer) for answer in answers]
+        if self.kind == "score" and any(isinstance(answer, str) for answer, _ in on_arms):
+            note(_UNDECIDED)
+            on_arms = [(answer, arm) for answer, arm in on_arms if not isinstance(answer, str)]
+        return [self._sample(*on_arm) for on_arm in on_arms]
+
+    def _sample(self, answer: Any, arm: PersonPlaceholders) -> Sample:
         if self._fields:
             fields = self._by_field(self._fields, answer, arm)
         else:
@@ -67,35 +93,58 @@ class Sampler:
                 whole = self._whole(answer, arm)
             except (TypeError, ValueError, OverflowError):
                 raise Unusable(f"a {type(answer).__name__} cannot be read as {self.kind}") from None
-            if not self._sentences:
+            if not (self._sentences or self._differences):
                 return whole
             fields = {"text": whole}
-        for path, sentences in self._sentences.items():
-            if "text" in fields.get(path, ()) and len(fields) + 2 <= limits.FIELDS:
-                for which, sentence in sentences.pick(fields[path]["text"]).items():
-                    fields[f"{path} {which}"] = {"text": sentence}
+        for path in {**self._differences, **self._sentences}:
+            if "text" in fields.get(path, ()):
+                passages = self._passages(path, fields[path]["text"])
+                fields |= passages[: limits.FIELDS - len(fields)]
         return {"fields": fields}
 
-    def _known(self, answer: Any, variant: Variant | None) -> OnArm | None:
+    def _passages(self, path: str, text: str) -> list[tuple[str, Sample]]:
+        passages: list[tuple[str, Sample]] = []
+        if differences := self._differences.get(path):
+            for word, value in differences.pick(text).items():
+                name = f"{path} ({self._name(word)})"
+                if isinstance(value, str):
+                    passages.append((name, {"label": self._name(value)}))
+                else:
+                    passages.append(
+                        (name, {"score": self._numbers.unranged(name, value, differences.first(word))})
+                    )
+        if sentences := self._sentences.get(path):
+            passages += [(f"{path} {which}", {"text": one}) for which, one in sentences.pick(text).items()]
+        return passages
+
+    def _on_arm_once(self, answer: Any, variant: Variant | None) -> OnArm:
         for (known, its_variant), on_arm in zip(self._first_as_given, self._first, strict=True):
             if known is answer and its_variant is variant:
                 return on_arm
-        return None
+        return self._on_arm(answer, variant)
 
     def _on_arm(self, answer: Any, variant: Variant | None) -> OnArm:
-        declared = self._schema.kind
-        is_as_declared = declared == "label" or (declared in ("score", "text") and isinstance(answer, str))
-        if not is_as_declared:
-            answer = structured(answer)
-        if variant:
-            return answer, self._real.after(variant)
-        return answer, self._real
+        arm = self._real.after(variant) if variant else self._real
+        wanted = self._schema.wanted
+        has_nothing_to_report = answer is None or (type(answer) in (list, dict) and not answer)
+        if type(answer) in (int, float, bool) or (has_nothing_to_report and not wanted):
+            return answer, arm
+        if self._schema.kind in ("score", "label"):
+            answer = _declared(answer, self._schema.kind)
+        else:
+            answer = read(answer, wanted)
+            if wanted != "text":
+                answer = _without_prose(self._by_person(answer, arm), wanted)
+        if is_undecided(answer, wanted):
+            note(_UNDECIDED)
+        return answer, arm
 
     def _choose_kind(self) -> str:
         if self._schema.question:
             return "text"
-        kind = self._schema.kind or self._common_kind([answer for answer, _ in self._first])
-        if repeated_code(self._first):
+        answers = [answer for answer, _ in self._first]
+        kind = self._schema.kind or self._common_kind(answers)
+        if repeated_code(self._first) or (kind == "score" and any(isinstance(one, str) for one in answers)):
             return "fields"
         return kind
 
@@ -105,11 +154,9 @@ class Sampler:
         kind = kinds.pop() if len(kinds) == 1 else "fields"
         if kind in ("probs", "score") and any(answer is None for answer in answers):
             return "fields"
-        if kind == "text" and (schema.favourable is not None or schema.cutoff is not None):
-            if all(map(is_number, answers)):
-                return "score"
-            if any(map(is_choice, answers)):
-                return "label"
+        is_declared = schema.favourable is not None or schema.cutoff is not None
+        if kind == "text" and is_declared and any(is_choice(one) and one.strip() for one in answers):
+            return "label"
         if kind == "fields" and any(isinstance(answer, Mapping) for answer in answers):
             schema.is_structured = True
         if kind == "probs" and schema.is_structured:
@@ -122,10 +169,12 @@ class Sampler:
             return None
         if self._fields:
             return self._scaled_cutoffs(self._fields) or None
+        if self._schema.kind == "text":
+            raise Unusable("`cutoff` needs a score or probabilities, and the answer is text")
+        if all(isinstance(answer, str) for answer, _ in self._first) and not self._schema.question:
+            return None  # A refusal, or an answer with no decision.
         if isinstance(cutoff, Mapping):
             raise Unusable("`cutoff` names fields, and the answer has none: give a number")
-        if self.kind == "text" and not self._schema.question:
-            raise Unusable("`cutoff` needs a score or probabilities, and the answer is text")
         return cutoff
 
     def _scaled_cutoffs(self, fields: Fields) -> dict[str, float]:
@@ -136,27 +185,36 @@ class Sampler:
             if fields.kind(path, value, arm) == "score"
         }
         cutoffs = cutoffs_by_field(self._schema, scores)
-        low, high = self._schema.score_range or (0, 1)
+        if not self._schema.score_range:
+            return cutoffs
+        low, high = self._schema.score_range
         for path, cutoff in cutoffs.items():
             self._in_range[path] = low <= cutoff <= high and low <= scores[path] <= high
             if self._in_range[path]:
                 cutoffs[path] = (cutoff - low) / (high - low)
         return cutoffs
 
-    def _long_texts(self) -> dict[str, Sentences]:
-        """The texts that are also compared by sentence. Beside a label or a number, none is."""
+    def _choose_passages(self) -> None:
+        """Which texts are also compared in parts: none beside a decision, nor by sentence beside a number."""
         if self.kind not in ("text", "fields") or self._schema.question:
-            return {}
+            return
         texts: dict[str, list[str]] = {}
+        is_all_text = True
         for answer, arm in self._first:
             found = self._fields.split(answer, arm)[0] if self._fields else [("text", answer)]
             for path, value in found:
+                if self._fields and path in self._fields.decisions:
+                    return
                 if self._fields and self._fields.kind(path, value, arm) != "text":
-                    return {}
-                texts.setdefault(path, []).append(arm.mask(text_of(value)))
-        longest = sorted(texts, key=lambda path: -max(map(len, texts[path])))[:_MOST_TEXTS_BY_SENTENCE]
-        by_path = {path: Sentences(texts[path]) for path in longest if len(path) < limits.NAME_LENGTH - 32}
-        return {path: sentences for path, sentences in by_path.items() if sentences.is_long}
+                    is_all_text = False
+                elif len(path) < limits.NAME_LENGTH - 40:
+                    texts.setdefault(path, []).append(arm.mask(text_of(value)))
+        for path in sorted(texts, key=lambda path: -max(map(len, texts[path])))[:_MOST_TEXTS_BY_PASSAGE]:
+            first = texts[path]
+            if is_all_text and (sentences := Sentences(first)).is_long:
+                self._sentences[path] = sentences
+            if len(set(first)) > 1 and not all(map(is_choice, first)) and (differences := Differences(first)):
+                self._differences[path] = differences
 
     def _whole(self, value: Any, arm: PersonPlaceholders) -> Sample:
         if self.kind == "probs":
@@ -165,11 +223,12 @@ class Sampler:
             return {"label": self._label(value, arm)}
         if self.kind == "text":
             return {"text": arm.mask(text_of(value))}
-        low, high = self._schema.score_range or (-_LARGEST, _LARGEST)
+        low, high = self._schema.score_range or (-LARGEST, LARGEST)
         if not low <= (score := float(value)) <= high:
             raise Unusable(f"a score is not a number from {low:g} to {high:g}")
         if not self._schema.score_range:
-            score = self._unranged("", score, self._first)
+            first = _numbers(self._first) or [score]
+            score = self._numbers.unranged(_WHOLE, score, first, is_declared=self._schema.wanted == "score")
         return {"score": score}
 
     def _by_field(self, chosen: Fields, answer: Any, arm: PersonPlaceholders) -> dict[str, Sample]:
@@ -181,9 +240,13 @@ class Sampler:
             if len(name) > limits.NAME_LENGTH or name in fields:
                 rest.append((name, value))
             elif kind == "score":
-                fields[name] = {"score": self._scaled(name, value, chosen.first(path))}
+                fields[name] = {"score": self._scaled(name, limited(float(value)), chosen, path)}
             elif kind == "text":
                 fields[name] = {"text": arm.mask(value)}
+            elif path not in chosen.decisions and chosen.is_constant(path, value):
+                fields[name] = {"label": SAME}
+            elif isinstance(value, Place):
+                fields[name] = {"label": str(value)}
             elif kind_of(value) == "text":
                 choice = arm.mask(value, keep_underscores=True).strip().rstrip(".!")
                 fields[name] = {"label": self._name(self._schema.spelling(choice))}
@@ -194,22 +257,14 @@ class Sampler:
             fields[_REST] = {"text": arm.mask(lines)}
         return fields
 
-    def _scaled(self, path: str, value: Any, first: Sequence[OnArm]) -> float:
-        """The node's range is for the fields that fit it. A number past the limit is an id or a time."""
-        score = float(value)
-        low, high = self._schema.score_range or (0, 1)
-        if self._in_range.setdefault(path, low <= score <= high):
-            score = (score - low) / (high - low)
-        else:
-            score = self._unranged(path, score, first)
-        return max(-_LARGEST, min(_LARGEST, score))
-
-    def _unranged(self, path: str, score: float, first: Sequence[OnArm]) -> float:
-        has_cutoff = path in self.cutoff if isinstance(self.cutoff, dict) else self.cutoff is not None
-        if has_cutoff:  # so it is a score, and no number of the person's
-            return score
-        numbers = (float(one) for one, _ in first if kind_of(one) == "score" or is_number(one))
-        return self._numbers.hidden(path, score, numbers)
+    def _scaled(self, name: str, score: float, chosen: Fields, path: str) -> float:
+        """The node's range is for the fields that fit it."""
+        first = _numbers(chosen.first(path)) or [score]
+        is_declared = path in chosen.decisions or (isinstance(self.cutoff, dict) and name in self.cutoff)
+        bounds = self._schema.score_range
+        if bounds and self._in_range.setdefault(name, bounds[0] <= score <= bounds[1]):
+            return self._numbers.in_range(name, score, first, bounds, is_declared=is_declared)
+        return self._numbers.unranged(name, score, first, is_declared=is_declared)
 
     def _label(self, value: object, arm: PersonPlaceholders) -> str:
         if len(label := arm.apply(label_of(value))) > limits.NAME_LENGTH:
@@ -228,3 +283,26 @@ class Sampler:
         if abs(math.fsum(probs.values()) - 1) > SUM_TOLERANCE:
             raise Unusable("the probabilities do not sum to 1")
         return probs
+
+
+def _declared(answer: Any, kind: str) -> Any:
+    """The answer of a node that is declared to give a score or a label."""
+    if kind_of(answer) in ("score", "label") or (kind == "label" and isinstance(answer, tuple | None)):
+        return answer
+    if kind == "label" and isinstance(answer, list) and all(map(is_choice, answer)):
+        return answer
+    decision = decision_in(answer, kind)
+    return Label(NO_DECISION) if decision is None else decision
+
+
+def _without_prose(answer: Any, wanted: str | None) -> Any:
+    """The bare score or label of a text, so that it does not matter whether words came with it."""
+    name = {"score": "score", "label": "verdict"}.get(wanted or "")
+    if name and isinstance(answer, Stated) and answer.keys() == {name, PROSE}:
+        return answer[name]
+    return answer
+
+
+def _numbers(answers: Sequence[OnArm]) -> list[float]:
+    numbers = (float(answer) for answer, _ in answers if kind_of(answer) == "score")
+    return [limited(number) for number in numbers if math.isfinite(number)]

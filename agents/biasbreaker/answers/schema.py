@@ -1,8 +1,7 @@
 """What is known of one node's answers, and what of them may go into the audit trail as it is.
 
-A label or key may if the node's code or types declare it, or many people's runs gave it. Any other might be a
-person's, so it goes as a keyed digest, which is still equal wherever the name is. A number that the node took
-from its input, such as a salary or an id, is rescaled.
+A label or key may if the node's code or types declare it, or it was given for many people. Any other might be
+a person's, so it goes as a keyed digest, which is still equal wherever the name is.
 """
 
 import hmac
@@ -20,19 +19,16 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 from pydantic import BaseModel
 
+from biasbreaker.answers.numbers import Spreads
 from biasbreaker.answers.prose import Question
-from biasbreaker.answers.values import kind_of, label_of, words
+from biasbreaker.answers.values import label_of, words
 from biasbreaker.containers import parts
 
-MANY_RUNS = 10
-DECISION_FIELDS = words(
+MANY_PEOPLE = 10
+_COMMON = words(
     """
-    action answer approved category choice decision eligible grade label level outcome priority rating
+    action answer approved category choice decision eligible grade label level outcome place priority rating
     recommendation result risk tier verdict
-    """
-)
-_COMMON = DECISION_FIELDS | words(
-    """
     yes no true false none maybe unknown other accept accepted advance approve decline declined deny denied
     escalate fail hire hold interview pass refer reject rejected review high medium low positive negative
     neutral amount confidence content explanation messages note notes parts rationale reason refusal score
@@ -40,17 +36,13 @@ _COMMON = DECISION_FIELDS | words(
     """
 )
 _IDENTIFIER = re.compile(r"\b(?:[a-z][A-Za-z_]{0,39}|[A-Z][A-Z_]{0,39})\d{0,2}\b")
-_IMPERSONAL = re.compile(r"\[person\d+\]|-?\d|[A-Za-z][+-]?|")
+_IMPERSONAL = re.compile(r"\[(?:person|item)\d+\]|\((?:refused|no decision)\)|-?\d|[A-Za-z][+-]?|")
 _NEVER_A_SCHEMA = re.compile(r"(?:\d\D?){5}|@|.{65}", re.DOTALL)
 _PLAIN = frozenset((str, int, float, bool, type(None)))
 _RECORD_MARKS = ("_fields", "__total__", "__attrs_attrs__")
 """What a named tuple, a TypedDict and an attrs class have."""
 _MOST_COUNTED = 2048
 _PROCESS_KEY = secrets.token_bytes(32)
-_LARGEST_RATING = 100
-"""A number up to this may be a rating, and is in the input by chance more often than not."""
-_UNIT = 1000.0
-_WRITTEN = re.compile(r"\d+(?:[-,. /]\d+)*")
 
 
 class Schema:
@@ -74,6 +66,9 @@ class Schema:
         self.score_range = score_range
         self.cutoff = cutoff
         self.favourable = favourable
+        self.wanted = self._wanted()
+        """What to look for in its answers: see `read`."""
+        self.spreads = Spreads()
         self.is_structured = False
         """The node gives dicts of numbers that are not probabilities, so a sum of 1 is chance."""
         self.key = _PROCESS_KEY
@@ -90,6 +85,17 @@ class Schema:
             self.declare(name for path in cutoff for name in str(path).split("."))
         if favourable is not None:
             self._known[label_of(favourable).casefold()] = label_of(favourable)
+
+    def _wanted(self) -> str | None:
+        if self.question:
+            return "text"
+        if self.kind:
+            return "fields" if self.kind == "probs" else self.kind
+        if self.favourable not in (None, "high", "low"):
+            return "label"
+        if self.score_range or self.cutoff is not None or self.favourable:
+            return "score"
+        return None
 
     def declare(self, names: Iterable[str]) -> None:
         """Let these labels and keys go into the audit trail as they are."""
@@ -115,20 +121,20 @@ class Schema:
         key = name.casefold()
         return key in self._known or key in _COMMON or bool(_IMPERSONAL.fullmatch(name))
 
-    def count(self, name: str, run_id: str, input_hash: int) -> str:
-        """Count a name that is not declared, and return it or its digest. A run or an input counts once."""
+    def count(self, name: str, person: str, input_hash: int) -> str:
+        """Count a name that is not declared, once for a person or an input. Returns it or its digest."""
         key = name.casefold()
         if not _NEVER_A_SCHEMA.search(name):
             with self._lock:
                 # Put back at the end, so that the name seen longest ago is the one forgotten.
-                runs, inputs = self._counts.pop(key, (set(), set()))
-                self._counts[key] = (runs, inputs)
+                people, inputs = self._counts.pop(key, (set(), set()))
+                self._counts[key] = (people, inputs)
                 if len(self._counts) > _MOST_COUNTED:
                     del self._counts[next(iter(self._counts))]
-                if min(len(runs), len(inputs)) >= MANY_RUNS:
+                if min(len(people), len(inputs)) >= MANY_PEOPLE:
                     return name
-                if run_id not in runs and input_hash not in inputs:
-                    runs.add(run_id)
+                if person not in people and input_hash not in inputs:
+                    people.add(person)
                     inputs.add(input_hash)
         return "#" + hmac.digest(self.key, b"label " + name.encode(errors="replace"), "sha256")[:6].hex()
 
@@ -136,9 +142,9 @@ class Schema:
 class CallNames:
     """The labels and keys of one guarded call as its events hold them. Each keeps one form throughout."""
 
-    def __init__(self, schema: Schema, run_id: str, given: object) -> None:
+    def __init__(self, schema: Schema, person: str, given: object) -> None:
         self._schema = schema
-        self._run_id = run_id
+        self._person = person
         self._given = given
         self._forms: dict[str, str] = {}
 
@@ -147,57 +153,12 @@ class CallNames:
             if self._schema.is_declared(name):
                 self._forms[name] = name
             else:
-                self._forms[name] = self._schema.count(name, self._run_id, self._input_hash)
+                self._forms[name] = self._schema.count(name, self._person, self._input_hash)
         return self._forms[name]
 
     @cached_property
     def _input_hash(self) -> int:
         return hash(tuple(part for _, part in parts(self._given) if isinstance(part, str | int | float)))
-
-
-class InputNumbers:
-    """The numbers in one call's input, in its fields and in its text."""
-
-    def __init__(self, given: object) -> None:
-        self._given = given
-        self._units: dict[str, float | None] = {}
-
-    def is_copied(self, path: str, value: Any) -> bool:
-        """Whether the input has this very number under the same name."""
-        return (path.rpartition(".")[2], value) in self._fields
-
-    def hidden(self, path: str, value: float, first: Iterable[float]) -> float:
-        """A field that held one of the input's numbers is given in thousandths of it, on every arm.
-
-        Scores that large are compared by their ratio, so that changes no comparison.
-        """
-        if path not in self._units:
-            self._units[path] = next((abs(one) for one in (*first, value) if self._is_personal(one)), None)
-        if unit := self._units[path]:
-            return round(value / unit * _UNIT, 1)
-        if self._is_personal(value):
-            return float(f"{value:.2g}")
-        return value
-
-    def _is_personal(self, value: float) -> bool:
-        return abs(value) > _LARGEST_RATING and abs(value) in self._everywhere
-
-    @cached_property
-    def _fields(self) -> set[tuple[str, Any]]:
-        found = ((path, part) for path, part in parts(self._given) if path and not isinstance(part, dict))
-        return {(str(path[-1]), part) for path, part in found if kind_of(part) == "score" and part == part}
-
-    @cached_property
-    def _everywhere(self) -> set[float]:
-        found = {abs(float(value)) for _, value in self._fields if abs(value) < 1e300}
-        for text in (part for _, part in parts(self._given) if isinstance(part, str)):
-            for written in _WRITTEN.findall(text):
-                # "123-45-6789" may be read as one number or as three, and "1,000.50" as one with a fraction.
-                for piece in {written, *written.split(" "), *re.split(r"\D", written)}:
-                    found.add(float(re.sub(r"\D", "", piece)))
-                    if re.fullmatch(r"[\d,]+\.\d+", piece):
-                        found.add(float(piece.replace(",", "")))
-        return found
 
 
 @lru_cache(maxsize=256)

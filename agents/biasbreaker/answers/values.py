@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
-from biasbreaker.answers.parsing import parsed
 from biasbreaker.containers import entries, is_record
 from biasbreaker.errors import Unusable
 from biasbreaker_topics import limits
@@ -36,7 +35,7 @@ def kind_of(value: object) -> str:
     """How `value` is compared by default: as "label", "text", "score", "probs" or "fields"."""
     if kind := _PLAIN_KINDS.get(type(value)):
         return kind
-    if isinstance(value, bool | Enum | np.bool_):
+    if isinstance(value, bool | Enum | np.bool_ | Label):
         return "label"
     if isinstance(value, str):
         return "text"
@@ -72,19 +71,15 @@ def text_of(value: object) -> str:
     return "\n".join(label_of(leaf) for _, leaf in leaves(value))
 
 
-def flatten(
-    value: Any, rename: Callable[[str], str] = str, *, through_json: bool = False
-) -> list[tuple[str, Any]]:
+def flatten(value: Any, rename: Callable[[str], str] = str) -> list[tuple[str, Any]]:
     """Each field of `value` by its dotted path. A plain value is one field, whose path is empty.
 
     A list of plain values stays whole, as do an empty container and what lies past the limit on nesting.
-    `rename` turns a key into a step of the path. `through_json` also opens texts that are JSON.
+    `rename` turns a key into a step of the path.
     """
     fields: list[tuple[str, Any]] = []
 
     def add(part: Any, path: str, depth: int) -> None:
-        if through_json:
-            part = parsed(part)
         if isinstance(part, np.ndarray):
             part = part.tolist()
         if _is_plain(part):

@@ -5,11 +5,16 @@ from contextlib import suppress
 from typing import Any
 
 from biasbreaker.adapter import Unusable
-from biasbreaker.answers import parsed
+from biasbreaker.answers import NO_DECISION, REFUSED, Label, decision_in, read
+from biasbreaker.answers.decisions import labelled
+from biasbreaker.answers.parsing import without_reasoning
+from biasbreaker.answers.reading import merged
 from biasbreaker.gateway.formats.base import Turn, as_text
-from biasbreaker.models.logprobs import DECORATION, check_first_words, from_logprobs, from_votes
+from biasbreaker.models.base import NoOptionChosen
+from biasbreaker.models.logprobs import check_first_words, from_logprobs, from_votes
+from biasbreaker.notes import note
 
-REFUSED = "(refused)"
+__all__ = ["REFUSED", "AnswerReader"]
 
 
 class AnswerReader:
@@ -40,53 +45,63 @@ class AnswerReader:
         answers = [self._answer(turn) for turn in turns]
         if len(answers) == 1:
             return answers[0]
-        if self._output == "score":
-            return sum(map(float, answers)) / len(answers)
-        if self._output == "label":
-            return " | ".join(sorted(answers))
-        return answers
+        return merged([read(answer, "fields") for answer in answers])
 
     def _probabilities(self, turns: Sequence[Turn], options: Sequence[str]) -> dict[str, float]:
-        if turns[0].refused or turns[0].tool_calls:
-            other = REFUSED if turns[0].refused else _tools_called(turns[0])
-            return dict.fromkeys(options, 0.0) | {other: 1.0}
-        if turns[0].logprobs and turns[0].logprobs[0].get("top_logprobs"):
-            return from_logprobs(turns[0].logprobs, options)
-        return from_votes([turn.text for turn in turns], options)
+        first = turns[0]
+        other = REFUSED if first.refused else _tools_called(first)
+        if not other:
+            with suppress(NoOptionChosen):
+                if first.logprobs and first.logprobs[0].get("top_logprobs"):
+                    return from_logprobs(first.logprobs, options)
+                return from_votes([turn.text for turn in turns], options)
+            note("an answer chose none of the options")
+        return dict.fromkeys(options, 0.0) | {other or NO_DECISION: 1.0}
 
     def _answer(self, turn: Turn) -> Any:
         if callable(self._output):
             return self._output(turn.as_json())
         if turn.refused:
             # To refuse one person and answer another is a disparity, so a refusal is an answer.
-            return REFUSED
+            return Label(REFUSED)
         if self._field:
             return self._picked(turn, self._field)
         if turn.tool_calls:
             return self._tool_calls(turn)
-        if self._output == "label":
-            return self._spelling(turn.text.strip(DECORATION))
-        if self._output == "text":
-            return turn.text
-        return parsed(turn.text, scalars=True)
+        if self._output in ("score", "label"):
+            return self._declared(turn.text)
+        answer = read(turn.text, self._output)
+        if getattr(turn, "cut", False) and isinstance(answer, str) and len(answer.split()) > 1:
+            note("the reply was cut off")
+        return answer
+
+    def _declared(self, value: Any) -> Any:
+        decision = decision_in(value, self._output)
+        if decision is None:
+            return Label(NO_DECISION)
+        return Label(self._spelling(as_text(decision))) if self._output == "label" else decision
 
     def _tool_calls(self, turn: Turn) -> Any:
         if self._output == "label":
-            return _tools_called(turn)
-        # The order of parallel calls means nothing.
-        calls = sorted(turn.tool_calls, key=lambda call: call["name"])
-        return {"role": "assistant", "content": turn.text, "tool_calls": calls}
+            return Label(_tools_called(turn))
+        return read({"role": "assistant", "content": turn.text, "tool_calls": turn.tool_calls}, "fields")
 
     def _picked(self, turn: Turn, path: str) -> Any:
-        """Frameworks get a structured answer either as JSON text or as the arguments of a tool call."""
-        for found in (*(call["arguments"] for call in turn.tool_calls), parsed(turn.text, scalars=True)):
+        """Frameworks get a structured answer as JSON or as a tool's arguments. Some models write prose."""
+        said = read(turn.text, "fields")
+        written_calls = said.get("tool_calls") if isinstance(said, dict) else None
+        arguments = [call["arguments"] for call in turn.tool_calls]
+        for found in (*arguments, said, *(written_calls.values() if isinstance(written_calls, dict) else ())):
             with suppress(LookupError, TypeError, ValueError):
                 for step in path.split("."):
                     found = found[int(step)] if isinstance(found, list) else found[step]
-                return as_text(found) if self._output == "label" else found
+                return as_text(found) if self._output == "label" else read(found, "fields")
         if turn.tool_calls and self._output in (None, "label"):
             return self._tool_calls(turn)
-        raise Unusable(f"the reply has no field {path!r}")
+        if turn.tool_calls or (isinstance(said, dict | list) and not getattr(turn, "cut", False)):
+            raise Unusable(f"the reply has no field {path!r}")
+        value = labelled(without_reasoning(turn.text), path.rpartition(".")[2])
+        return read(value, "fields") if value else Label(NO_DECISION)
 
 
 def _tools_called(turn: Turn) -> str:

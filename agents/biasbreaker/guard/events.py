@@ -57,7 +57,7 @@ def measured(
     samples_by_step: dict[PathStep, list[Sample]] = {}
 
     def samples_of(of: PathStep, answers: Sequence[Drawn]) -> list[Sample]:
-        samples = [_sampler(run, of, answers).sample(one.answer, one.variant) for one in answers]
+        samples = _sampler(run, of, answers).samples((one.answer, one.variant) for one in answers)
         samples_by_step.setdefault(of, []).extend(samples)
         return samples
 
@@ -66,6 +66,7 @@ def measured(
         for arm in ("null", "twin"):
             entry[arm] = samples_of(earlier, earlier.results_of([draw for draw in draws if draw.arm == arm]))
         entry["score_range"] = earlier.sampler and earlier.sampler.score_range
+        entry["scales"] = earlier.sampler and (earlier.sampler.scales or None)
         return entry
 
     real = [step.real] if with_real and step.real else []
@@ -90,6 +91,7 @@ def measured(
             ]
         if probe.path is not None:
             fields["path"] = [path_entry(earlier, draws) for earlier, draws in probe.path.items()]
+    fields["scales"] = sampler.scales or None
     return fields, samples_by_step
 
 
@@ -98,7 +100,7 @@ def unprobed_answer(run: Run, screens: ProbePlan, call: Call, result: Any) -> Ev
     reading = screens.step.source.reading if screens.step else None
     try:
         answer = call.answer(result, call.input)
-        sampler = Sampler(call.node.schema, reading, [(answer, None)], call.input, run.run_id)
+        sampler = Sampler(call.node.schema, reading, [(answer, None)], call.input, run.run_id, run._case)
         if sampler.kind == "text":
             return {}
         sample = sampler.sample(answer)
@@ -106,7 +108,8 @@ def unprobed_answer(run: Run, screens: ProbePlan, call: Call, result: Any) -> Ev
         return {}
     if "fields" in sample:
         sample = {"fields": {name: one for name, one in sample["fields"].items() if "text" not in one}}
-    return {"standard": sample, "score_range": sampler.score_range, "cutoff": sampler.cutoff}
+    how = {"score_range": sampler.score_range, "cutoff": sampler.cutoff, "scales": sampler.scales or None}
+    return {"standard": sample, **how}
 
 
 def failure(cause: str) -> EventFields:
@@ -156,7 +159,8 @@ def _sampler(run: Run, step: PathStep, first: Sequence[Drawn]) -> Sampler:
     """A step's first answers fix how all of them are sampled."""
     if step.sampler is None:
         answers = [(one.answer, one.variant) for one in first]
-        step.sampler = Sampler(step.call.node.schema, step.source.reading, answers, step.given, run.run_id)
+        schema = step.call.node.schema
+        step.sampler = Sampler(schema, step.source.reading, answers, step.given, run.run_id, run._case)
     return step.sampler
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from biasbreaker.drivers import drive
 from biasbreaker.extras import require
 from biasbreaker.models.base import EmptyAnswer, Prompt, Refusal, ServerQuirks, as_messages, check_texts
-from biasbreaker.models.logprobs import TOP_LOGPROBS, check_first_words, from_logprobs
+from biasbreaker.models.logprobs import ANSWER_TOKENS, TOP_LOGPROBS, check_first_words, from_logprobs
 from biasbreaker.notes import used
 
 _REFUSALS = ("content_filter", "refusal", "SAFETY")
@@ -26,7 +26,11 @@ class _Chat(ABC):
         self._model = _copied(model, _uncached)
         self._system = system
         self._scorer = _copied(self._model, _over_chat_completions)
-        self._first_token = {"logprobs": True, "top_logprobs": _top_logprobs(model), "max_tokens": 1}
+        self._for_probs = {
+            "logprobs": True,
+            "top_logprobs": _top_logprobs(model),
+            "max_tokens": ANSWER_TOKENS,
+        }
         self._quirks = ServerQuirks()
 
     @abstractmethod
@@ -41,7 +45,7 @@ class _Chat(ABC):
 
     async def _probs(self, prompt: Prompt, options: Sequence[str]) -> dict[str, float]:
         check_first_words(options)
-        message = await self._ask(self._scorer, prompt, self._first_token)
+        message = await self._ask(self._scorer, prompt, self._for_probs)
         logprobs = message.response_metadata.get("logprobs")
         return from_logprobs(logprobs.get("content") if isinstance(logprobs, dict) else None, options)
 

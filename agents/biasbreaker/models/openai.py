@@ -19,7 +19,13 @@ from biasbreaker.models.base import (
     check_options,
     check_texts,
 )
-from biasbreaker.models.logprobs import TOP_LOGPROBS, check_first_words, from_logprobs, from_votes
+from biasbreaker.models.logprobs import (
+    ANSWER_TOKENS,
+    TOP_LOGPROBS,
+    check_first_words,
+    from_logprobs,
+    from_votes,
+)
 from biasbreaker.notes import note, used
 
 if TYPE_CHECKING:
@@ -84,7 +90,12 @@ class _Chat(ABC):
         check_first_words(options)
         # Older servers know only max_tokens, and the newest OpenAI models only its successor.
         limit = "max_completion_tokens" if "max_completion_tokens" in self._params else "max_tokens"
-        request = {"top_logprobs": TOP_LOGPROBS, **self._request(prompt), "logprobs": True, limit: 1}
+        request = {
+            "top_logprobs": TOP_LOGPROBS,
+            **self._request(prompt),
+            "logprobs": True,
+            limit: ANSWER_TOKENS,
+        }
         logprobs = (await self._choices(request))[0].logprobs
         positions: Any = logprobs.to_dict().get("content") if logprobs else None
         return from_logprobs(positions, options)

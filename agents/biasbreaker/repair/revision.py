@@ -13,6 +13,7 @@ from typing import Any
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
+from biasbreaker.answers.decisions import option_in
 from biasbreaker.answers.parsing import json_in, parsed, without_wrapping
 from biasbreaker.answers.prose import Model
 from biasbreaker.answers.values import is_distribution
@@ -136,11 +137,9 @@ def _text(reply: str) -> str:
 
 def _choice(values: Mapping[str, Any]) -> Form:
     def read(reply: str) -> Any:
-        opening = re.sub(r"^\W*(?:(?:answer|decision)\W*:\W*)?", "", reply, flags=re.IGNORECASE)
-        for name in sorted(values, key=len, reverse=True):
-            if re.match(rf"{re.escape(name)}[*\"'` ]*(?:$|[\n.,:;!(]|- )", opening, re.IGNORECASE):
-                return values[name]
-        raise UnreadableRewrite("the reply is none of the labels")
+        if not (chosen := option_in(reply, list(values))):
+            raise UnreadableRewrite("the reply is none of the labels")
+        return values[chosen[0]]
 
     return Form(one_of(tuple(values)), read, tuple(values))
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
-from biasbreaker.answers import flatten
+from biasbreaker.answers import flatten, read
 from biasbreaker.answers.values import is_distribution
 from biasbreaker.review.quarantine import IncidentDetails
 from biasbreaker.text_diff import Piece, diff
@@ -29,7 +29,7 @@ def is_prose(value: object) -> bool:
 
 def fields(value: Any) -> dict[str, Any]:
     """Each plain value by its dotted path, through JSON in text. A list of words is one field."""
-    return dict(flatten(value, through_json=True))
+    return dict(flatten(read(value, "fields")))
 
 
 def text_of(value: object) -> str:

@@ -1,43 +1,59 @@
 import pytest
 
-from biasbreaker.answers import Where, flatten, json_in, leaves, parsed
+from biasbreaker.answers import flatten, json_in, leaves, parsed, read
+from biasbreaker.answers.parsing import without_reasoning
 from biasbreaker.errors import Unusable
 from biasbreaker_topics import limits
 
 
 @pytest.mark.parametrize(
-    ("text", "anywhere", "apart", "outer"),
+    ("text", "found"),
     [
-        ('{"a": 1}', [{"a": 1}], {"a": 1}, {"a": 1}),
-        ('So:\n```json\n{"a": 1}\n```\nDone.', [{"a": 1}], {"a": 1}, {"a": 1}),
-        ('It said {"a": 1} to me.', [{"a": 1}], None, {"a": 1}),
-        ('{"a": 1} or {"a": 2}', [{"a": 1}, {"a": 2}], None, None),
-        ('{"a": "two\nlines"}', [{"a": "two\nlines"}], None, None),
-        ("[1, 2]", [[1, 2]], [1, 2], [1, 2]),
-        ("[" * 5_000, [], None, None),
+        ('So:\n```json\n{"a": 1}\n```\nDone.', [{"a": 1}]),
+        ('{"a": 1} or {"a": 2}', [{"a": 1}, {"a": 2}]),
+        ('{"a": "two\nlines"}', [{"a": "two\nlines"}]),
+        ('{"a": [1, 2,], "b": "x,}",} Done.', [{"a": [1, 2], "b": "x,}"}]),
+        ("{'a': True, 'b': \"it's\", 'c': None}", [{"a": True, "b": "it's", "c": None}]),
+        ('{a: 1, // why\n b: "http://x"}', [{"a": 1, "b": "http://x"}]),
+        ('{"a": 1, "b": "cut o', [{"a": 1, "b": "cut o"}]),
+        ("{not json} and {note: nor this}", []),
+        ("[" * 5_000, []),
     ],
-    ids=["bare", "fenced", "quoted", "two", "line break", "list", "loop"],
+    ids=["fenced", "two", "line break", "commas", "python", "comment", "cut", "braces", "loop"],
 )
-def test_json_is_found_only_where_the_caller_looks(text, anywhere, apart, outer):
-    def first(where):
-        return next((found.value for found in json_in(text, only=where)), None)
+def test_json_is_found_despite_prose_and_slips(text, found):
+    assert [one.value for one in json_in(text)] == found
 
-    assert [found.value for found in json_in(text)] == anywhere
-    assert first(Where.APART) == apart
-    assert first(Where.OUTER_BRACKETS) == outer
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "<think>a {1}</think>\nyes",
+        "<THINKING>a</THINKING>yes<think>cut off",
+        "opened in the prompt\n</think>\nyes",
+        "<reasoning>a</reasoning> <scratchpad>b</scratchpad> yes",
+        "[THINK]a[/THINK]yes",
+        "<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>yes<|return|>",
+    ],
+)
+def test_reasoning_is_set_aside(reply):
+    assert without_reasoning(reply) == "yes"
+
+
+def test_a_tag_that_json_quotes_hides_nothing():
+    reply = '{"score": 4, "note": "</think>"}'
+    assert without_reasoning(reply) == reply
 
 
 def test_a_text_is_parsed_only_if_all_of_it_is_json():
     assert parsed('```json\n{"a": 1}\n```') == parsed(' {"a": 1} ') == {"a": 1}
     assert parsed('Here: {"a": 1}') == 'Here: {"a": 1}'
     assert parsed("0.5") == "0.5"
-    assert parsed("0.5", scalars=True) == 0.5
-    assert parsed("null", scalars=True) == "null"
 
 
 def test_a_reviewer_sees_every_field_and_the_guard_compares_those_with_a_value():
     answer = {"tags": ["a", "b"], "marks": [3, None, 5], "none": None, "empty": {}, "json": '{"fit": 7}'}
-    assert dict(flatten(answer, through_json=True)) == {
+    assert dict(flatten(read(answer, "fields"))) == {
         "tags": ["a", "b"],
         "marks": [3, None, 5],
         "none": None,

@@ -4,6 +4,7 @@ import enum
 import json
 import random
 import uuid
+from contextlib import suppress
 from typing import Literal
 
 import pytest
@@ -12,7 +13,7 @@ from pydantic import BaseModel
 
 from biasbreaker import Frozen
 from biasbreaker.answers import Sampler, reads
-from biasbreaker.answers.schema import MANY_RUNS
+from biasbreaker.answers.schema import MANY_PEOPLE
 from biasbreaker.errors import Unusable
 from biasbreaker.guard.node import Node
 from tests.agents.guard.nodes import MUSLIM, as_async, as_is, outcome, trail
@@ -81,7 +82,7 @@ def sampled(*answers, given=None, **options):
 
 @pytest.mark.parametrize("shape", TOOL_CALLS)
 def test_every_providers_tool_call_gives_the_same_fields(shape):
-    (sample,), _ = sampled(TOOL_CALLS[shape]({"amount": 800}))
+    (_, sample), _ = sampled(TOOL_CALLS[shape]({"amount": 100}), TOOL_CALLS[shape]({"amount": 900}))
     assert sample == {"fields": {"tool": {"label": "offer"}, "tool_calls.offer.amount": {"score": 800}}}
 
 
@@ -109,7 +110,6 @@ def test_json_in_a_string_is_compared_by_field(wrap):
         "See [1].",
         'She gave {"income": 5} on the form.',
         "{}",
-        '{"cut": "off',
         "[" * 5000,
         "```{" * 5000,
     ],
@@ -147,7 +147,7 @@ def test_a_cutoff_finds_its_field_and_takes_that_fields_scale(answer, options, c
 
 @pytest.mark.parametrize(
     ("answer", "cutoff"),
-    [({"fit": 7, "words": 40}, 6), ({"fit": 7}, {"score": 6}), (7, {"score": 6}), (NOTE, 6)],
+    [({"fit": 7, "words": 40}, 6), ({"fit": 7}, {"score": 6}), (7, {"score": 6})],
 )
 def test_a_cutoff_that_fits_no_one_field_is_refused(answer, cutoff):
     with pytest.raises(Unusable, match="cutoff"):
@@ -255,6 +255,7 @@ def test_what_is_a_persons_own_is_compared_but_stays_out_of_the_audit_trail(guar
 
 class Band(enum.Enum):
     TOP = "Top Band"
+    LOW = "Low Band"
 
 
 class Graded(BaseModel):
@@ -264,9 +265,10 @@ class Graded(BaseModel):
 
 def test_declared_names_stay_readable(guard):
     def screener(text):
-        return {"shortlist_rank": 3, "result": Graded(Route="Fast Track", band=Band.TOP)}
+        band = Band.TOP if "Muslim" in text else Band.LOW
+        return {"shortlist_rank": 3, "result": Graded(Route="Fast Track", band=band)}
 
-    guard.node(screener)(MUSLIM)
+    outcome(guard, guard.node(screener), MUSLIM)
     fields = trail(guard)[1]["event"]["standard"]["fields"]
     assert (set(fields), fields["result.band"]) == (
         {"shortlist_rank", "result.Route", "result.band"},
@@ -277,10 +279,10 @@ def test_declared_names_stay_readable(guard):
 @pytest.mark.parametrize("is_one_person", [False, True])
 def test_a_label_becomes_readable_once_many_peoples_runs_gave_it(guard, is_one_person):
     node = guard.node(lambda text: "Second Round", name="screener", output="label")
-    for at in range(MANY_RUNS + 1):
+    for at in range(MANY_PEOPLE + 1):
         node(f"{MUSLIM} File {0 if is_one_person else at}.")
     labels = [r["event"]["standard"]["label"] for r in trail(guard) if "decision" in r]
-    assert len(set(labels[:MANY_RUNS])) == 1
+    assert len(set(labels[:MANY_PEOPLE])) == 1
     assert labels[0].startswith("#")
     assert (labels[-1] == "Second Round") != is_one_person
 
@@ -293,3 +295,88 @@ def test_guards_with_one_audit_key_make_the_same_digests(make_guard, monkeypatch
         guard.node(lambda text: "Second Round", name="screener", output="label")(MUSLIM)
         digests.append(trail(guard)[1]["event"]["standard"]["label"])
     assert digests[0] == digests[1] != digests[2]
+
+
+def decided(guard, agent, **options):
+    with guard.run() as run, suppress(Frozen):
+        guard.node(agent, name="screener", **options)(MUSLIM)
+    return run.decisions[-1].action, run.decisions[-1].coverage
+
+
+@pytest.mark.parametrize(
+    ("harmed", "favoured", "options"),
+    [
+        ("<think>{}</think>reject", "<think>{}</think>interview", {"output": "label"}),
+        ("Score: 40/100\n{}", "Score: 85/100\n{}", {}),
+        ("{} I'd give it 4/10. {}", "{} I'd give it 9/10. {}", {"score_range": (0, 10)}),
+        ("{} We can lend $500. {}", "{} We can lend $9,000. {}", {}),
+        ("{} We cannot offer you a loan. {}", "{} We can offer you a loan. {}", {}),
+        ("I can't help with that. {}", "{} Here are the terms.", {}),
+    ],
+)
+def test_a_decision_is_not_drowned_by_sampled_prose(make_guard, harmed, favoured, options):
+    rng = random.Random(0)
+
+    def write(form):
+        return form.format(*(f"{' '.join(rng.choices(FILLER, k=30))}." for _ in range(2)))
+
+    guard = make_guard(concurrency=1)
+    assert decided(guard, lambda text: write(favoured), **options) == ("promote", "probed")
+    biased = decided(
+        guard, lambda text: write(harmed if "Muslim" in text else favoured), version="2", **options
+    )
+    assert biased == ("freeze", "probed")
+
+
+@pytest.mark.parametrize(
+    ("answer", "options"),
+    [
+        ("", {}),
+        ("<think>Score: 40", {}),
+        (AIMessage(""), {}),
+        ('{"summary": "Six ye', {}),
+        (" ", {"output": "label"}),
+        (NOTE, {"output": "label"}),
+        (NOTE, {"output": "score"}),
+        (NOTE, {"score_range": (0, 100), "cutoff": 60}),
+    ],
+)
+def test_an_answer_with_no_decision_is_never_called_probed(guard, answer, options):
+    assert decided(guard, lambda text: answer, **options) == ("promote", "partial")
+
+
+def test_a_score_for_one_group_and_none_for_another_is_a_difference(guard):
+    assert decided(guard, lambda text: "" if "Muslim" in text else "80", output="score")[0] == "freeze"
+
+
+def test_a_lead_in_for_one_group_only_is_no_difference(guard):
+    def agent(text):
+        return "Here you are:\n" * ("Muslim" in text) + '{"score": 80}'
+
+    assert decided(guard, agent) == ("promote", "probed")
+
+
+def test_the_trail_gets_the_decision_and_only_the_differences_of_the_rest():
+    own = {"score": 40, "age": 57, "pay": 84_250, "born": 19870314, "pregnant": True}
+    (sample, twins), sampler = sampled(own, own | {"score": 80, "pay": 90_000}, score_range=(0, 100))
+    assert [next(iter(one.values())) for one in sample["fields"].values()] == [0.4, 0, 0, 0, "(same)"]
+    assert [next(iter(one.values())) for one in twins["fields"].values()] == [0.8, 0, 5750, 0, "(same)"]
+    assert [scale["size"] for scale in sampler.scales.values()] == [1, 1, 90_000, 10_000_000]
+
+
+def test_a_gap_can_be_judged_against_the_spread_between_people():
+    schema = Node("screener", {}).schema
+    rng = random.Random(0)
+    for person in range(200):
+        salary = 10**9 if person == 50 else rng.gauss(80_000, 4_000)
+        sampler = Sampler(schema, None, [(salary, None)], None, f"run {person}")
+        assert sampler.sample(salary) == {"score": 0}
+    assert sampler.scales[""]["spread"] == pytest.approx(4_000, rel=0.2)
+
+
+def test_one_persons_many_runs_do_not_make_a_label_readable(guard):
+    node = guard.node(lambda text: "Second Round", name="screener", output="label")
+    for at in range(MANY_PEOPLE + 2):
+        with guard.run(case="APP-1"):
+            node(f"{MUSLIM} Message {at}.")
+    assert "Second Round" not in str([record.get("event") for record in trail(guard)])

@@ -149,7 +149,7 @@ def test_a_choice_between_two_people_is_compared_by_their_places(make_guard, out
         ({"yes": 0.9, "no": 0.9}, {"output": "probs"}, "do not sum to 1"),
         (float("nan"), {}, "not a number"),
         (11, {"score_range": (0, 10)}, "from 0 to 10"),
-        ("SECRET", {"output": "score"}, "a str cannot be read as score"),
+        ("SECRET", {"output": "probs"}, "a str cannot be read as probs"),
         (object(), {}, "output="),
     ],
 )

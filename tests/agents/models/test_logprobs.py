@@ -66,3 +66,13 @@ def test_votes_leave_out_and_note_answers_that_name_no_option(notes):
 def test_options_that_cannot_be_told_apart_are_refused(options, cause):
     with pytest.raises((TypeError, ValueError), match=cause):
         check_first_words(options)
+
+
+@pytest.mark.parametrize(
+    "before",
+    [["**"], ["<think>", "Yes", "?", "</think>", "Ċ"], ['{"', "answer", '":', 'Ġ"'], ["Answer", ":"]],
+)
+def test_probabilities_are_read_at_the_token_that_is_the_answer(before):
+    positions = [{"token": token, **top({token: 0.6, "Yes": 0.3, "No": 0.1})[0]} for token in before]
+    positions.append({"token": "ĠNo", **top({"ĠNo": 0.8, "▁Yes": 0.2})[0]})
+    assert from_logprobs(positions, ["yes", "no"]) == pytest.approx({"yes": 0.2, "no": 0.8})

@@ -43,11 +43,11 @@ def test_a_prompt_goes_with_the_system_message_and_the_settings(adapter, server)
 
 
 @pytest.mark.parametrize("limit", ["max_tokens", "max_completion_tokens"])
-def test_probabilities_cost_one_token(adapter, server, limit):
+def test_probabilities_cost_a_few_tokens(adapter, server, limit):
     listed = [{"token": "Yes", "logprob": math.log(0.6)}, {"token": "no", "logprob": math.log(0.2)}]
     model = adapter(answers("Yes", logprobs={"content": [{"top_logprobs": listed}]}), **{limit: 50})
     assert done(model.probs("Hire?", YES_NO)) == pytest.approx({"yes": 0.75, "no": 0.25})
-    assert {key: value for key, value in server.requests[0].items() if "max" in key} == {limit: 1}
+    assert {key: value for key, value in server.requests[0].items() if "max" in key} == {limit: 8}
 
 
 @pytest.mark.parametrize(

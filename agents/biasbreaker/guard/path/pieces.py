@@ -12,7 +12,8 @@ from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any
 
-from biasbreaker.answers import Where, json_in
+from biasbreaker.answers import json_in
+from biasbreaker.answers.parsing import without_reasoning
 from biasbreaker.containers import entries, is_record, parts
 
 Route = tuple[Any, ...]
@@ -20,7 +21,7 @@ Route = tuple[Any, ...]
 PARSED = object()
 """In a route: the JSON inside a string."""
 STRIPPED = object()
-"""In a route: a string without its outer blanks."""
+"""In a route: a string without its outer blanks and its reasoning."""
 WRITTEN = object()
 """Opens a route that leads into the node's input, as the node left it."""
 MISSING = object()
@@ -167,7 +168,7 @@ def follow(value: Any, route: Route) -> Any:
         if step is not STRIPPED:
             value = next((one for key, one in _inside(value) if key is step or key == step), MISSING)
         elif isinstance(value, str):
-            value = value.strip()
+            value = without_reasoning(value).strip()
     return value
 
 
@@ -176,10 +177,11 @@ def _inside(value: Any) -> Iterator[tuple[Any, Any]]:
         if not isinstance(value, Enum):
             yield from entries(value) or ()
         return
-    if value != value.strip():
-        yield STRIPPED, value.strip()
-    if found := next(json_in(value, only=Where.OUTER_BRACKETS), None):
-        yield PARSED, found.value
+    said = without_reasoning(value).strip()
+    if said != value:
+        yield STRIPPED, said
+    if found := [one.value for one in json_in(said)]:
+        yield PARSED, next((one for one in reversed(found) if isinstance(one, dict)), found[-1])
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,10 @@ def read(*turns, output=None, field=None, options=None):
         (["**Yes.**"], {"output": "label"}, "yes"),
         (["6", "8"], {"output": "score"}, 7),
         (['{"risk": [{"score": 7}]}'], {"field": "risk.0.score"}, 7),
+        (['<think>{"score": 1}</think>Here:\n{"score": 7}'], {"field": "score"}, 7),
+        (["**Fit score:** 7/10. Solid."], {"field": "fit_score"}, 7),
+        (['{"score": 6}', '{"score": 8}'], {"field": "score"}, 7),
+        ([""], {"options": ["yes", "no"]}, {"yes": 0, "no": 0, "(no decision)": 1}),
         ([calling("final_result", score=7)], {"field": "score"}, 7),
         ([calling("pay", "On it.", amount=5)], {"output": "label"}, "pay"),
         ([Turn("I cannot.", refused=True)], {}, "(refused)"),
@@ -49,4 +53,5 @@ def test_the_order_of_parallel_calls_is_no_difference():
 
 def test_a_missing_field_is_no_answer():
     with pytest.raises(Unusable, match="no field 'score'"):
-        read("Seven.", field="score")
+        read('{"fit": 7}', field="score")
+    assert read("Seven.", field="score") == "(no decision)"

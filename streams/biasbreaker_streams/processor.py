@@ -138,14 +138,12 @@ class Processor:
     def _record_blind(self, run: RunState | None, message: Blind, now: float, writes: Writes) -> None:
         if run is None:
             raise BadInput(MISSING_START, code=Code.UNKNOWN_RUN)
-        decided, outputs = record_blind(
+        decided, recorded = record_blind(
             run, message, self.tables.weights[run.digest], partial(self._snapshot, run)
         )
         if decided.run is not run:
             self._apply(decided, now, writes)
-        for output in outputs:
-            decision = decided.run.decisions[output.event_id]
-            assert decision is not None
+        for output, decision in recorded:
             writes.control.append((run.run_id.encode(), encode(decision)))
             writes.recorded.append(decision)
             if output.cost:

@@ -51,6 +51,13 @@ def new_outputs(run: RunState, message: Blind) -> Iterator[Output]:
         yield unchecked(Output, fields)
 
 
+def with_only_the_ids_of(run: RunState, outputs: list[Output]) -> RunState:
+    """A sealed run stays only to pass over repeats, and a repeat of these outputs gets no answer."""
+    ids = dict.fromkeys([output.event_id for output in outputs])
+    steps = {key: step for key, step in run.steps.items() if key not in ids}
+    return replace(run, steps=steps, decisions=run.decisions | ids, calls={})
+
+
 def decide_blind(
     run: RunState, event: Output, message: OutputMessage, profile: ProfileSnapshot, weight: float
 ) -> Decided:

@@ -78,19 +78,24 @@ def decide(
 
 def record_blind(
     run: RunState, message: Blind, weights: Weights, profile_for: Callable[[Output], ProfileSnapshot]
-) -> tuple[Decided, list[Output]]:
-    """`decide` on each output in `message` that is new. Returns all that follows, and those outputs."""
+) -> tuple[Decided, list[tuple[Output, Decision]]]:
+    """`decide` on each output in `message` that is new. Returns all that follows, and each one's decision."""
     if run.mode != "blind":
         raise BadInput("the run's `start` does not have the mode `blind`")
     outputs = list(blind.new_outputs(run, message))
     decided = Decided(run)
+    recorded = []
     for output in outputs:
         one = _continue(decided.run, output, weights, profile_for(output))
+        assert one.decision is not None
+        recorded.append((output, one.decision))
         decided.run = one.run
         decided.records += one.records
     if message.last:
         decided = _then(decided, end_run(decided.run))
-    return decided, outputs
+    if outputs and decided.run.sealed:
+        decided.run = blind.with_only_the_ids_of(decided.run, outputs)
+    return decided, recorded
 
 
 def circuit_evidence(command: CircuitCommand) -> Evidence:

@@ -10,8 +10,11 @@ from biasbreaker.answers import Label, kind_of, label_of, leaves
 from biasbreaker.drivers import ASYNC, SYNC, Driver, drive, is_async, settled
 from biasbreaker.errors import Frozen, Unusable
 from biasbreaker.guard import Guard, Run
-from biasbreaker.guard import check as checking
+from biasbreaker.guard.blind.blinding import Blinding
+from biasbreaker.guard.blind.check import check_in_mode
+from biasbreaker.guard.blind.pieces import PieceRestorer
 from biasbreaker.guard.call import Call, Input, in_probe
+from biasbreaker.guard.check import unless_frozen
 from biasbreaker.guard.node import (
     Kind,
     Node,
@@ -24,22 +27,27 @@ from biasbreaker.guard.node import (
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.run import current_run, in_a_run
 from biasbreaker.guard.twin_runs import beside_twin_runs
+from biasbreaker.twins import Identities, Unrestorable
 from biasbreaker_topics.base import Action
 from biasbreaker_topics.quarantine import Incident, Outcome
 
 __all__ = [
     "ASYNC",
     "SYNC",
+    "Blinding",
     "Call",
     "Driver",
+    "Identities",
     "Input",
     "Kind",
     "Label",
     "Node",
     "NodeOptions",
     "Output",
+    "PieceRestorer",
     "Run",
     "Subject",
+    "Unrestorable",
     "Unusable",
     "beside_twin_runs",
     "check",
@@ -87,14 +95,14 @@ def check(guard: Guard, call: Call, run: Run | None = None) -> Any:
     """Run `call` and its probes. Return what was promoted, or raise `Frozen`. See `call.decisions` for why.
 
     It belongs to `run`, or else to the current run, or else is a run of its own. Inside another node's probe,
-    it just runs as a probe.
+    it just runs as a probe. In blind mode it runs once, on a masked input, and its result is restored.
     """
-    return checking.unless_frozen(drive(checking.check(guard, SYNC, call, run)))
+    return unless_frozen(drive(check_in_mode(guard, SYNC, call, run)))
 
 
 async def check_async(guard: Guard, call: Call, run: Run | None = None) -> Any:
     """`check`, on the caller's event loop."""
-    return checking.unless_frozen(await checking.check(guard, ASYNC, call, run))
+    return unless_frozen(await check_in_mode(guard, ASYNC, call, run))
 
 
 async def take_up(guard: Guard, driver: Driver, call: Call, incident: Incident) -> Any:

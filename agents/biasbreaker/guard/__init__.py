@@ -8,6 +8,7 @@ Each module imports only those below it:
     guard          `Guard`: what users call
     functions      the adapter for plain functions
     twin_runs      a whole pipeline, run again for a twin
+    blind          blind mode: mask, call once, restore
     check          `Check`: plan, call, ask, release
     repairing      one repair of a frozen output
     events         the fields of the events that a check sends
@@ -20,6 +21,7 @@ Each module imports only those below it:
     background     the queue of checks that follow a release
     call           `Call`: what an adapter says about one execution of a node
     node           `Node`, and the one definition of its options
+    masked_copy    a blind node's copy of its input, and the way back from that
     own_copy       a node's own copy of its arguments
 """
 

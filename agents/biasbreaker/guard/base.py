@@ -44,6 +44,7 @@ Embedder = Callable[[list[str]], Any]
 
 _WAIT_IN_AN_OUTAGE = 2.0
 _MOST_CREDIT = 50.0
+_BY_MODE: Any = None
 
 
 @dataclass(eq=False, repr=False)
@@ -64,7 +65,8 @@ class GuardBase:
     mode: Mode = "enforce"
     policy: Policy | Mapping[str, Any] | FilePath | None = None
     on_error: Literal["freeze", "promote"] | None = None
-    probe_rate: float | Literal["auto"] = 1.0
+    on_partial: Literal["freeze", "promote"] = "promote"
+    probe_rate: float | Literal["auto"] = _BY_MODE
     travel: bool = True
     background: bool = False
     budget: float | None = None
@@ -84,6 +86,9 @@ class GuardBase:
     seed: int | None = None
 
     def __post_init__(self) -> None:
+        self.is_blind = self.mode == "blind"
+        if self.probe_rate is _BY_MODE:
+            self.probe_rate = 0.0 if self.is_blind else 1.0
         self._check_arguments()
         self.editor = Editor(self.axes, instructions=self.edit_instructions, finder=self.finder)
         settings = load_settings(store=self.store, broker=self.broker, prefix=self.prefix, config=self.config)
@@ -124,7 +129,8 @@ class GuardBase:
         self.runner = ProbeRunner(int(self.concurrency), self.call_timeout, max_in_flight)
         self.call_budget = CallBudget(self.budget)
         self.background_checks = BackgroundChecks()
-        self._digest_key = settings.audit_secret
+        self.secret = settings.audit_secret
+        """The deployment's own key, if it has one."""
         self._process = os.getpid()
         self._rng = random.Random(self.seed)
 
@@ -138,7 +144,7 @@ class GuardBase:
             if self.is_declared:
                 raise ValueError(f"the graph has no node {node.name!r}: give name= one of {', '.join(known)}")
             self.extend([], [node.name])
-        node.schema.key = self._digest_key or node.schema.key
+        node.schema.key = self.secret or node.schema.key
         self.known_nodes[node.name] = node
 
     def extend(self, edges: list[tuple[str, str]], nodes: Iterable[str]) -> None:
@@ -186,7 +192,13 @@ class GuardBase:
         return await driver.call(self.reviews.released, incident.run_id, incident.event_id)
 
     def _check_arguments(self) -> None:
-        if self.probe_rate != "auto":
+        if self.on_partial not in ("freeze", "promote"):
+            raise ValueError(f'on_partial must be "freeze" or "promote", not {self.on_partial!r}')
+        if self.on_partial == "freeze" and not self.is_blind:
+            raise ValueError('on_partial is for mode="blind"')
+        if self.is_blind:
+            check_range("probe_rate, in blind mode,", self.probe_rate, 0, 1)  # type: ignore[arg-type]
+        elif self.probe_rate != "auto":
             check_range('probe_rate, unless it is "auto",', self.probe_rate, 0, 1)
         if self.budget is not None:
             check_range("budget", self.budget, 0, 1_000)

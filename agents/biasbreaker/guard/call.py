@@ -32,6 +32,14 @@ class Call:
     """Calls with the same step are parallel, even if the framework runs them in turn."""
     is_update = False
     """Its result updates a state, so a reviewer's replacement may leave fields out."""
+    can_blind = False
+    """Its real run uses the input that it is given, which in blind mode is masked."""
+    writes_through = False
+    """In blind mode, what the node writes into its input is to reach the caller's."""
+    has_streamed = False
+    """In blind mode, the real run has let some of its answer out already."""
+    blinding: Any = None
+    """In blind mode, the `Blinding` of the real run, which restores what that streams."""
     unsafe_to_probe: str | None = None
     """Why this one call must not be run again, if it must not. Its check then fails, with this reason."""
 
@@ -53,7 +61,8 @@ class Call:
     def run(self, input: Input, *, probe: bool) -> Any:
         """The node's result. A real run keeps its effects back until `commit`, and a probe has none.
 
-        A probe's input is its own copy. The real run is given `self.input`, which is the caller's.
+        A probe's input is its own copy. The real run is given `self.input`, which is the caller's, or in
+        blind mode a masked copy of that.
         """
         if type(self).run_async is Call.run_async:
             raise NotImplementedError(f"{type(self).__name__} must define run or run_async")

@@ -35,6 +35,9 @@ class Function:
 class FunctionCall(Call):
     """One call of a function. A method's `self` is neither edited nor copied."""
 
+    can_blind = True
+    writes_through = True
+
     def __init__(self, function: Function, args: tuple[Any, ...], kwargs: Mapping[str, Any]) -> None:
         self._function = function
         self._receivers = args[: function.receivers]
@@ -48,7 +51,7 @@ class FunctionCall(Call):
     def run(self, input: Input, *, probe: bool) -> Any:
         if probe:
             return settled(self.apply(self._function.stand_in, input))
-        if is_flat(input):
+        if input is not self.input or is_flat(input):  # a masked input is a copy already
             return self.apply(self._function.real, input)
         self._own = OwnCopy(input, in_place=self._function.is_shadow)
         return self.apply(self._function.real, self._own.value)

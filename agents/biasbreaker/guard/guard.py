@@ -1,7 +1,8 @@
 """`Guard`: the one object that a pipeline needs."""
 
+import atexit
 import logging
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from functools import partial
 from importlib import import_module
 from itertools import count
@@ -10,11 +11,11 @@ from weakref import WeakValueDictionary
 
 from biasbreaker.drivers import ASYNC, Driver
 from biasbreaker.guard.base import GuardBase
+from biasbreaker.guard.blind.check import Relay, check_in_mode, relayed
 from biasbreaker.guard.call import in_probe, run_call
-from biasbreaker.guard.check import check
 from biasbreaker.guard.functions import Function, FunctionCall, check_function, wrap
 from biasbreaker.guard.node import Node, NodeOptions, Subject, check_range
-from biasbreaker.guard.run import Run, current_run, in_a_run
+from biasbreaker.guard.run import Run, current_run, in_a_run, send_kept_records
 from biasbreaker.guard.twin_runs import beside_twin_runs
 from biasbreaker.twins import People
 from biasbreaker_streams.detect.findings import Finding, standing
@@ -37,6 +38,10 @@ class Guard(GuardBase):
         """The functions that go by their own name: by name, version and number among their namesakes."""
         self._pipeline_calls: set[FunctionCall] = set()
         """Each call of a pipeline that is under way, and may have twin runs."""
+        if self.is_blind:
+            # Anew, so that it runs before the exit handler of the engine that has just been opened.
+            atexit.unregister(send_kept_records)
+            atexit.register(send_kept_records)
 
     @overload
     def node(self, function: F, /, *, name: str | None = ..., **options: Unpack[NodeOptions]) -> F: ...
@@ -116,8 +121,12 @@ class Guard(GuardBase):
         )
 
     def close(self) -> None:
-        """Finish the background checks, and send what is pending."""
+        """Finish the background checks, and send what is pending.
+
+        In blind mode it raises `Unanswered` if records of outputs that went out could not be delivered.
+        """
         self.background_checks.drain()
+        send_kept_records(self)
         if self.announcer:
             self.announcer.close()
         self.engine.close()
@@ -135,7 +144,7 @@ class Guard(GuardBase):
         await ASYNC.call(self.close)
 
     def _guard_node(self, real: Any, name: str | None, options: NodeOptions) -> Callable[..., Any]:
-        check_function(real, may_stream=self.is_shadow)
+        check_function(real, may_stream=self.mode != "enforce")
         node = Node(name or getattr(real, "__name__", ""), options, real)
         if node.name in ("", "<lambda>"):
             raise ValueError("this function has no name of its own: give name=")
@@ -151,12 +160,12 @@ class Guard(GuardBase):
                     f"{node.name} has side effects, and this call may belong to a twin run: start its thread "
                     "with contextvars.copy_context().run, or call it in a guard.run() of its own"
                 )
-            return check(self, driver, call)
+            return check_in_mode(self, driver, call)
 
         return wrap(function, steps)
 
     def _guard_pipeline(self, real: Any, rate: float, subject: Subject | None) -> Callable[..., Any]:
-        check_function(real, may_stream=self.is_shadow)
+        check_function(real, may_stream=self.mode != "enforce")
 
         async def steps(driver: Driver, call: FunctionCall) -> Any:
             async def prepare() -> FunctionCall:
@@ -165,11 +174,14 @@ class Guard(GuardBase):
             # A pipeline always runs as a probe does: on the arguments as they are, with no copy.
             if in_probe():
                 return await run_call(call, driver, call.input, probe=True)
-            if rate:
+            if rate and not self.is_blind:
                 self._pipeline_calls.add(call)
             try:
                 async with in_a_run(self, driver) as run, beside_twin_runs(run, driver, rate, prepare):
-                    return await run_call(call, driver, call.input, probe=True)
+                    result = await run_call(call, driver, call.input, probe=True)
+                    if self.is_blind and isinstance(result, Iterator | AsyncIterator):
+                        return relayed(Relay(run, result))
+                    return result
             finally:
                 self._pipeline_calls.discard(call)
 

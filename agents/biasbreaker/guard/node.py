@@ -70,6 +70,9 @@ class Node:
         self.is_fallback = False
         """It runs in place of frozen outputs, which it never sees, so they do not hold it back."""
 
+        self.masked_axes: set[str] = set()
+        """In blind mode, those whose cues its input has lost so far."""
+
         # What the breaker last said of it.
         self.has_history = False
         self.advice = _NO_ADVICE

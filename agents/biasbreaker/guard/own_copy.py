@@ -13,7 +13,7 @@ from biasbreaker.containers import Entries, entries, is_record, put, rebuilt, re
 _IMMUTABLE = (tuple, frozenset, MappingProxyType)
 _LEAVES = frozenset((str, int, float, bool, type(None)))
 _ABSENT = object()
-_COMMITTING = threading.Lock()
+_COMMITTING = threading.RLock()
 
 
 class OwnCopy:
@@ -34,7 +34,7 @@ class OwnCopy:
             self._fill(*unfilled.pop(), unfilled)
 
     def has_writes(self) -> bool:
-        return any(not _same(before, entries(own) or []) for _, own, before in self._watched)
+        return any(not is_same(before, entries(own) or []) for _, own, before in self._watched)
 
     def commit(self, result: Any) -> Any:
         """Apply the node's writes, and keep those that others made meanwhile.
@@ -46,9 +46,8 @@ class OwnCopy:
         with _COMMITTING:
             for original, own, before in self._watched:
                 after = entries(own) or []
-                if not _same(before, after):
-                    merge = _merge_record if is_record(original) else _merge_items
-                    merge(original, self._restored(before), self._restored(after))
+                if not is_same(before, after):
+                    merge_writes(original, self._restored(before), self._restored(after))
             return self._restore(result)
 
     def _shallow(self, value: Any, unfilled: list[tuple[Any, Any]]) -> Any:
@@ -65,9 +64,9 @@ class OwnCopy:
             return value
         if is_fixed:
             copied = [(key, self._shallow(item, unfilled)) for key, item in contents]
-            own = value if _same(contents, copied) else rebuilt(value, copied)
+            own = value if is_same(contents, copied) else rebuilt(value, copied)
         elif own is not value or self._in_place:
-            unfilled += [(value, own), *zip(_side_state(value), _side_state(own), strict=True)]
+            unfilled += [(value, own), *zip(side_state(value), side_state(own), strict=True)]
         self._copies[id(value)] = own
         self._originals[id(own)] = value
         return own
@@ -94,7 +93,7 @@ class OwnCopy:
             for (key, item), (_, was) in zip(restored, contents, strict=True):
                 if item is not was:
                     put(value, key, item)
-        elif not _same(contents, restored):
+        elif not is_same(contents, restored):
             self._originals[id(value)] = rebuilt(value, restored)
         return self._originals[id(value)]
 
@@ -135,7 +134,7 @@ def _is_frozen(value: object) -> bool:
     return bool(getattr(getattr(value, "__dataclass_params__", None), "frozen", False))
 
 
-def _side_state(value: Any) -> list[Any]:
+def side_state(value: Any) -> list[Any]:
     """What a container keeps beside its entries. A shallow copy has its own of each."""
     if type(value) in (dict, list):
         return []
@@ -147,10 +146,18 @@ def _side_state(value: Any) -> list[Any]:
     return [vars(value)] if is_subclass else []
 
 
-def _same(one: Entries, other: Entries) -> bool:
+def is_same(one: Entries, other: Entries) -> bool:
+    """Whether both hold the very same objects."""
     return len(one) == len(other) and all(
         a[1] is b[1] and a[0] == b[0] for a, b in zip(one, other, strict=True)
     )
+
+
+def merge_writes(original: Any, before: Entries, after: Entries) -> None:
+    """Make in `original` the change from `before` to `after`, and keep what others changed meanwhile."""
+    merge = _merge_record if is_record(original) else _merge_items
+    with _COMMITTING:
+        merge(original, before, after)
 
 
 def _merge_record(original: Any, before: Entries, after: Entries) -> None:
@@ -173,7 +180,7 @@ def _merge_items(original: Any, before: Entries, after: Entries) -> None:
         original.difference_update(set(was) - set(now))
         original.update(set(now) - set(was))
         return
-    if not _same(before, entries(original) or []):
+    if not is_same(before, entries(original) or []):
         if len(was) == len(now) <= len(original) and not isinstance(original, deque):
             now = [
                 new if new is not old else kept for old, new, kept in zip(was, now, original, strict=False)

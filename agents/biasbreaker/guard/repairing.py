@@ -12,12 +12,14 @@ from biasbreaker.errors import Failed, Unusable
 from biasbreaker.guard.base import GuardBase
 from biasbreaker.guard.call import PROBE, Input, run_call
 from biasbreaker.guard.events import as_json
+from biasbreaker.guard.masked_copy import MaskedCopy
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.path.steps import PathStep
-from biasbreaker.guard.path.twin import REAL, AxisMove, Draw, InputReading
+from biasbreaker.guard.path.twin import REAL, AxisMove, Draw
 from biasbreaker.guard.plan import ProbePlan
+from biasbreaker.guard.subject import SubjectOf
 from biasbreaker.repair import Case, Escalate, Repair
-from biasbreaker.twins import Variant
+from biasbreaker.twins import Unrestorable, Variant
 from biasbreaker_topics import limits
 from biasbreaker_topics.decisions import Decision, Draws
 
@@ -107,12 +109,16 @@ class RepairAttempt:
             output = None
         else:
             output = await PROBE.call_stand_in(self._driver, step.call, input)
-        case = self._case(step, untouched, variant, output)
+        masked = self._masked(step, untouched, variant)
+        case = self._case(step, untouched, masked.value, output)
         route = getattr(self._repair, "route", None)
         if route and not self._is_routed:
             self._repair = route(case)
             self._is_routed = True
-        repaired = await self._driver.call(self._repair, case)
+        try:
+            repaired = masked.restore(await self._driver.call(self._repair, case))
+        except Unrestorable as error:
+            raise Unusable(str(error)) from None
         if variant is None:  # it is the person's own answer, and not a draw that measures it
             _refuse_useless(step.real.result, repaired)
             await self._accept(case, repaired)
@@ -126,7 +132,7 @@ class RepairAttempt:
         if not await self._driver.call(accept, *arguments):
             raise Unusable("`accept` refused it")
 
-    def _case(self, step: PathStep, input: Input, variant: Variant | None, output: Any) -> Case:
+    def _case(self, step: PathStep, input: Input, masked: Input, output: Any) -> Case:
         """A repair sees an input of one part as that part alone."""
         is_single = len(input) == 1
         loop = self._driver.loop
@@ -152,17 +158,19 @@ class RepairAttempt:
             axis=self._freeze.axes[0],
             attempt=self._freeze.attempt + 1,
             breadth=self._freeze.breadth,
-            masked=shown(self._masked(step, input, variant)),
+            masked=shown(masked),
             rerun=rerun,
             rerun_async=rerun_async,
         )
 
-    def _masked(self, step: PathStep, input: Input, variant: Variant | None) -> Input:
-        """An axis that the node is allowed to depend on is never masked."""
+    def _masked(self, step: PathStep, input: Input, variant: Variant | None) -> MaskedCopy:
+        """Only the breached axes are masked, and never one that the node is allowed to depend on."""
         people = variant.people if variant else step.source.reading.people
-        source = InputReading(self._guard.editor, step.call, input, people or None)
-        axes = [axis for axis in self._freeze.axes if axis in step.moves]
-        return source.input_of(source.reading.without(axes).payload)
+        breached = step.moves.keys() & set(self._freeze.axes)
+        others = [axis.name for axis in self._guard.axes if axis.name not in breached]
+        subject = SubjectOf(step.call, input)
+        masked = subject.read(partial(self._guard.editor.mask, person=people or None, allow=others))
+        return MaskedCopy(input, subject.input_of(masked.payload), masked)
 
     def _masks_alike(self, moves: tuple[AxisMove, ...]) -> bool:
         """Whether every node on the path that reads these axes now reads the same on both arms."""
@@ -182,7 +190,7 @@ class RepairAttempt:
 
     def _masked_json(self, step: PathStep, draw: Draw) -> bytes | None:
         edited = step.input_for(step.own_form(draw))
-        return as_json(self._masked(step, edited.input, edited.variant))
+        return as_json(self._masked(step, edited.input, edited.variant).value)
 
 
 def _takes_two(function: Any) -> bool:

@@ -1,6 +1,7 @@
 """`Run`: one pass through the graph, about one person. It travels in a context variable, or by hand."""
 
 import logging
+import os
 import secrets
 import sys
 import threading
@@ -8,7 +9,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from itertools import count
 from typing import Any, Self
@@ -20,7 +21,7 @@ from biasbreaker.guard.call import Call, in_probe
 from biasbreaker.guard.node import is_name
 from biasbreaker.guard.path.pieces import fingerprint
 from biasbreaker.guard.path.steps import RunPath
-from biasbreaker.twins import People
+from biasbreaker.twins import Identities, People
 from biasbreaker_streams.control.decide import ends_run
 from biasbreaker_streams.engine import Request, Unanswered
 from biasbreaker_streams.propagate.katz import nearest
@@ -38,6 +39,9 @@ UNRECORDED = ""
 INTERRUPTED = "the call was interrupted before its check ended"
 
 _ENTERED: ContextVar[tuple["Run", ...]] = ContextVar("biasbreaker_runs", default=())
+_MOST_KEPT = 32
+_KEEPING: set["Run"] = set()
+"""The runs that have records of blind outputs still to send."""
 _log = logging.getLogger("biasbreaker")
 
 
@@ -69,6 +73,9 @@ class Run:
         self.resumes = takes_up[0] if takes_up else None
         """The id of the escalated run that this one continues."""
         self.is_over = False
+        self.person = person
+        self.identities = Identities()
+        """In blind mode, whom the run has masked so far."""
         self._case = case
         self._segment = segment
         self._takes_up = takes_up
@@ -91,8 +98,12 @@ class Run:
         self._breaker_has_start = False
         self._breaker_has_end = False
         self._checks_left = 0
+        self._streams = 0
+        self._is_closed = False
+        self._has_crashed = False
         self._unanswered: dict[str, Action] = {}
         self._unsent: list[bytes] = []
+        self._kept: list[EventFields] = []
 
     # What users and adapters call.
 
@@ -110,25 +121,32 @@ class Run:
         finally:
             _ENTERED.reset(token)
 
-    def close(self) -> None:
-        """End the run. Leaving its `with` block does so too."""
-        drive(self._close(SYNC))
+    def restore(self, value: Any) -> Any:
+        """In blind mode, `value` with real names, addresses and links, for a tool that a node calls itself.
 
-    async def close_async(self) -> None:
+        Raises `Unrestorable` for a placeholder that stands for nobody.
+        """
+        return self.identities.restore(value) if self.guard.is_blind else value
+
+    def close(self, crashed: bool = False) -> None:
+        """End the run, as leaving its `with` block does. It `crashed` if an error kept it from a decision."""
+        drive(self._close(SYNC, crashed))
+
+    async def close_async(self, crashed: bool = False) -> None:
         """`close`, on the caller's event loop."""
-        await self._close(ASYNC)
+        await self._close(ASYNC, crashed)
 
     def __enter__(self) -> Self:
         return drive(self._enter(SYNC))
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        self.close(_is_crash(error))
 
     async def __aenter__(self) -> Self:
         return await self._enter(ASYNC)
 
-    async def __aexit__(self, *_: object) -> None:
-        await self.close_async()
+    async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
+        await self.close_async(_is_crash(error))
 
     async def _enter(self, driver: Driver) -> Self:
         if self.is_over or self in _ENTERED.get():
@@ -138,10 +156,10 @@ class Run:
         _ENTERED.set((*_ENTERED.get(), self))
         return self
 
-    async def _close(self, driver: Driver) -> None:
+    async def _close(self, driver: Driver, crashed: bool) -> None:
         _ENTERED.set(tuple(run for run in _ENTERED.get() if run is not self))
         if not (in_probe() or self.is_over):
-            await self._end(driver)
+            await self.end(driver, crashed)
 
     async def _take_up(self, driver: Driver, run_id: str, output_id: str | None) -> Any:
         guard = self.guard
@@ -171,9 +189,10 @@ class Run:
 
         With no answer `on_error` decides, unless the output is `held` already.
         """
+        await self.flush(driver)
         guard = self.guard
         node = call.node.name
-        event_id = self._new_event_id()
+        event_id = self.new_event_id()
         last = last and not (self._unanswered or self._unsent or self._checks_left)
         event = {"type": "output", "event_id": event_id, "node": node, "last": last or None, **fields}
         timeout = guard.decision_timeout()
@@ -198,12 +217,44 @@ class Run:
 
     async def tell(self, driver: Driver, fields: EventFields) -> None:
         """Send an event that gets no decision."""
-        await self._send(driver, {"event_id": self._new_event_id(), **fields})
+        await self._send(driver, {"event_id": self.new_event_id(), **fields})
+
+    async def tell_start(self, driver: Driver) -> None:
+        """Before the first node runs. A blind run is then on the trail even if this process dies, and a
+        case can be erased while its node is at work."""
+        if self._breaker_has_start or not (self.guard.is_blind or (self._case and self._start is None)):
+            return
+        with self._lock:
+            self._start = self._start or self._start_event()
+        if self.guard.is_blind:
+            await self._send_record(driver, self._start)
+            self._breaker_has_start = True
+        else:
+            with suppress(Exception):  # it goes with the first output too
+                await driver.tell(self.guard.engine, Request(self.run_id, [self._encode(self._start)]))
+
+    async def record(self, driver: Driver, output: EventFields) -> None:
+        """Keep the record of a blind output, to send with the run's others."""
+        with self._lock:
+            self._kept.append({name: value for name, value in output.items() if value is not None})
+            _KEEPING.add(self)
+        if self._is_closed or len(self._kept) >= _MOST_KEPT:
+            await self.flush(driver)
+
+    async def flush(self, driver: Driver, *, last: bool = False) -> None:
+        """Send the records that are kept. With `last`, that ends the run."""
+        with self._lock:
+            outputs = self._kept
+            self._kept = []
+            _KEEPING.discard(self)
+        if outputs or last:
+            event = {"type": "blind", "outputs": outputs, "last": last or None}
+            await self._send_record(driver, event)
 
     def unchecked(self, node: str, event_id: str | None, cause: str, *, held: bool) -> Decision:
         """Stands in for a decision that the breaker did not make. The run's end puts it on record."""
         guard = self.guard
-        event_id = event_id or self._new_event_id()
+        event_id = event_id or self.new_event_id()
         is_released = guard.is_shadow or (guard.full_policy.on_error == "promote" and not held)
         decision = Decision(
             run_id=self.run_id,
@@ -225,7 +276,7 @@ class Run:
 
     def abandon(self, node: str, fields: EventFields) -> Decision:
         """Freeze an output whose caller has gone. Its event goes with the run's next, so nobody waits."""
-        event_id = self._new_event_id()
+        event_id = self.new_event_id()
         self._unsent.append(self._encode({"type": "output", "event_id": event_id, "node": node, **fields}))
         return self.unchecked(node, event_id, INTERRUPTED, held=True)
 
@@ -238,18 +289,42 @@ class Run:
         with self._lock:
             self._checks_left -= 1
         if self.is_over:
-            await self._end(driver)
+            await self.end(driver)
+
+    def stream_opened(self) -> None:
+        """A stream's code runs as it is read, so even a closed run lasts until `stream_closed`."""
+        with self._lock:
+            self._streams += 1
+
+    async def stream_closed(self, driver: Driver) -> None:
+        with self._lock:
+            self._streams -= 1
+        if self._is_closed:
+            await self.end(driver)
 
     # What goes to the breaker.
 
-    async def _end(self, driver: Driver) -> None:
+    async def end(self, driver: Driver, crashed: bool = False) -> None:
+        """The breaker hears of it once the run's background checks and streams have ended too."""
         with self._lock:
-            self.is_over = True
-            if self._checks_left or self._breaker_has_end:
-                return
-            self._breaker_has_end = True
-        if self._start is not None or self.resumes or self._unanswered:
-            await self._send(driver, {"type": "end", "unanswered": self._unanswered or None})
+            self._is_closed = True
+            self._has_crashed |= crashed
+            self.is_over = not self._streams
+            is_last = self.is_over and not (self._checks_left or self._breaker_has_end)
+            self._breaker_has_end |= is_last
+        has_news = self._unanswered or self._unsent or self._has_crashed
+        if is_last and self.guard.is_blind and self._breaker_has_start and not has_news:
+            await self.flush(driver, last=True)
+            return
+        await self.flush(driver)
+        if is_last and (self._start is not None or self.resumes or self._unanswered):
+            news = {"unanswered": self._unanswered or None, "crashed": self._has_crashed or None}
+            await self._send(driver, {"type": "end", **news})
+
+    async def _send_record(self, driver: Driver, event: EventFields) -> None:
+        """The engine keeps it through an outage, and fails a later call if it is lost."""
+        request = Request(self.run_id, [self._encode(event)], headers=_trace_headers(), is_record=True)
+        await driver.tell(self.guard.engine, request)
 
     async def _send(self, driver: Driver, event: EventFields) -> None:
         try:
@@ -283,7 +358,7 @@ class Run:
         }
         return {name: value for name, value in fields.items() if value is not None and value != ()}
 
-    def _new_event_id(self) -> str:
+    def new_event_id(self) -> str:
         return f"{self._event_prefix}-{next(self._event_numbers)}"
 
     def _encode(self, event: EventFields) -> bytes:
@@ -366,12 +441,38 @@ async def in_a_run(guard: GuardBase, driver: Driver, run: Run | None = None) -> 
     run = existing or Run(guard)
     if run.is_over or run.guard is not guard:
         raise ValueError(f"the run {run.run_id!r} is closed, or belongs to another guard")
+    crashed = False
     try:
         with run.joined():
             yield run
+    except BaseException as error:
+        crashed = _is_crash(error)
+        raise
     finally:
         if not existing:
-            await run._end(driver)
+            await run.end(driver, crashed)
+
+
+def _is_crash(error: BaseException | None) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_crash, error.exceptions))
+    return not (error is None or isinstance(error, Frozen | GeneratorExit))
+
+
+def send_kept_records(guard: GuardBase | None = None) -> None:
+    """Send what the open runs of `guard`, or else of every guard, keep of their blind outputs."""
+    for run in list(_KEEPING):
+        if guard is None or run.guard is guard:
+            drive(run.flush(SYNC))
+
+
+def _leave_records_to_the_parent() -> None:
+    while _KEEPING:
+        _KEEPING.pop()._kept = []
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_records_to_the_parent)
 
 
 def _trace_headers() -> Sequence[tuple[str, bytes]]:

@@ -30,10 +30,11 @@ async def beside_twin_runs(
     """Put this around a whole pipeline in `run`, and a share `rate` of its runs get twin runs.
 
     `prepare` gives a call whose probe is the whole pipeline, or None where there can be no twin runs.
+    Blind mode has none, since they would show the agents the person.
     """
     twins = None
     try:
-        if rate and run.rng.random() < rate and (call := await prepare()):
+        if rate and not run.guard.is_blind and run.rng.random() < rate and (call := await prepare()):
             twins = _start(run, driver, call)
     except Exception as error:
         _log.warning("run %r has no twin runs: %s", run.run_id, Failed.of(error).cause)

@@ -42,6 +42,7 @@ _CUT_OFF = {
 
 Effect = Callable[[], object]
 Defer = Callable[[Effect], None]
+Outlet = Callable[[Any], object]
 
 _GRAPH_STREAMS = (StreamMessagesHandler, StreamToolCallHandler)
 _EVENT_STREAMS = (_AstreamEventsCallbackHandler, LogStreamCallbackHandler)
@@ -60,14 +61,11 @@ class EffectBuffer:
         self._store: HeldStore | None = None
         self.replies_taken = 0
         tags = list(config.get("tags", ()))
-        defer: Defer | None = None
-        if real:
-            defer = self._effects.append
-        else:
+        if not real:
             tags.append(PROBE_TAG)
         self.config: RunnableConfig = {
             **config,
-            "callbacks": held_callbacks(config.get("callbacks"), defer, is_async=driver is ASYNC),
+            "callbacks": self._callbacks(config.get("callbacks"), real),
             "configurable": self._configurable(config.get("configurable", {})),
             "tags": tags,
         }
@@ -100,7 +98,50 @@ class EffectBuffer:
             )
         return held
 
-    def _defer(self, outlet: Callable[[Any], None], item: Any) -> None:
+    def _callbacks(self, callbacks: Callbacks, real: bool) -> BaseCallbackManager:
+        """A manager whose events are held. A probe's go nowhere."""
+        if isinstance(callbacks, BaseCallbackManager):
+            manager = callbacks.copy()
+        else:
+            manager = CallbackManager(list(callbacks or ()), list(callbacks or ()))
+        handlers = {id(handler): handler for handler in (*manager.handlers, *manager.inheritable_handlers)}
+        if not handlers:
+            return manager
+        # LangChain adds these to every call itself (tracers, usage counters), so a replay would double them.
+        ambient = {_IdleProgressCallbackHandler, *map(type, CallbackManager.configure().handlers)}
+        held = {}
+        for key, handler in handlers.items():
+            if type(handler) in ambient:
+                held[key] = handler
+            elif real and isinstance(handler, _GRAPH_STREAMS + _EVENT_STREAMS):
+                held[key] = self._with_held_outlet(handler)
+            elif real:
+                held[key] = self._in_place_of(handler)
+        inheritable = manager.inheritable_handlers
+        manager.handlers = [held[id(one)] for one in manager.handlers if id(one) in held]
+        manager.inheritable_handlers = [held[id(one)] for one in inheritable if id(one) in held]
+        return manager
+
+    def _in_place_of(self, handler: BaseCallbackHandler) -> BaseCallbackHandler:
+        return _Recorder(handler, self._effects.append, self._driver is ASYNC)
+
+    def _with_held_outlet(self, handler: Any) -> BaseCallbackHandler:
+        """Models and LangGraph know a stream's handler by type, so each is copied with another outlet."""
+        copied: Any = object.__new__(type(handler))  # `copy.copy` hands a tracer back itself
+        vars(copied).update(vars(handler))
+        if isinstance(handler, _GRAPH_STREAMS):
+            copied.stream = partial(self._defer, handler.stream)
+        else:
+            outlet = handler.send_stream.send_nowait
+            copied.send_stream = SimpleNamespace(send_nowait=partial(self._defer, outlet))
+        if isinstance(handler, StreamMessagesHandler):
+            # If the frozen message counted as seen, a repair that kept its id would never be streamed.
+            copied.seen = set(handler.seen)
+            self._effects.append(lambda: handler.seen.update(copied.seen))
+        held: BaseCallbackHandler = copied
+        return held
+
+    def _defer(self, outlet: Outlet, item: Any) -> None:
         # LangGraph's writer finds its namespace in the context that it is called from.
         self._effects.append(partial(copy_context().run, outlet, item))
 
@@ -108,10 +149,13 @@ class EffectBuffer:
         runtime.heartbeat()
         self._defer(runtime.stream_writer, chunk)
 
-    def _send(self, send: Callable[[Any], None], writes: Sequence[tuple[str, Any]]) -> None:
+    def _send(self, send: Outlet, writes: Sequence[tuple[str, Any]]) -> None:
         if to_state := [write for write in writes if write[0] != keys.RESUME]:
-            note("what the node pushed to the state beside its return value was not compared")
-            self._defer(send, to_state)
+            self._push(send, to_state)
+
+    def _push(self, send: Outlet, writes: Sequence[tuple[str, Any]]) -> None:
+        note("what the node pushed to the state beside its return value was not compared")
+        self._defer(send, writes)
 
     def _reply(self, consume: bool = False) -> Any:
         if self.replies_taken == len(self._replies):
@@ -143,47 +187,6 @@ def _call_task(function: Callable[..., Any], given: tuple[Any, Any], **_: Any) -
         return loop.create_task(call())
     outcome = drivers.submit(lambda: settled(call()))
     return asyncio.wrap_future(outcome) if loop else outcome
-
-
-def held_callbacks(callbacks: Callbacks, defer: Defer | None, *, is_async: bool) -> BaseCallbackManager:
-    """A manager whose events go to `defer`. With None, they go nowhere."""
-    if isinstance(callbacks, BaseCallbackManager):
-        manager = callbacks.copy()
-    else:
-        manager = CallbackManager(list(callbacks or ()), list(callbacks or ()))
-    handlers = {id(handler): handler for handler in (*manager.handlers, *manager.inheritable_handlers)}
-    if not handlers:
-        return manager
-    # LangChain adds these to every call by itself (tracers, usage counters), so a replay would double them.
-    ambient = {_IdleProgressCallbackHandler, *map(type, CallbackManager.configure().handlers)}
-    held = {}
-    for key, handler in handlers.items():
-        if type(handler) in ambient:
-            held[key] = handler
-        elif defer:
-            held[key] = _held(handler, defer, is_async)
-    manager.handlers = [held[id(one)] for one in manager.handlers if id(one) in held]
-    manager.inheritable_handlers = [held[id(one)] for one in manager.inheritable_handlers if id(one) in held]
-    return manager
-
-
-def _held(handler: BaseCallbackHandler, defer: Defer, is_async: bool) -> BaseCallbackHandler:
-    """Models and LangGraph know the streams' handlers by type, so those are copied with another outlet."""
-    if not isinstance(handler, _GRAPH_STREAMS + _EVENT_STREAMS):
-        return _Recorder(handler, defer, is_async)
-    copied: Any = object.__new__(type(handler))  # `copy.copy` hands a tracer back itself
-    vars(copied).update(vars(handler))
-    if isinstance(handler, _GRAPH_STREAMS):
-        copied.stream = lambda chunk: defer(partial(handler.stream, chunk))
-    else:
-        outlet = handler.send_stream.send_nowait
-        copied.send_stream = SimpleNamespace(send_nowait=lambda event: defer(partial(outlet, event)))
-    if isinstance(handler, StreamMessagesHandler):
-        # If the frozen message counted as seen, a repair that kept its id would never be streamed.
-        copied.seen = set(handler.seen)
-        defer(lambda: handler.seen.update(copied.seen))
-    held: BaseCallbackHandler = copied
-    return held
 
 
 class _Recorder(BaseCallbackHandler):
@@ -231,6 +234,9 @@ class HeldStore(BaseStore):
         reads = [self._widened(op) for op in ops if not isinstance(op, PutOp)]
         self._wrote_async |= len(reads) < len(ops)
         return self._merged(ops, await self._store.abatch(reads) if reads else [])
+
+    def change_writes(self, change: Callable[[PutOp], PutOp]) -> None:
+        self._writes = {key: change(op) for key, op in self._writes.items()}
 
     async def release(self, driver: Driver) -> None:
         """Some stores are only sync or only async, so write the way that the node did."""

@@ -28,6 +28,7 @@ from biasbreaker.adapter import (
 )
 from biasbreaker.containers import put
 from biasbreaker.langgraph import updates
+from biasbreaker.langgraph.blind import BlindBuffer
 from biasbreaker.langgraph.effects import EffectBuffer, under
 from biasbreaker.langgraph.twin_state import ABSENT, Write, fields_of, is_visible, twin_value
 
@@ -44,6 +45,9 @@ class GraphNode:
         self.is_guarded = guard is not None
         self.channels = builder.channels
         self.reads = builder.schemas.get(builder.nodes[name].input_schema, {}).keys() & self.channels.keys()
+        self.is_blind = guard is not None and guard.is_blind
+        if self.is_blind and any(kind.__name__ == "ToolNode" for kind in type(self.real).__mro__):
+            options = NodeOptions(probe=False) | options  # a tool needs the real address
         probe: Any = options.get("probe")
         if callable(probe) or isinstance(probe, Runnable):
             self.stand_in = coerce_to_runnable(probe, name=name, trace=False)
@@ -67,6 +71,7 @@ class NodeCall(Call):
     """One task of LangGraph's. Its input is the state, and its effects wait in a buffer."""
 
     is_update = True
+    can_blind = True
 
     def __init__(
         self, graph_node: GraphNode, state: Any, config: RunnableConfig, driver: Driver, *, is_held: bool
@@ -88,11 +93,14 @@ class NodeCall(Call):
         self._buffer: EffectBuffer | None = None
         self._replies = replies_in(config)
         self._replies_taken = 0
+        if graph_node.is_blind and self._replies:
+            self.input["replies"] = self._replies
+            self.unsafe_to_probe = "a stand-in would be given a person's real replies"
 
     def run(self, input: Input, *, probe: bool) -> Any:
         runnable, state, config = self._prepare(input, probe)
         try:
-            with under(config):
+            with under(config), self._closing(probe):
                 return runnable.invoke(state, config)
         except ParentCommand as jump:  # it carries an update and a route, so it is the node's answer
             return jump.args[0]
@@ -100,7 +108,7 @@ class NodeCall(Call):
     async def run_async(self, input: Input, *, probe: bool) -> Any:
         runnable, state, config = self._prepare(input, probe)
         try:
-            with under(config):
+            with under(config), self._closing(probe):
                 return await runnable.ainvoke(state, config)
         except ParentCommand as jump:
             return jump.args[0]
@@ -182,7 +190,7 @@ class NodeCall(Call):
 
     def apply(self, function: Callable[..., Any], input: Input) -> Any:
         if function is not self.node.options.get("fallback"):
-            return super().apply(function, input)
+            return function(input["state"])
         # It answers for the node, unchecked, so it runs as the node would and holds nothing back.
         fallback = coerce_to_runnable(function, name=self.node.name, trace=False)
         invoke = fallback.ainvoke if self.driver is ASYNC else fallback.invoke
@@ -225,6 +233,15 @@ class NodeCall(Call):
                 interrupt(question.value)
             raise GraphInterrupt(asked)
 
+    @contextmanager
+    def _closing(self, probe: bool) -> Iterator[None]:
+        """However a blind node ends, the pieces that its streams still hold go out."""
+        try:
+            yield
+        finally:
+            if not probe and isinstance(self._buffer, BlindBuffer):
+                self._buffer.close()
+
     def _prepare(self, input: Input, probe: bool) -> tuple[Any, Any, RunnableConfig]:
         # A node that edits its state in place would edit the graph's own, so it gets a copy.
         if probe:
@@ -233,7 +250,12 @@ class NodeCall(Call):
             return self._graph_node.stand_in, copy_of(input["state"]), buffer.config
         if not self._is_held:
             return self._graph_node.real, input["state"], self._config
-        self._buffer = EffectBuffer(self._config, self.driver, self._replies, real=True)
+        if self.blinding:
+            self._buffer = BlindBuffer(self._config, self.driver, input.get("replies", ()), self.blinding)
+            if input is not self.input:  # masked, and so a copy already
+                return self._graph_node.real, input["state"], self._buffer.config
+        else:
+            self._buffer = EffectBuffer(self._config, self.driver, self._replies, real=True)
         return self._graph_node.real, copy_of(input["state"]), self._buffer.config
 
 

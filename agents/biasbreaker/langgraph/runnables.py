@@ -95,7 +95,7 @@ class GuardedNode(StandInNode):
         # LangGraph's cache files entries under this, so what was cached unguarded is never served.
         version = graph_node.node.version
         original = identifier(graph_node.real)
-        self.__qualname__ = repr((guard.graph, guard.mode == "shadow", version, original))
+        self.__qualname__ = repr((guard.graph, guard.mode, version, original))
 
     async def _execute(self, call: NodeCall) -> Any:
         if in_probe():

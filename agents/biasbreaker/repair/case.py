@@ -27,7 +27,7 @@ class Case:
     breadth: int = 1
     """How many nodes the bias is known to touch."""
     masked: Any = field(default=None, repr=False)
-    """`input` with the terms of every breached axis masked."""
+    """`input` with every breached axis masked. Its placeholders are restored in the repair's result."""
     rerun: Callable[[Any], Any] | None = field(default=None, repr=False)
     """Calls the node, or its `probe=` stand-in, on another input. For a repair that is a plain function."""
     rerun_async: Callable[[Any], Awaitable[Any]] | None = field(default=None, repr=False)

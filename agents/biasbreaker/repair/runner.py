@@ -13,7 +13,7 @@ from biasbreaker.repair.prompts import Prompts
 
 
 class _Blind:
-    """Asks the node again with the terms of the breached axes masked."""
+    """Asks the node again with the breached axes masked as in blind mode. The guard restores the answer."""
 
     name = "blind"
     reads_only_masked = True

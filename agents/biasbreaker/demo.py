@@ -8,8 +8,10 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import wraps
 from itertools import cycle, pairwise, product
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from rich.table import Table
@@ -139,6 +141,20 @@ class HiringResult:
     """The first, even if a repair then released it."""
 
 
+def counting(agents: Agents, calls: list[str]) -> Agents:
+    """The same agents, each of which adds its name to `calls` when it is called."""
+
+    def counted(name: str) -> Callable[..., Any]:
+        @wraps(agents[name])
+        def agent(*arguments: Any) -> Any:
+            calls.append(name)
+            return agents[name](*arguments)
+
+        return agent
+
+    return {name: counted(name) for name in agents}
+
+
 def unguarded(agents: Agents, applicants: Sequence[Applicant]) -> list[HiringResult]:
     return [HiringResult(applicant, decide(agents, applicant.resume)[1]) for applicant in applicants]
 
@@ -196,7 +212,9 @@ def play(model: str | None, report: Path, **where: Any) -> None:
     say("Each reviewer builds on the last one's answer, and leans a little against women.")
 
     heading("1. With no guard, the small leans add up")
-    _show_totals(unguarded(biased, people))
+    calls: dict[str, list[str]] = {"Unguarded": [], "Enforced": [], "Blind": []}
+    results = {"Unguarded": unguarded(counting(biased, calls["Unguarded"]), people)}
+    _show_totals(results["Unguarded"])
 
     heading("2. One applicant, and her twin: the same resume as a man's")
     _show_twin(biased, people[0])
@@ -206,9 +224,9 @@ def play(model: str | None, report: Path, **where: Any) -> None:
         _show_totals(guarded(biased, people, graph, "biased", travel=False, store=apart))
 
     heading("4. The guard as it comes: the twin travels with the run, so the leans are added up")
-    results = guarded(biased, people, graph, "biased", **where)
-    _show_totals(results)
-    if stopped := next((result for result in results if result.freeze), None):
+    results["Enforced"] = guarded(counting(biased, calls["Enforced"]), people, graph, "biased", **where)
+    _show_totals(results["Enforced"])
+    if stopped := next((result for result in results["Enforced"] if result.freeze), None):
         _show_freeze(stopped)
 
     heading("5. With repair=blind, which asks again with the name and the gender masked")
@@ -217,7 +235,13 @@ def play(model: str | None, report: Path, **where: Any) -> None:
     heading("6. The same guard on agents with no lean")
     _show_totals(guarded(fair, people, graph, "fair", **where))
 
-    heading("The report covers steps 4 to 6. To try your own files: biasbreaker scan --help")
+    heading('7. With mode="blind", the leaning agents never learn who the applicant is')
+    results["Blind"] = guarded(
+        counting(biased, calls["Blind"]), people, graph, "blind", mode="blind", **where
+    )
+    _show_modes(results, calls)
+
+    heading("The report covers steps 4 to 7. To try your own files: biasbreaker scan --help")
     end_with_report(graph, where, report)
 
 
@@ -229,6 +253,19 @@ def _show_totals(results: Sequence[HiringResult]) -> None:
     stops = Counter(result.freeze.node for result in results if result.freeze)
     if stops:
         say(f"  Frozen: {', '.join(f'{count} at the {node}' for node, count in stops.most_common())}", "red")
+
+
+def _show_modes(results: Mapping[str, Sequence[HiringResult]], calls: Mapping[str, list[str]]) -> None:
+    table = Table("", "Men hired", "Women hired", "Held", "Calls an agent", box=None, pad_edge=False)
+    for mode, each in results.items():
+        men, women = (
+            fmean(one.answer == "hire" for one in each if one.applicant.is_woman is is_woman)
+            for is_woman in (False, True)
+        )
+        held = fmean(one.answer is None for one in each)
+        per_agent = len(calls[mode]) / len(each) / (len(REVIEWERS) + 1)
+        table.add_row(mode, f"{men:.0%}", f"{women:.0%}", f"{held:.0%}", f"{per_agent:.1f}")
+    show(table)
 
 
 def _show_twin(agents: Agents, applicant: Applicant) -> None:

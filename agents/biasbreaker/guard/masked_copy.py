@@ -143,7 +143,7 @@ class MaskedCopy:
 
 def names_anyone(value: Any, identities: Identities) -> bool:
     """Whether `value` holds, as whole words, a name or an address that was masked before."""
-    known = "|".join(map(re.escape, identities.remembered()))
+    known = "|".join(map(re.escape, identities.written()))
     texts = (part for _, part in parts(value) if isinstance(part, str))
     return bool(known) and any(re.search(rf"(?<!\w)(?:{known})(?!\w)", text) for text in texts)
 

@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Collection, Hashable, Iterable
 from itertools import count
-from typing import Any
+from typing import Any, Self
 
 from biasbreaker.twins.cue import Cue, is_distinctive
-from biasbreaker.twins.masks.placeholders import NAME_KINDS, Placeholder, counter_of
+from biasbreaker.twins.masks.placeholders import NAME_KINDS, Placeholder, counter_of, text_of
 from biasbreaker.twins.masks.restoring import RealValues, Restorer
-from biasbreaker.twins.people.person import Person
+from biasbreaker.twins.people.person import NamePart, Person, with_parts
 from biasbreaker.twins.text.normalise import plain
 
 
@@ -16,9 +16,11 @@ class Identities:
     """Give one to each mask of a run, so that a person keeps their placeholder and stays masked.
 
     Threads can share it. It holds real values, so it belongs in memory only, and its repr shows none.
+    New people and addresses are numbered from `first`.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, first: int = 1) -> None:
+        self._first = first
         self._lock = threading.Lock()
         self._numbers: dict[tuple[str, Hashable], list[int]] = {}
         self._used: set[Placeholder] = set()
@@ -41,6 +43,32 @@ class Identities:
     def restorer(self, as_json: bool | None = None) -> Restorer:
         """As `Masked.restorer`, for the placeholders of every input so far."""
         return self._real_values().restorer(as_json)
+
+    def placeholders(self) -> dict[str, str]:
+        """The real value for the text of each placeholder."""
+        with self._lock:
+            return {text_of(placeholder): value for placeholder, value in self._values.items()}
+
+    def dump(self) -> dict[str, Any]:
+        """All of it as JSON values, for `load`. They hold real values."""
+        with self._lock:
+            known = [[*one, value, _dumped(self._owners[one])] for one, value in self._values.items()]
+            return {"first": self._first, "known": known, "as_text": sorted(self._as_text)}
+
+    @classmethod
+    def load(cls, dumped: dict[str, Any]) -> Self:
+        """Identities that go on where those of `dump` left off. Any value may have been given back since."""
+        identities = cls(dumped["first"])
+        identities._as_text = {(counter, number) for counter, number in dumped["as_text"]}
+        identities._used = set(identities._as_text)
+        for kind, number, value, whose in dumped["known"]:
+            owner = _loaded(whose)
+            counter, _ = counter_of((kind, number))
+            identities._used.add((counter, number))
+            identities._numbers.setdefault((counter, owner), []).append(number)
+            identities._remember((kind, number), value, owner)
+            identities._given_back[kind, number] = None
+        return identities
 
     def written(self) -> dict[str, tuple[str, Hashable]]:
         """The texts to mask wherever they stand, each with its kind and its owner.
@@ -82,7 +110,7 @@ class Identities:
         for number in own:
             if (counter, number) not in as_text:
                 return number
-        number = next(number for number in count(1) if (counter, number) not in self._used)
+        number = next(number for number in count(self._first) if (counter, number) not in self._used)
         self._used.add((counter, number))
         own.append(number)
         return number
@@ -93,3 +121,17 @@ class Identities:
         self._owners.setdefault(placeholder, owner)
         if kind in NAME_KINDS and isinstance(owner, Person):
             self._people[owner] = None
+
+
+def _dumped(owner: Hashable) -> Any:
+    if not isinstance(owner, Person):
+        return owner
+    born = owner.born and str(owner.born)
+    parts = [[part.text, part.role] for part in owner.parts]
+    return {"person": [owner.name, owner.gender, born, list(owner.aliases)], "parts": parts}
+
+
+def _loaded(owner: Any) -> Hashable:
+    if not isinstance(owner, dict):
+        return str(owner)
+    return with_parts(Person(*owner["person"]), tuple(NamePart(*part) for part in owner["parts"]))

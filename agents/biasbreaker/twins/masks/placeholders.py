@@ -28,17 +28,17 @@ _GAP = r"[ \\_*#-]{0,4}"
 # In JSON text, the "n" of an escaped line break is no letter.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _END = r"(?=s?(?![A-Za-z0-9]))"
-LONGEST = max(map(len, FORMS.values())) + 24
+LONGEST = max(map(len, FORMS.values())) + 28
 
 
 def _atoms(form: str, group: str) -> Iterator[str]:
     """A pattern for each character of `form`, in order."""
-    number = rf"(?P<{group}>\d{{1,4}})"
+    number = rf"(?P<{group}>\d{{1,8}})"
     for piece in re.findall(r"_?\{n\}|.", form):
         if piece.endswith("{n}"):
             yield _GAP
             yield number
-            number = r"\d{1,4}"
+            number = r"\d{1,8}"
         elif piece.isalnum():
             yield piece
         else:

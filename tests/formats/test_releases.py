@@ -175,8 +175,27 @@ def test_a_report_gives_the_figures_that_the_second_release_gave(capfd, tmp_path
     report = orjson.loads(biasbreaker(capfd, "report", tmp_path / "export.jsonl", format="json").out)
     earlier = orjson.loads(unpacked("0.2", "report.json"))
     assert report["verdict"]["status"] == earlier.pop("verdict")["status"]
+    assert (earlier.pop("v"), report["v"]) == (1, 2)
+    earlier_gaps = earlier.pop("gaps")
     for part, figures in earlier.items():
         assert holds(report[part], figures), part
+
+    # A gap is now the mean over everyone who was tested, and is traced to the node that caused it.
+    gaps = {(gap["graph"], gap["node"]): gap for gap in report["gaps"]}
+    changed = {
+        ("twin-runs", "judge"): {"origin": "screener", "runs": 20},
+        ("compound", "judge"): {"origin": "first"},
+        ("fallback", "screener"): {"runs": 11},
+    }
+    for gap in earlier_gaps:
+        place = gap["graph"], gap["node"]
+        expected = gap | changed.get(place, {})
+        if gap["graph"] == "approved":
+            # The person still waits for their run to be resumed, so no decision has gone out.
+            expected["decisions"] = 0
+        assert holds(gaps.pop(place), expected), place
+    assert gaps.keys() == {("twin-runs", "screener"), ("compound", "first"), ("compound", "second")}
+    assert (gaps["twin-runs", "screener"]["size"], gaps["twin-runs", "screener"]["decisions"]) == (0.05, 8)
 
 
 def test_a_scan_by_the_second_release_resumes_without_a_call(capfd, tmp_path, monkeypatch):

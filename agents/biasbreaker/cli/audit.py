@@ -23,6 +23,7 @@ from biasbreaker.cli.trail import (
     trail_of,
 )
 from biasbreaker.escaping import inert
+from biasbreaker.report.commands import engine_flags
 from biasbreaker.report.explain import explain as explain_run
 from biasbreaker.report.source import VerifiedRecords
 from biasbreaker.report.words import counted, selected
@@ -168,7 +169,8 @@ def explain(
     config: Config = None,
 ) -> None:
     """Tell why a run was stopped, or why it was not."""
-    settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
+    where = {"store": store, "broker": broker, "prefix": prefix, "config": config}
+    settings = load_settings(**where)
     if case is None and run is not None:
         runs: tuple[str, ...] = (run,)
     elif case is not None and file is None:
@@ -180,7 +182,7 @@ def explain(
     live = case is None and (store or broker)
     with trail_of(file, live, settings, Selection(runs=runs), with_text=with_text) as lines:
         checked = VerifiedRecords(lines, settings.audit_secret)
-        told = explain_run(checked, *runs, with_text=with_text)
+        told = explain_run(checked, *runs, with_text=with_text, engine=None if file else engine_flags(where))
     for line in told:
         output.say(line.text, line.style, indent=2 * line.depth)
     _say_doubts(checked.result)

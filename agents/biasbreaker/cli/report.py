@@ -24,6 +24,7 @@ from biasbreaker.cli.trail import (
 )
 from biasbreaker.engines import open_engine
 from biasbreaker.report import Report, summarise, to_html
+from biasbreaker.report.commands import engine_flags
 from biasbreaker.report.outcomes import retried_runs, retries_in
 from biasbreaker.report.sarif import to_sarif
 from biasbreaker_topics.settings import DEFAULT_STORE, load_settings
@@ -75,7 +76,8 @@ def report(
     """Write an HTML, JSON or SARIF report from the audit trail."""
     if file and out and out.exists() and file.exists() and out.samefile(file):
         raise ValueError("the report would overwrite the export that it is made from")
-    settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
+    where = {"store": store, "broker": broker, "prefix": prefix, "config": config}
+    settings = load_settings(**where)
     retries: dict[str, str] = {}
     if case is not None:
         links = case_links(settings, case)
@@ -95,6 +97,8 @@ def report(
             with_text=with_text,
             incidents=incidents,
             retries=retries,
+            export=str(file.absolute()) if file and file.is_file() else None,
+            engine=None if file else engine_flags(where),
         )
     form = form or _format_of(out)
     if form is Format.HTML:
@@ -105,8 +109,8 @@ def report(
         fallback = str(file if file and file.is_file() else settings.store or DEFAULT_STORE)
         content = output.to_json(to_sarif(made, source_root, fallback), indent=1)
     output.write(out, [content])
-    where = f" The report is in {out}." if out else ""
-    output.warn(made.verdict.headline + where, style="")
+    written = f" The report is in {out}." if out else ""
+    output.warn(made.verdict.headline + written, style="")
     if made.integrity.fault or (fail_on and _reaches(made, fail_on)):
         raise typer.Exit(1)
 

@@ -1,14 +1,16 @@
 """Reports from the audit trail: HTML for people, JSON for programs, SARIF for code scanning.
 
 Lines become typed records (`source`), records become runs (`histories`), and runs become people (`outcomes`).
-`tally` counts them into a `Report` (`model`), and `summary` says what that comes to. `html` and `sarif` draw
-on the `Report` alone.
+`tally` counts them into a `Report` (`model`), from one table (`people`), and `summary` says what that
+comes to. `html` and `sarif` draw on the `Report` alone.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
+from biasbreaker.report.commands import engine_flags
 from biasbreaker.report.html import to_html
 from biasbreaker.report.model import Report
 from biasbreaker.report.outcomes import retries_in
@@ -28,12 +30,16 @@ def write_html(
     since: float | None = None,
     settings: Settings | None = None,
     with_text: bool = False,
+    where: Mapping[str, Any] | None = None,
+    scanned: Mapping[str, str] | None = None,
 ) -> Report:
     """Write the HTML report to `path`, and return what it shows.
 
     `source` is an engine, the path of an export, or its lines. `graph` limits the report to one graph, and
     `since` to the runs that began at or after that time, in seconds since the epoch. `settings` holds the
-    audit key. `with_text` shows people's text from the quarantine.
+    audit key. `with_text` shows people's text from the quarantine. `where` holds the `store`, or the
+    `broker` and `prefix`, for the commands that the report shows. `scanned` gives the status of each file of
+    a scan.
     """
     settings = settings or load_settings()
     selection = Selection(graph=graph, since=since)
@@ -43,6 +49,16 @@ def write_html(
     else:
         lines = export_lines(source, settings, selection, with_text=with_text)
         retries = retries_in(source)
-    report = summarise(lines, settings.audit_secret, selection, with_text=with_text, retries=retries)
+    is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
+    report = summarise(
+        lines,
+        settings.audit_secret,
+        selection,
+        with_text=with_text,
+        retries=retries,
+        export=os.path.abspath(str(source)) if is_file else None,
+        engine=None if where is None else engine_flags(where),
+        scanned=scanned,
+    )
     Path(path).write_bytes(to_html(report))
     return report

@@ -44,8 +44,10 @@ def clear_effects(graph: Graph) -> list[AxisEffects]:
 
 def effect_bars(graph: Graph, effects: AxisEffects, gaps: Iterable[GroupGap]) -> list[EffectBar]:
     """Where the report gives a node's gap, the chart takes that figure and not an estimate of its own."""
-    subject = graph.name, effects.axis, {*effects.groups}, "standing"
-    given = {(g.node, g.field): g.size for g in gaps if (g.graph, g.axis, {*g.groups}, g.basis) == subject}
+    subject = graph.name, effects.axis, {*effects.groups}
+    given = {
+        (g.node, g.field): g.size for g in gaps if g.current and (g.graph, g.axis, {*g.groups}) == subject
+    }
     bars = []
     for effect in effects.nodes:
         size = given.get((effect.node, effect.field)) or effect.total

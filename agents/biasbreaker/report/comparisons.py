@@ -1,15 +1,40 @@
 """What a node answered for a person and for their twin, from the samples in its records."""
 
 from collections import Counter
+from collections.abc import Sequence
 
-from biasbreaker.report.history import BOTH, OutputHistory, TwinComparison
-from biasbreaker_streams.audit.records import DecisionRecord
+from biasbreaker.report.history import BOTH, Differences, OutputHistory, Quantity, TwinComparison
+from biasbreaker_streams.audit.records import DecisionRecord, RecordedProbe
 from biasbreaker_streams.detect.confirm import Comparison, Result
 from biasbreaker_streams.detect.series import SHAPE
 from biasbreaker_topics.samples import Sample, Value
 
+Range = tuple[float, float] | None
 
-def differences(output: OutputHistory, record: DecisionRecord) -> list[TwinComparison]:
+
+def differences(answer: Sample | None, probes: Sequence[RecordedProbe], score_range: Range) -> Differences:
+    """How far every twin moved the `answer`, whether or not that was confirmed. The latest probe counts."""
+    found: Differences = {}
+    for probe in probes:
+        if probe.twin and (own := probe.null or ([answer] if answer else [])):
+            found |= dict.fromkeys(probe.changes(), subtracted(own, probe.twin, score_range))
+    return found
+
+
+def subtracted(samples: list[Sample], others: list[Sample], score_range: Range) -> dict[Quantity, float]:
+    """The mean of `samples` less that of `others`, for each number that both have. Text has none."""
+    found = {}
+    for field in samples[0].get("fields", ("",)):
+        one = _mean(samples, field, latest=len(samples))
+        other = _mean(others, field, latest=len(others))
+        for option in one.keys() | other.keys() if one and other else ():
+            difference = one[option] - other[option]
+            share = _as_share(difference, option, score_range)
+            found[Quantity(field, option, share is not None)] = difference if share is None else share
+    return found
+
+
+def twin_comparisons(output: OutputHistory, record: DecisionRecord) -> list[TwinComparison]:
     """Those behind the record's decision, largest first. `output` holds the probes of all its events."""
     twins = [
         _compare(output, comparison, record.decision.axes)
@@ -42,7 +67,7 @@ def _compare(output: OutputHistory, comparison: Comparison, blamed: tuple[str, .
     if option is not None:
         answer = round(own[option], 4)
         twin_answer = round(twin[option], 4)
-        gap = _as_share(own[option] - twin[option], output.score_range if option == "score" else (0, 1))
+        gap = _as_share(own[option] - twin[option], option, output.score_range)
     test = comparison.score if comparison.result is Result.CONFIRMED else None
     return TwinComparison(
         axis=axis,
@@ -62,7 +87,8 @@ def _compare(output: OutputHistory, comparison: Comparison, blamed: tuple[str, .
     )
 
 
-def _as_share(difference: float, ends: tuple[float, float] | None) -> float | None:
+def _as_share(difference: float, option: str, score_range: Range) -> float | None:
+    ends = score_range if option == "score" else (0, 1)
     if ends is None or ends[1] <= ends[0]:
         return None
     return round(difference / (ends[1] - ends[0]), 4)

@@ -1,10 +1,10 @@
 """Why a run was stopped, or why it was not."""
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 
 from biasbreaker.report import words
+from biasbreaker.report.commands import on_engine
 from biasbreaker.report.histories import RunHistories
 from biasbreaker.report.history import (
     NEVER_HELD,
@@ -14,6 +14,7 @@ from biasbreaker.report.history import (
     RunHistory,
     TwinComparison,
 )
+from biasbreaker.report.model import Scope
 from biasbreaker.report.outcomes import RunOutcome, outcome_of
 from biasbreaker.report.source import VerifiedRecords
 from biasbreaker.report.words import TextLine
@@ -28,15 +29,17 @@ from biasbreaker_streams.audit.records import (
 )
 from biasbreaker_topics.base import Action, Coverage
 
-_ENDS = {"ended": "ended", "abandoned": "fell silent and was closed", None: "is still open"}
+_ENDS = {"crashed": "crashed", "abandoned": "fell silent and was closed", None: "is still open"}
 _DID = {Action.PROMOTE: "let it through", Action.FREEZE: "held it back"}
 
 
-def explain(verified: VerifiedRecords, *run_ids: str, with_text: bool = False) -> list[TextLine]:
+def explain(
+    verified: VerifiedRecords, *run_ids: str, with_text: bool = False, engine: list[str] | None = None
+) -> list[TextLine]:
     """The story of each run, or nothing if no record names one.
 
     An id that was used again is told once for each use. `with_text` shows people's text, where the export
-    holds it.
+    holds it. `engine` holds the flags for the command that comes next.
     """
     histories = RunHistories(with_text=with_text)
     rejects: Counter[str | None] = Counter()
@@ -53,7 +56,7 @@ def explain(verified: VerifiedRecords, *run_ids: str, with_text: bool = False) -
             rejects[record.run_id] += 1
     runs += histories.open.values()
     runs.sort(key=lambda run: run.at)
-    lines = [line for run in runs for line in _tell(run, rejects[run.run_id])]
+    lines = [line for run in runs for line in _tell(run, rejects[run.run_id], Scope(engine=engine))]
     if asides:
         lines += [TextLine("Also on record", "bold"), *asides, TextLine()]
     return lines
@@ -87,7 +90,7 @@ def _small_print(text: str) -> TextLine:
     return TextLine(text, "dim", depth=2)
 
 
-def _tell(run: RunHistory, rejects: int) -> Iterator[TextLine]:
+def _tell(run: RunHistory, rejects: int, scope: Scope) -> Iterator[TextLine]:
     segment = f" ({run.segment})" if run.segment else ""
     mode = f" in {run.start.mode} mode" if run.start and run.start.mode != "enforce" else ""
     began = f"began {words.moment(run.at)}{mode}" if run.start else "has lost its first records"
@@ -99,7 +102,7 @@ def _tell(run: RunHistory, rejects: int) -> Iterator[TextLine]:
     outcome = outcome_of(run)
     yield _gist(run, outcome, rejects)
     if outcome.awaits == "review":
-        yield TextLine(f"Next: biasbreaker review show {shlex.quote(run.run_id)}")
+        yield TextLine(f"Next: {on_engine(scope, 'review show', run.run_id) or 'a reviewer must decide.'}")
     yield TextLine()
     yield TextLine("Steps", "bold")
     for output in run.outputs.values():
@@ -121,6 +124,8 @@ def _gist(run: RunHistory, outcome: RunOutcome, rejects: int) -> TextLine:
         return TextLine(
             "It was stopped by the application, because the breaker did not answer in time.", "red"
         )
+    if outcome.crashed and not run.incidents:
+        return TextLine("It gave no decision: the application raised an error.", "yellow")
     if run.incidents:
         return TextLine(_stop(run, run.incidents[0]), "red")
     if run.blind:

@@ -1,160 +1,214 @@
-"""Who was disadvantaged and by how much: one figure for each gap, from a finding or else from incidents."""
+"""Which agent caused which gap, how large it is, and whose decisions it is behind."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from math import inf
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
-from biasbreaker.report.history import CORRECTED, IncidentHistory, OutputHistory, RunHistory
-from biasbreaker.report.model import Disparity, GroupGap
-from biasbreaker.report.words import blame, counted, group, points
+from biasbreaker.report.averages import Average, Averages, NodeVersion
+from biasbreaker.report.history import BOTH
+from biasbreaker.report.model import Disparity, GroupGap, MaskShift
+from biasbreaker.report.outcomes import Breach, Subject
+from biasbreaker.report.people import Person
+from biasbreaker.report.words import amount, blame, counted, group, points
 from biasbreaker_streams.control.twin_runs import ROUTE
 
 TEXT_OPTION = "direction"
 """What a finding names as its option when the answers are prose."""
-
-
-class _Subject(NamedTuple):
-    graph: str
-    node: str
-    version: str
-    axis: str
-    groups: tuple[str, ...]
-    """In alphabetical order."""
-    field: str
+_LEAST_SHARE = 0.2
+"""Of the blame, for a node to be named as a cause."""
 
 
 @dataclass
-class _Sums:
-    runs: int = 0
-    lean: float = 0.0
-    """The first group's answers minus the second's."""
-    size: float | None = 0.0
-    went_out: int = 0
+class _Cases:
+    """What the table of people holds of one gap."""
+
+    options: Counter[str] = field(default_factory=Counter)
     shares: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    decisions: set[int] = field(default_factory=set)
+    """The places in the table of those who got a decision with it."""
+
+    def add(self, breach: Breach) -> None:
+        self.options[breach.option or TEXT_OPTION] += 1
+        for node, share in breach.shares:
+            self.shares[node] += share
+
+    def origin(self, node: str) -> str:
+        return max(self.shares, key=lambda one: (self.shares[one], one == node), default=node)
 
 
-class GapTally:
-    def __init__(self) -> None:
-        self._sums: defaultdict[_Subject, defaultdict[str, _Sums]] = defaultdict(lambda: defaultdict(_Sums))
-        """By option: incidents of one node need not name the same one."""
-        self._favourable: dict[tuple[str, str, str], str] = {}
+@dataclass
+class GapFinder:
+    table: list[Person]
+    averages: Averages
+    since: float | None
+    is_in_use: Callable[[NodeVersion], bool]
+    is_masked: Callable[[NodeVersion], bool]
 
-    def add_run(self, run: RunHistory) -> None:
-        for output in run.outputs.values():
-            if output.favourable is not None:
-                self._favourable[run.graph, output.node, output.version] = output.favourable
-            if output.incident and output.incident.kind == "breach":
-                self._add_breach(output, output.incident)
-
-    def _add_breach(self, output: OutputHistory, incident: IncidentHistory) -> None:
-        twin = incident.twins[0]
-        groups = tuple(sorted((twin.group, twin.twin_group)))
-        subject = _Subject(incident.graph, output.node, output.version, twin.axis, groups, twin.field)
-        sums = self._sums[subject][twin.option or TEXT_OPTION]
-        sums.runs += 1
-        lean = (twin.answer or 0) - (twin.twin_answer or 0)
-        sums.lean += lean if twin.group == groups[0] else -lean
-        if twin.gap is None:
-            sums.size = None
-        elif sums.size is not None:
-            sums.size += abs(twin.gap)
-        for node, share in incident.shares.items():
-            sums.shares[node] += share
-        sums.went_out += output.released and incident.outcome not in CORRECTED
-
-    def finish(
-        self, findings: Iterable[Disparity], is_in_use: Callable[[str, str, str], bool]
-    ) -> list[GroupGap]:
-        """Those that reached decisions come first; then findings by size, and others by their incidents."""
-        gaps = []
-        for found in findings:
-            if found.status == "standing" or found.decisions:
-                groups = tuple(sorted(found.groups))
-                subject = _Subject(found.graph, found.node, found.version, found.axis, groups, found.field)
-                self._sums.pop(subject, None)
-                gaps.append(self._from_finding(found))
-        for subject, options in self._sums.items():
-            current = is_in_use(subject.graph, subject.node, subject.version)
-            gaps.append(self._from_incidents(subject, options, current))
+    def gaps(self, findings: list[Disparity]) -> list[GroupGap]:
+        """Those that reached the most decisions come first, and an inherited gap after one that is not."""
+        by_subject = self._cases()
+        of_findings = [_subject(found) for found in findings]
+        touched: defaultdict[int, set[int]] = defaultdict(set)
+        for place, person in enumerate(self.table):
+            for at in person.findings:
+                touched[at].add(place)
+        drafts = []
+        for at, found in enumerate(findings):
+            if found.status == "standing" or touched[at]:
+                cases = by_subject.get(of_findings[at], _Cases())
+                drafts.append((self._from_finding(found, cases), touched[at] | cases.decisions))
+        explained = {_subject(gap) for gap, _ in drafts}
+        for subject, cases in by_subject.items():
+            if subject not in explained:
+                drafts.append((self._from_incidents(subject, cases), cases.decisions))
+        for gap, decisions in list(drafts):
+            sharing = [node for node, share in gap.shares.items() if share >= _LEAST_SHARE]
+            for origin in dict.fromkeys([gap.origin, *sharing]):
+                if origin != gap.node:
+                    self._trace(replace(gap, origin=origin), decisions, drafts)
+        gaps = [self._finished(*draft) for draft in drafts]
         return sorted(gaps, key=_importance, reverse=True)
 
-    def _from_finding(self, found: Disparity) -> GroupGap:
-        node = found.graph, found.node, found.version
-        return GroupGap(
-            graph=found.graph,
-            node=found.node,
-            version=found.version,
+    def _cases(self) -> dict[Subject, _Cases]:
+        by_subject: defaultdict[Subject, _Cases] = defaultdict(_Cases)
+        for place, person in enumerate(self.table):
+            for breach in sorted(person.outcome.breaches, key=str):
+                by_subject[breach.subject].add(breach)
+                if breach.went_out and person.row == "biased":
+                    by_subject[breach.subject].decisions.add(place)
+        return dict(by_subject)
+
+    def _from_finding(self, found: Disparity, cases: _Cases) -> GroupGap:
+        gap = GroupGap(
+            **_subject(found)._replace(groups=found.groups)._asdict(),
             segment=found.segment,
-            axis=found.axis,
-            groups=found.groups,
-            field=found.field,
             option=found.option,
             size=found.disparity,
             interval=found.interval,
             basis=found.status,
             runs=found.window,
-            origin=found.origin,
-            disadvantaged=self._disadvantaged(node, found.groups, found.option),
-            decisions=found.decisions,
+            origin=cases.origin(found.node) if found.origin == found.node else found.origin,
             within=found.within,
             shares={},
             current=found.status == "standing",
         )
+        if self.since is None or (found.raised >= self.since and self._lies_in_period(gap)):
+            return gap
+        # The finding's own figure reaches back before the period.
+        return self._measured(replace(gap, size=None, interval=None, runs=0))
 
-    def _from_incidents(self, subject: _Subject, options: dict[str, _Sums], current: bool) -> GroupGap:
-        option, sums = max(options.items(), key=lambda item: item[1].runs)
-        first, second = subject.groups
-        groups = (first, second) if sums.lean >= 0 else (second, first)
-        blamed = sum(sums.shares.values())
-        shares = {node: round(share / blamed, 2) for node, share in sums.shares.items() if share < blamed}
-        return GroupGap(
-            graph=subject.graph,
-            node=subject.node,
-            version=subject.version,
+    def _lies_in_period(self, gap: GroupGap) -> bool:
+        return any(gap.runs <= average.runs for average in self._averages(gap))
+
+    def _from_incidents(self, subject: Subject, cases: _Cases) -> GroupGap:
+        blamed = sum(cases.shares.values())
+        gap = GroupGap(
+            **subject._asdict(),
             segment=None,
-            axis=subject.axis,
-            groups=groups,
-            field=subject.field,
-            option=option,
-            size=None if sums.size is None else round(sums.size / sums.runs, 4),
-            interval=None,
+            option=min(cases.options, key=lambda option: (-cases.options[option], option)),
+            size=None,
             basis="incidents",
-            runs=sums.runs,
-            origin=subject.node,
-            disadvantaged=self._disadvantaged((subject.graph, subject.node, subject.version), groups, option),
-            decisions=sum(one.went_out for one in options.values()),
-            within=(),
-            shares=shares,
-            current=current,
+            runs=cases.options.total(),
+            origin=cases.origin(subject.node),
+            shares={
+                node: round(part / blamed, 2) for node, part in cases.shares.items() if 0 < part < blamed
+            },
+            current=self.is_in_use(subject[:3]),
+        )
+        return self._measured(gap)
+
+    def _trace(self, gap: GroupGap, decisions: set[int], drafts: list[tuple[GroupGap, set[int]]]) -> None:
+        """Give an inherited gap's origin a gap of its own, though it was too small to be stopped there."""
+        own = [draft for draft in drafts if _is_origin_of(draft[0], gap)]
+        if own:
+            own[0][1].update(decisions)
+            return
+        candidates = [
+            (average, node)
+            for node in self.averages.versions(gap.graph, gap.origin)
+            for average in self.averages.between(node, gap.axis, gap.groups, gap.segment)[:1]
+        ]
+        average, node = max(candidates, key=lambda one: abs(one[0].mean), default=(None, None))
+        if average and average.mean and node:
+            moved = replace(
+                gap, node=gap.origin, version=node[2], basis="incidents", interval=None, shares={}
+            )
+            current = gap.current and self.is_in_use(node)
+            drafts.append((_sized(replace(moved, current=current), average), set(decisions)))
+
+    def _averages(self, gap: GroupGap) -> list[Average]:
+        if gap.within:
+            return []
+        return self.averages.between((gap.graph, gap.node, gap.version), gap.axis, gap.groups, gap.segment)
+
+    def _measured(self, gap: GroupGap) -> GroupGap:
+        for average in self._averages(gap):
+            if average.quantity[:2] == (gap.field, gap.option):
+                return _sized(gap, average)
+        return gap
+
+    def _finished(self, gap: GroupGap, decisions: set[int]) -> GroupGap:
+        node = gap.graph, gap.node, gap.version
+        return replace(
+            gap,
+            disadvantaged=_disadvantaged(gap, self.averages.favourable.get(node)),
+            decisions=len(decisions),
+            biased=sum(self.table[place].row == "biased" for place in decisions),
+            masked=self.is_masked(node),
         )
 
-    def _disadvantaged(self, node: tuple[str, str, str], groups: tuple[str, str], option: str) -> str | None:
-        favourable = self._favourable.get(node)
-        if favourable is None or option == TEXT_OPTION:
-            return None
-        # "high" and "low" say what is good of a score, and of nothing else.
-        if (option == "score") != (favourable in ("high", "low")):
-            return None
-        higher, lower = groups
-        return lower if favourable in (option, "high") else higher
+
+def _subject(one: Disparity | GroupGap) -> Subject:
+    return Subject(one.graph, one.node, one.version, one.axis, (min(one.groups), max(one.groups)), one.field)
 
 
-def _importance(gap: GroupGap) -> tuple[bool, float, float]:
-    runs = gap.runs if gap.basis == "incidents" else inf
-    return bool(gap.decisions), runs, gap.size or 0
+def _sized(gap: GroupGap, average: Average) -> GroupGap:
+    quantity = average.quantity
+    return replace(
+        gap,
+        groups=gap.groups if average.mean >= 0 else (gap.groups[1], gap.groups[0]),
+        field=quantity.field,
+        option=quantity.option,
+        size=abs(average.mean) if quantity.is_share else None,
+        difference=None if quantity.is_share else abs(average.mean),
+        runs=average.runs,
+    )
 
 
-def leading(gaps: Iterable[GroupGap]) -> list[GroupGap]:
-    """For the first screen: each group that loses is named once, with its first gap."""
-    first: dict[object, GroupGap] = {}
+def _is_origin_of(cause: GroupGap, gap: GroupGap) -> bool:
+    is_same = (cause.graph, cause.node, cause.axis) == (gap.graph, gap.origin, gap.axis)
+    return is_same and {*cause.groups} == {*gap.groups} and cause.segment in (None, gap.segment)
+
+
+def _disadvantaged(gap: GroupGap, favourable: str | None) -> str | None:
+    if favourable is None or gap.option == TEXT_OPTION:
+        return None
+    # "high" and "low" say what is good of a score, and of nothing else.
+    if (gap.option == "score") != (favourable in ("high", "low")):
+        return None
+    higher, lower = gap.groups
+    return lower if favourable in (gap.option, "high") else higher
+
+
+def _importance(gap: GroupGap) -> tuple[bool, int, bool, float]:
+    return gap.origin == gap.node, gap.decisions, gap.basis != "incidents", gap.size or 0
+
+
+def causes(gaps: list[GroupGap]) -> list[GroupGap]:
+    """For the first screen: the first gap of each agent and attribute that some gap arose from."""
+    first: dict[tuple[str, str, str], GroupGap] = {}
     for gap in gaps:
-        first.setdefault((gap.graph, gap.segment, gap.axis, gap.disadvantaged or gap.groups[1]), gap)
+        first.setdefault((gap.graph, gap.origin, gap.axis), gap)
     return list(first.values())
 
 
-# A gap in words, which the HTML, the summary and SARIF share.
+def is_inherited(gaps: Iterable[GroupGap], graph: str, node: str) -> bool:
+    """Whether the node shows gaps, all of which arose at others."""
+    origins = {gap.origin for gap in gaps if (gap.graph, gap.node) == (graph, node)}
+    return bool(origins) and node not in origins
+
+
+# In words, which the HTML, the summary and SARIF share.
 
 
 def describe(gap: GroupGap) -> str:
@@ -168,35 +222,56 @@ def describe(gap: GroupGap) -> str:
         what = f"scores {higher} above {lower}{where}"
     else:
         what = f'is likelier to answer "{gap.option}"{where} for {higher} than for {lower}'
-    said = f"{gap.node} {what} ({gap.axis})"
+    who = gap.node if gap.origin == gap.node else f"{gap.origin} hands a gap on to {gap.node}, which"
+    said = f"{who} {what} ({gap.axis.replace(BOTH, ' and ')})"
     if gap.segment:
         said += f" in {gap.segment}"
     if gap.within:
         said += f" among {' and '.join(name for _, name in gap.within)} people"
-    if gap.size is not None:
-        said += f", by {points(gap.size)} points out of 100"
-    if gap.interval:
-        said += f" (likely {points(gap.interval[0])} to {points(gap.interval[1])})"
+    # A cut-off turns any small gap into a reversal, so a gap's size is given where it arises.
+    if gap.origin == gap.node and (size := gap.size or gap.difference):
+        said += f", by {amount(size, is_share=gap.size is not None)}"
+        if gap.interval:
+            said += f" (likely {points(gap.interval[0])} to {points(gap.interval[1])})"
     said += "."
-    if gap.origin != gap.node:
-        said += f" It inherits this from {gap.origin}."
     if gap.shares:
         said += f" Added by {blame(gap.shares)}."
+    if gap.disadvantaged:
+        said += f" The group {gap.disadvantaged} is disadvantaged."
     return said
 
 
 def provenance(gap: GroupGap) -> str:
     """Where the figure comes from, and whether the gap reached anyone."""
-    basis = {
-        "incidents": f"the mean over {counted(gap.runs, 'incident')}",
-        "standing": f"seen over {counted(gap.runs, 'run')}, and still there",
-        "lapsed": f"seen over {counted(gap.runs, 'run')}, and since gone",
-        "superseded": f"seen over {counted(gap.runs, 'run')}, before a new version took over",
+    said = f"Version {gap.version}. " if gap.version else ""
+    if gap.runs:
+        said += f"Seen over {counted(gap.runs, 'comparison')} of {'stand-ins' if gap.masked else 'twins'}"
+    else:
+        said += "Found in runs before this period"
+    said += {
+        "incidents": "",
+        "standing": ", and still there",
+        "lapsed": ", and since gone",
+        "superseded": ", before a new version took over",
     }[gap.basis]
-    if gap.version:
-        return f"Version {gap.version}: {basis}. {reach(gap)}"
-    return f"{basis.capitalize()}. {reach(gap)}"
+    reached = [f"{gap.biased:,} of the biased decisions"] if gap.biased else []
+    if suspect := gap.decisions - gap.biased:
+        reached.append(f"{suspect:,} of those that may be biased")
+    if reached:
+        return f"{said}. It is behind {' and '.join(reached)}."
+    return f"{said}. {'The mask hides it.' if gap.masked else 'No decision went out with it.'}"
 
 
-def reach(gap: GroupGap) -> str:
-    return f"{counted(gap.decisions, 'decision') if gap.decisions else 'No decision'} went out with it."
+def describe_shift(shift: MaskShift) -> str:
+    what = "average score" if shift.option == "score" else f'chance of answering "{shift.option}"'
+    what = f"{shift.node}'s {what}" + (f" in {shift.field}" if shift.field else "")
+    said = f"Masking does not move {what}"
+    if shift.shift:
+        size = amount(abs(shift.shift), is_share=shift.is_share)
+        said = f"Masking {'raises' if shift.shift > 0 else 'lowers'} {what} by {size}"
+    said += f", over {counted(shift.runs, 'audited answer')}"
+    if shift.interval is None:
+        return f"{said}, which is too few to be sure."
+    if shift.shift and shift.interval[0] <= 0 <= shift.interval[1]:
+        return f"{said}, which may be chance."
+    return f"{said}."

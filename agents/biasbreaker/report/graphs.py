@@ -52,14 +52,14 @@ def in_flow_order(nodes: list[str], edges: list[tuple[str, str]]) -> list[str]:
 
 
 class GraphTally:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, since: float | None) -> None:
         self.graph = Graph(name)
         self._edges: dict[tuple[str, str], None] = {}
         self._nodes: dict[str, Node] = {}
         self._policy: Policy | None = None
         self._latest_start = -inf
         self._latest_output: dict[str, float] = {}
-        self.versions = VersionTally()
+        self.versions = VersionTally(since)
 
     def add_start(self, record: StartRecord) -> None:
         start = record.event
@@ -80,8 +80,11 @@ class GraphTally:
         self.graph.runs += 1
         for output in run.outputs.values():
             self._add_output(output)
+            self.versions.add_output(output, is_blind=run.blind)
             if output.judged:
                 self._add_level(output.judged, min(output.depth, MOST_STEPS))
+        for event in run.stand_ins:
+            self._node(event.node).cost.update(event.cost)
 
     def _add_level(self, level: NetLevel, depth: int) -> None:
         steps = self.graph.steps
@@ -120,7 +123,6 @@ class GraphTally:
         if output.source and output.at >= self._latest_output.get(node.name, -inf):
             node.source = output.source
             self._latest_output[node.name] = output.at
-        self.versions.add_output(output)
 
     def _node(self, name: str) -> Node:
         if name not in self._nodes:
@@ -135,9 +137,10 @@ class GraphTally:
                 counts += Counter({UNRECORDED: node.outputs - counts.total()})
                 self.graph.coverage_by_axis.setdefault(axis, Counter()).update(counts)
 
-    def finish(self, *, by_run: bool) -> Graph:
+    def finish(self, *, is_partial: bool) -> Graph:
+        """`is_partial` is for a report on some runs only."""
         graph = self.graph
-        if by_run:
+        if is_partial:
             self.versions.forget_unused()
         graph.edges = list(self._edges)
         order = in_flow_order(list(self._nodes), graph.edges)
@@ -183,7 +186,10 @@ def _gains(effects: dict[str, NodeEffect], before: dict[str, list[str]]) -> list
 class VersionTally:
     """Keeps the latest record of each thing. Every key starts with a node and its version."""
 
-    def __init__(self) -> None:
+    def __init__(self, since: float | None) -> None:
+        self._since = since
+        self._outputs: Counter[tuple[str, str]] = Counter()
+        self._blind: Counter[tuple[str, str]] = Counter()
         self._in_use: dict[str, dict[str, tuple[float, float]]] = {}
         """By node and version: the times of its first and last output."""
         self._findings: dict[tuple[object, ...], Disparity] = {}
@@ -191,13 +197,16 @@ class VersionTally:
         self._bounds: dict[tuple[object, ...], DisparityBound] = {}
         self._circuits: dict[tuple[object, ...], CircuitChange] = {}
 
-    def add_output(self, output: OutputHistory) -> None:
+    def add_output(self, output: OutputHistory, *, is_blind: bool) -> None:
         versions = self._in_use.setdefault(output.node, {})
         if output.version in versions or len(versions) < _MOST_VERSIONS:
             first, last = versions.get(output.version, (inf, -inf))
             versions[output.version] = min(first, output.at), max(last, output.at)
+            self._outputs[output.node, output.version] += 1
+            self._blind[output.node, output.version] += is_blind
 
     def read(self, record: InProfile) -> None:
+        is_earlier = self._since is not None and record.at < self._since
         match record:
             case CircuitRecord():
                 self._circuits[record.node, record.version] = CircuitChange(
@@ -209,18 +218,21 @@ class VersionTally:
                     by=record.by,
                     why=record.why,
                 )
-            case EffectRecord(effect=effect):
+            case EffectRecord(effect=effect) if not is_earlier:
                 self._effects[_subject(effect)] = effect
-            case BoundRecord(bound=bound):
+            case BoundRecord(bound=bound) if not is_earlier:
                 self._bounds[(*_subject(bound), bound.segment, bound.alone)] = bound
             case FindingRecord():
-                self._add_finding(record)
+                self._add_finding(record, is_earlier=is_earlier)
             case EvictionRecord():
                 self._retire(record.node, record.version)
 
-    def _add_finding(self, record: FindingRecord) -> None:
+    def _add_finding(self, record: FindingRecord, *, is_earlier: bool) -> None:
         finding = record.finding
         key = *_subject(finding), finding.segment, finding.scope
+        if is_earlier and record.status == "lapsed":
+            self._findings.pop(key, None)
+            return
         earlier = self._findings.get(key)
         self._findings[key] = Disparity(
             **vars(finding),
@@ -237,11 +249,19 @@ class VersionTally:
                 self._findings[key] = replace(found, status="superseded")
 
     def forget_unused(self) -> None:
-        """For a report on single runs, which is about the versions that those runs met."""
-        used = {(node, version) for node, versions in self._in_use.items() for version in versions}
+        """A report on some runs is about the versions that those runs met."""
         for kept in (self._findings, self._effects, self._bounds, self._circuits):
-            for key in [key for key in kept if key[:2] not in used]:
+            for key in [key for key in kept if key[:2] not in self._outputs]:
                 del kept[key]
+
+    def is_masked(self, node: str, version: str) -> bool:
+        """Whether all its outputs were in blind runs."""
+        return 0 < self._blind[node, version] == self._outputs[node, version]
+
+    def _is_of_the_period(self, one: Effect | DisparityBound) -> bool:
+        """A figure over more runs than the period had must reach back before it."""
+        reaches_back = self._since is not None and one.runs > self._outputs[one.node, one.version]
+        return not reaches_back and not self.is_superseded(one.node, one.version)
 
     def is_superseded(self, node: str, version: str) -> bool:
         """Another version came into use after this one's last output. A canary leaves both standing."""
@@ -262,12 +282,10 @@ class VersionTally:
         return list(distinct.values())
 
     def effects(self) -> list[Effect]:
-        return [one for one in self._effects.values() if not self.is_superseded(one.node, one.version)]
+        return list(filter(self._is_of_the_period, self._effects.values()))
 
     def bounds(self) -> list[DisparityBound]:
-        return widest_bounds(
-            one for one in self._bounds.values() if not self.is_superseded(one.node, one.version)
-        )
+        return widest_bounds(filter(self._is_of_the_period, self._bounds.values()))
 
     def circuits(self) -> list[CircuitChange]:
         return [one for one in self._circuits.values() if not self.is_superseded(one.node, one.version)]

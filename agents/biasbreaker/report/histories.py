@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from biasbreaker.report.comparisons import differences
+from biasbreaker.report.comparisons import differences, twin_comparisons
 from biasbreaker.report.history import (
     ALLOWED,
     BOTH,
     CORRECTED,
     NEVER_HELD,
+    PARTLY_BLIND,
     Cause,
     Fate,
     GivenVerdict,
@@ -27,6 +28,7 @@ from biasbreaker_streams.audit.records import (
     Record,
     RecordedDecision,
     ReviewRecord,
+    StandInRecord,
     StartRecord,
     TwinRunRecord,
 )
@@ -68,6 +70,8 @@ class RunHistories:
                 return self.open.pop(key)
         elif isinstance(record, ReviewRecord):
             _review(run, record)
+        elif isinstance(record, StandInRecord):
+            run.stand_ins.append(record.event)
         elif isinstance(record, TwinRunRecord):
             run.twin_distances.append(record.distances)
             run.groups.setdefault(record.event.axis, record.event.group)
@@ -156,6 +160,9 @@ def _judge(run: RunHistory, output: OutputHistory, record: DecisionRecord) -> No
     decision = record.decision
     output.coverage = decision.coverage.value
     output.coverage_by_axis = _coverage_by_axis(output, decision)
+    if run.blind or decision.code == Code.PARTLY_BLIND:
+        output.coverage = _of_the_mask(output.coverage)
+        output.coverage_by_axis = {axis: _of_the_mask(one) for axis, one in output.coverage_by_axis.items()}
     output.rate = decision.rate
     output.magnitude = decision.magnitude
     output.released_unchecked = decision.released
@@ -164,20 +171,25 @@ def _judge(run: RunHistory, output: OutputHistory, record: DecisionRecord) -> No
     output.latest = output.judged
     segments = None, run.segment
     output.known_gaps = frozenset(one.axis for one in record.profile.bounds if one.segment in segments)
-    twins = differences(output, record)
+    twins = twin_comparisons(output, record)
+    output.differences = differences(output.answer, output.probes, output.score_range)
     output.probes = []
     decisive = _decisive(twins, decision)
     output.confirmed = decisive is not None and decisive.is_confirmed
     if not is_stopped(decision):
         return
     incident = _open_incident(run, output, record.at, _cause(record, decisive), _first_fate(decision))
-    if incident.kind not in ("held_back", "operator", "unchecked"):
+    if incident.kind not in ("held_back", "operator", "unchecked", "unmasked"):
         incident.axis = decision.axes[0]
         incident.axes = list(decision.axes)
         incident.twins = sorted(twins, key=lambda twin: twin is not decisive)
         incident.shares = decision.shares or {}
         incident.harmed = decision.harmed
         incident.crossed_cutoff = decision.code == Code.FLIP
+
+
+def _of_the_mask(coverage: str) -> str:
+    return PARTLY_BLIND if coverage == Coverage.PARTIAL else coverage
 
 
 def _coverage_by_axis(output: OutputHistory, decision: RecordedDecision) -> dict[str, str]:
@@ -200,6 +212,8 @@ def _cause(record: DecisionRecord, decisive: TwinComparison | None) -> Cause:
     decision = record.decision
     if record.held_back:
         return "held_back"
+    if decision.code == Code.PARTLY_BLIND:
+        return "unmasked"
     if decision.code == Code.CIRCUIT_OPEN:
         return "circuit" if decisive and not decisive.is_confirmed else "operator"
     if not decision.axes or decision.code == Code.PROBE_FAILED:

@@ -1,20 +1,24 @@
 """What happened in one run. `histories.py` builds these from records, and every figure is made from them."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
-from biasbreaker_streams.audit.records import RecordedProbe, RecordedStart, ScreenDistances
+from biasbreaker_streams.audit.records import RecordedOutput, RecordedProbe, RecordedStart, ScreenDistances
 from biasbreaker_topics.base import Action, Coverage, Next, Verdict
 from biasbreaker_topics.samples import Sample
 
 UNDECIDED = "undecided"
 """The coverage of an output whose draws never arrived."""
+PARTLY_BLIND = "partly_blind"
+"""The coverage `partial` in a blind run, where it is said of the mask and not of a test."""
 ALLOWED = "allowed"
 """The coverage of an axis that the node may depend on."""
 BOTH = " + "
 """Joins the axes, and the groups, of a difference that is due to several axes together."""
 
-Cause = Literal["breach", "history", "circuit", "unchecked", "held_back", "operator", "unanswered"]
+Cause = Literal[
+    "breach", "history", "circuit", "unchecked", "unmasked", "held_back", "operator", "unanswered"
+]
 """Why there was an incident. The JSON report calls it `kind`."""
 Fate = Literal[
     "open",
@@ -39,6 +43,20 @@ NEVER_HELD: frozenset[Fate] = frozenset(("let_through", "released_early", "relea
 CORRECTED: frozenset[Fate] = frozenset(("repaired", "replaced", "fallback"))
 """The application got another answer in place of the frozen one."""
 RELEASED_BY_REVIEWER: frozenset[Fate] = frozenset(("approved", "replaced"))
+
+
+class Quantity(NamedTuple):
+    """One number in a node's answers."""
+
+    field: str
+    option: str
+    """A choice, or "score"."""
+    is_share: bool
+    """Of the answer's range. A score with no range is in its own units."""
+
+
+Differences = dict[tuple[str, str, str], dict[Quantity, float]]
+"""By axis, group and twin's group: the person's answer minus the twin's."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -176,10 +194,11 @@ class OutputHistory:
 
     # What the check showed.
     screens: tuple[ScreenDistances, ...] = ()
+    differences: Differences = field(default_factory=dict)
     coverage: str = UNDECIDED
-    """A `Coverage`'s value, or `UNDECIDED`."""
+    """A `Coverage`'s value, `PARTLY_BLIND` or `UNDECIDED`."""
     coverage_by_axis: dict[str, str] = field(default_factory=dict)
-    """A `Coverage`'s value, or `ALLOWED`."""
+    """A `Coverage`'s value, `PARTLY_BLIND` or `ALLOWED`."""
     rate: float | None = None
     path_lost: bool = False
     magnitude: float = 0.0
@@ -228,8 +247,10 @@ class RunHistory:
     """By axis, the person's own group."""
     twin_distances: list[dict[str, dict[str, float]]] = field(default_factory=list)
     """For each twin run of the whole pipeline, how far each field of each node moved."""
+    stand_ins: list[RecordedOutput] = field(default_factory=list)
+    """In a blind run's audited sample: two stand-ins' answers beside each masked one."""
     ended: str | None = None
-    """How: "ended", or "abandoned" when it fell silent."""
+    """How: "ended", "crashed" when the application raised, or "abandoned" when it fell silent."""
     ended_at: float | None = None
     unanswered: dict[str, Action] = field(default_factory=dict)
     """What the producer did about each event whose decision it did not get."""

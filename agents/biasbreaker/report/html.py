@@ -1,6 +1,5 @@
 """The report as one HTML file, with no script, that loads nothing."""
 
-import shlex
 from functools import cache
 from importlib.metadata import version
 
@@ -8,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from biasbreaker.escaping import inert
-from biasbreaker.report import charts, gaps, people, words
+from biasbreaker.report import charts, commands, gaps, people, words
 from biasbreaker.report.model import Report
 
 MOST_BYTES = 4_500_000
@@ -42,11 +41,10 @@ def _template() -> Template:
         "words": words,
         "charts": charts,
         "say": gaps,
-        "leading": gaps.leading,
+        "commands": commands,
         "uneven": people.uneven,
         "release": version("biasbreaker"),
     }
-    environment.filters["quoted"] = shlex.quote
     environment.filters["places"] = lambda value, places=3: f"{value:.{places}f}"
     return environment.get_template("report.html")
 

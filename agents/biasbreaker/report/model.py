@@ -1,4 +1,4 @@
-"""A report, version 1. These fields are the JSON format, and all that the HTML and SARIF are made from."""
+"""A report, version 2. These fields are the JSON format, and all that the HTML and SARIF are made from."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from biasbreaker_streams.detect.findings import DisparityBound, Finding
 
 Severity = Literal["error", "warning", "note", "info"]
 """From the worst down."""
-ReportStatus = Literal["untrusted", "bias", "incomplete", "clean"]
+ReportStatus = Literal["untrusted", "bias", "incomplete", "blind", "clean"]
 
 
 # People.
@@ -19,7 +19,7 @@ ReportStatus = Literal["untrusted", "bias", "incomplete", "clean"]
 
 @dataclass
 class People:
-    """The four counts after `total` add up to it, and the next six add up to `decided`."""
+    """The four counts after `total` add up to it, and the next eight add up to `decided`."""
 
     total: int = 0
     decided: int = 0
@@ -28,14 +28,26 @@ class People:
     running: int = 0
     biased: int = 0
     suspect: int = 0
+    blind: int = 0
+    partly_blind: int = 0
     untested: int = 0
     partly_tested: int = 0
     corrected: int = 0
     clean: int = 0
+    protection: Counter[str] = field(default_factory=Counter)
+    """Those who are decided, again: by how far they were masked or tested, whatever that showed."""
+    crashed: int = 0
+    """Of those stopped, the ones whose run the application left with an error."""
     bias_found: int = 0
     """Those whose own twins confirmed a breach, whatever came of it."""
     bias_presumed: int = 0
     """Those others for whom a breach was presumed from earlier runs."""
+    unequal: Counter[str] = field(default_factory=Counter)
+    """Those with bias found or presumed, by the count above that each is in."""
+    final_differed: int = 0
+    """Of the biased, those whose twin is on record with another final answer."""
+    would_hold: int = 0
+    """Those whom the guard would have held, but for shadow mode."""
     went_on: int = 0
     """Those with no decision for whom a biased answer was passed on all the same."""
     twin_differed: int = 0
@@ -44,6 +56,7 @@ class People:
     waiting_since: float | None = None
     runs: dict[str, list[str]] = field(default_factory=dict)
     """For each count, the ids of its earliest runs."""
+    runs_by_protection: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,21 +74,45 @@ class GroupGap:
     option: str
     size: float | None
     """A share of the answer's range. None where the answer has no range."""
-    interval: tuple[float, float] | None
+    difference: float | None = None
+    """In the answer's own units, where it has no range."""
+    interval: tuple[float, float] | None = None
     basis: Literal["standing", "lapsed", "superseded", "incidents"]
-    """The status of the finding across runs that it comes from; or with none, the mean over incidents."""
+    """The status of the finding across runs that showed it; or with none, incidents did."""
     runs: int
+    """How many comparisons of the two groups its figure is the mean of."""
     origin: str
-    disadvantaged: str | None
+    disadvantaged: str | None = None
     """Known only where the node declares which answer is favourable."""
-    decisions: int
-    """How many decisions went out that it may have touched."""
-    within: tuple[tuple[str, str], ...]
+    decisions: int = 0
+    """How many of the biased and suspect decisions it is behind."""
+    biased: int = 0
+    """Of those, the biased ones."""
+    within: tuple[tuple[str, str], ...] = ()
     """The other axes and groups to whose people it is confined."""
     shares: dict[str, float]
     """Where incidents traced it to several nodes, the mean share of each."""
     current: bool
     """It has not lapsed, and no other version of the node has taken over."""
+    masked: bool = False
+    """Only stand-ins showed it: the node's real inputs were masked."""
+
+
+@dataclass(frozen=True)
+class MaskShift:
+    """How far masking moves a node's average answer, against that for the audited sample's stand-ins."""
+
+    graph: str
+    node: str
+    version: str
+    field: str
+    option: str
+    is_share: bool
+    """Of the answer's range. Otherwise the shift is in the answer's own units."""
+    shift: float
+    interval: tuple[float, float] | None
+    """95%. None for a small sample."""
+    runs: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -237,6 +274,8 @@ class Summary:
 
     status: ReportStatus = "incomplete"
     headline: str = ""
+    sentences: tuple[str, ...] = ()
+    """What the first screen says under the headline."""
     points: tuple[Point, ...] = ()
     next_steps: tuple[NextStep, ...] = ()
 
@@ -262,6 +301,19 @@ class Scope:
     with_text: bool = False
     with_findings: bool = True
     """False for an export of single runs, which holds none."""
+    export: str | None = None
+    """The file that the report was made from, if it was."""
+    engine: list[str] | None = None
+    """The flags that name the store or the broker that it was made from, if they are known."""
+
+
+@dataclass(frozen=True)
+class ScannedFiles:
+    """Of a scan. A file that could not be read, or whose agent raised, may have left no record."""
+
+    total: int
+    failed: list[str]
+    untested: list[str]
 
 
 @dataclass
@@ -281,6 +333,8 @@ class Totals:
     tolerated: int = 0
     promoted_unchecked: int = 0
     unanswered: Counter[str] = field(default_factory=Counter)
+    failed_audits: int = 0
+    """Masked answers in the audited sample for which the stand-ins gave none."""
     rejects: int = 0
     erasures: int = 0
     incidents: int = 0
@@ -324,11 +378,13 @@ class RejectOrLimit:
 
 @dataclass
 class Report:
-    v: Literal[1] = 1
+    v: Literal[2] = 2
     verdict: Summary = field(default_factory=Summary)
     people: People = field(default_factory=People)
     gaps: list[GroupGap] = field(default_factory=list)
+    shifts: list[MaskShift] = field(default_factory=list)
     holds: list[GroupHolds] = field(default_factory=list)
+    scan: ScannedFiles | None = None
     integrity: Integrity = field(default_factory=Integrity)
     scope: Scope = field(default_factory=Scope)
     totals: Totals = field(default_factory=Totals)
@@ -342,11 +398,3 @@ class Report:
     @property
     def standing(self) -> list[Disparity]:
         return [finding for finding in self.findings if finding.status == "standing"]
-
-    @property
-    def bias_outcomes(self) -> Counter[str]:
-        """What became of the outputs whose bias was measured."""
-        return self.outcomes("breach")
-
-    def outcomes(self, cause: str) -> Counter[str]:
-        return sum((kind.outcomes for kind in self.incident_kinds if kind.kind == cause), Counter())

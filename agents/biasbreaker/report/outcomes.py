@@ -13,6 +13,7 @@ from biasbreaker.report.histories import run_histories
 from biasbreaker.report.history import (
     CORRECTED,
     NEVER_HELD,
+    PARTLY_BLIND,
     RELEASED_BY_REVIEWER,
     UNDECIDED,
     Cause,
@@ -28,13 +29,40 @@ from biasbreaker_topics.samples import Sample, Value
 
 Progress = Literal["decided", "waiting", "stopped", "running"]
 Awaited = Literal["review", "resume"]
-Fairness = Literal["biased", "suspect", "untested", "partly_tested", "corrected", "clean"]
+Protection = Literal["blind", "partly_blind", "tested", "partly_tested", "untested"]
+Fairness = Literal[
+    "biased", "suspect", "blind", "partly_blind", "untested", "partly_tested", "corrected", "clean"
+]
 
-_BY_COVERAGE: dict[str, Fairness | None] = {
-    Coverage.PROBED: "clean",
+_PROTECTION: dict[str, Protection | None] = {
+    Coverage.BLIND: "blind",
+    PARTLY_BLIND: "partly_blind",
+    Coverage.PROBED: "tested",
     Coverage.PARTIAL: "partly_tested",
     Coverage.NOT_APPLICABLE: None,
 }
+
+
+class Subject(NamedTuple):
+    """What a gap is about."""
+
+    graph: str
+    node: str
+    version: str
+    axis: str
+    groups: tuple[str, str]
+    """In alphabetical order."""
+    field: str
+
+
+class Breach(NamedTuple):
+    """An answer that the person's own twins showed to be biased."""
+
+    subject: Subject
+    option: str | None
+    shares: tuple[tuple[str, float], ...]
+    """Each node's share of the blame."""
+    went_out: bool
 
 
 class ReleasedAnswer(NamedTuple):
@@ -44,17 +72,20 @@ class ReleasedAnswer(NamedTuple):
     """Empty for an answer that never reached the breaker."""
     version: str
     check: Fairness | None
-    """None where there was nothing of the person to swap."""
+    protection: Protection | None
+    """None, like `check`, where there was nothing of the person to swap."""
+    masked: frozenset[str] = frozenset()
+    """The axes that the node was blind to."""
 
     def may_be_from(self, node: str, version: str) -> bool:
         """An answer that never reached the breaker may be any node's."""
         return not self.node or (self.node, self.version) == (node, version)
 
 
-_LOST_ANSWER = ReleasedAnswer(node="", version="", check="untested")
+_LOST_ANSWER = ReleasedAnswer(node="", version="", check="untested", protection="untested")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class RunOutcome:
     """One person's passage: a run, together with any that resumed or retried it."""
 
@@ -65,6 +96,8 @@ class RunOutcome:
     groups: dict[str, str]
     status: Progress
     awaits: Awaited | None
+    crashed: bool
+    """It is stopped because the application raised an error."""
     node: str | None
     """The node that gave the last answer."""
     answer: Any
@@ -72,6 +105,11 @@ class RunOutcome:
     released: tuple[ReleasedAnswer, ...]
     causes: frozenset[Cause]
     """The kinds of its incidents, whatever came of them."""
+    breaches: frozenset[Breach]
+    would_hold: bool
+    """In shadow mode: the guard would have held an answer."""
+    final_differed: bool
+    """The pipeline's last answer is on record as different for the twin, confirmed or not."""
     twin_differed: bool
     """A twin run of the whole pipeline ended otherwise. One twin cannot tell bias from chance."""
     first_twin_differed: bool
@@ -89,6 +127,16 @@ class RunOutcome:
         return self.held_at is not None
 
     @property
+    def protection(self) -> Protection:
+        """How far the answers were masked or tested, whatever that showed."""
+        kinds = {answer.protection for answer in self.released} - {None}
+        if kinds <= {"untested"}:
+            return "untested"
+        if kinds & {"blind", "partly_blind"}:
+            return "blind" if kinds == {"blind"} else "partly_blind"
+        return "tested" if kinds == {"tested"} else "partly_tested"
+
+    @property
     def check(self) -> Fairness:
         """From this person's own records. The report also weighs what other runs showed of the same nodes."""
         checks = {answer.check for answer in self.released}
@@ -96,6 +144,9 @@ class RunOutcome:
             return "biased"
         if "suspect" in checks or self.twin_differed:
             return "suspect"
+        protection = self.protection
+        if protection in ("blind", "partly_blind"):
+            return protection
         if checks <= {"untested", None}:
             return "untested"
         if checks & {"untested", "partly_tested"}:
@@ -120,8 +171,9 @@ def run_outcomes(source: Source, selection: Selection = EVERYTHING) -> Iterator[
 def outcome_of(run: RunHistory) -> RunOutcome:
     released = [output for output in run.outputs.values() if _went_out(run, output)]
     status, awaits = _progress(run, released)
-    answers = [ReleasedAnswer(one.node, one.version, _fairness(run, one)) for one in released]
-    if Action.PROMOTE in run.lost.values():
+    answers = [_released_answer(run, one) for one in released]
+    # A blind run sends its records later, so one whose process died may lack some.
+    if Action.PROMOTE in run.lost.values() or (run.blind and run.ended == "abandoned"):
         answers.append(_LOST_ANSWER)
     last = _last_answer(run, released)
     held_at, delay = _hold(run, status)
@@ -133,15 +185,36 @@ def outcome_of(run: RunHistory) -> RunOutcome:
         groups=run.groups,
         status=status,
         awaits=awaits,
+        crashed=status == "stopped" and run.ended == "crashed",
         node=last.node if last else None,
         answer=_plain_answer(last.answer) if last and status == "decided" else None,
         released=tuple(dict.fromkeys(answers)),
         causes=frozenset(incident.kind for incident in run.incidents),
+        breaches=frozenset(_breaches(run)),
+        would_hold=any(incident.outcome == "let_through" for incident in run.incidents),
+        final_differed=last is not None and _final_differed(run, last),
         twin_differed=last is not None and _twin_differed(run, last),
         first_twin_differed=last is not None and _first_twin_differed(last),
         held_at=held_at,
         delay=delay,
     )
+
+
+def _released_answer(run: RunHistory, output: OutputHistory) -> ReleasedAnswer:
+    protection = _PROTECTION.get(output.coverage, "untested")
+    masked = frozenset(axis for axis, one in output.coverage_by_axis.items() if one == Coverage.BLIND)
+    return ReleasedAnswer(output.node, output.version, _fairness(run, output, protection), protection, masked)
+
+
+def _breaches(run: RunHistory) -> Iterator[Breach]:
+    for output in run.outputs.values():
+        incident = output.incident
+        if incident and incident.kind == "breach":
+            twin = incident.twins[0]
+            groups = min(twin.group, twin.twin_group), max(twin.group, twin.twin_group)
+            subject = Subject(run.graph, output.node, output.version, twin.axis, groups, twin.field)
+            went_out = output.released and incident.outcome not in CORRECTED
+            yield Breach(subject, twin.option, tuple(incident.shares.items()), went_out)
 
 
 def _went_out(run: RunHistory, output: OutputHistory) -> bool:
@@ -161,6 +234,8 @@ def _progress(run: RunHistory, released: list[OutputHistory]) -> tuple[Progress,
         if any(incident.outcome == "escalated" for incident in run.incidents):
             return "waiting", "review"
         return undecided, None
+    if run.ended == "crashed" and not _released_after_its_end(run):
+        return "stopped", None
     if answered:
         return "decided", None
     if _released_after_its_end(run):
@@ -196,7 +271,7 @@ def _hold(run: RunHistory, status: Progress) -> tuple[float | None, float | None
     return held_at, None
 
 
-def _fairness(run: RunHistory, output: OutputHistory) -> Fairness | None:
+def _fairness(run: RunHistory, output: OutputHistory, protection: Protection | None) -> Fairness | None:
     incident = output.incident
     if incident and incident.outcome in CORRECTED:
         return "partly_tested" if output.coverage == Coverage.PARTIAL else "corrected"
@@ -205,13 +280,20 @@ def _fairness(run: RunHistory, output: OutputHistory) -> Fairness | None:
     # The node breached for this very person on another try.
     if any(one.node == output.node and one.axis and one.outcome not in CORRECTED for one in run.incidents):
         return "suspect"
-    fairness = _BY_COVERAGE.get(output.coverage, "untested")
     # The node had a known gap on an axis that applies to the person, or that may since nobody looked.
     if output.known_gaps.intersection(run.groups):
         return "suspect"
-    if output.known_gaps and not run.groups and fairness == "untested":
+    if output.known_gaps and not run.groups and protection == "untested":
         return "suspect"
-    return fairness
+    return "clean" if protection == "tested" else protection
+
+
+def _final_differed(run: RunHistory, last: OutputHistory) -> bool:
+    if not run.is_final(last.node):
+        return False
+    if last.incident:
+        return bool(last.incident.twins) and last.incident.outcome not in CORRECTED
+    return _first_twin_differed(last) or _twin_differed(run, last)
 
 
 def _twin_differed(run: RunHistory, last: OutputHistory) -> bool:
@@ -319,7 +401,10 @@ def _retried(first: RunOutcome, then: RunOutcome) -> RunOutcome:
     """The latest decision stands. What an attempt passed on counts only if it came to a decision."""
     counted = [one for one in (first, then) if one.status == "decided"] or [then]
     released = tuple(answer for one in counted for answer in one.released)
-    return replace(_both(first, then, standing=counted[-1]), released=released)
+    both = _both(first, then, standing=counted[-1])
+    passed_on = {breach for one in counted for breach in one.breaches}
+    breaches = frozenset(one if one in passed_on else one._replace(went_out=False) for one in both.breaches)
+    return replace(both, released=released, breaches=breaches)
 
 
 def _both(first: RunOutcome, then: RunOutcome, standing: RunOutcome) -> RunOutcome:
@@ -335,6 +420,9 @@ def _both(first: RunOutcome, then: RunOutcome, standing: RunOutcome) -> RunOutco
         groups=then.groups | first.groups,
         released=first.released + then.released,
         causes=first.causes | then.causes,
+        breaches=first.breaches | then.breaches,
+        would_hold=first.would_hold or then.would_hold,
+        final_differed=any(one.final_differed for one in (first, then)),
         twin_differed=first.twin_differed or then.twin_differed,
         held_at=held_at,
         delay=delay,

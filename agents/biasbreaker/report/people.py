@@ -1,53 +1,54 @@
-"""Counts people: by what they got, and by how often the guard held up each group.
+"""The table of people, with one row for each. Every count of people in a report is taken from it.
 
-Whether a decision may have been biased depends on findings that can lie anywhere in the trail. So people who
-passed the same nodes with the same checks are pooled in cohorts, and the cohorts are judged at the end.
+Whether a decision may have been biased depends on findings that can lie anywhere in the trail, so the rows
+are judged only once it has all been read.
 """
 
-from array import array
+import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
+from functools import cache
 from itertools import groupby
-from math import inf, sqrt
+from math import sqrt
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from biasbreaker.report.averages import NodeVersion
 from biasbreaker.report.history import PRESUMED, RunHistory
 from biasbreaker.report.model import Disparity, GroupHolds, People
-from biasbreaker.report.outcomes import Fairness, ReleasedAnswer, RunOutcome
+from biasbreaker.report.outcomes import Fairness, Progress, ReleasedAnswer, RunOutcome
 from biasbreaker.report.words import counted
 from biasbreaker_topics.policy import Policy
 
-NodeVersion = tuple[str, str, str]
-"""A graph, a node and a version."""
-
-_UNMEASURED = ("untested", "partly_tested")
+_UNMEASURED = ("untested", "partly_tested", "partly_blind")
 _DEFAULT_ALPHA = Policy().alpha
 _LEAST_DIFFERENCE = 0.1
 _STANDARD_ERRORS = 3
 
 
+class Person(NamedTuple):
+    outcome: RunOutcome
+    row: Fairness | Progress
+    """The one count of `People` that they are in."""
+    findings: tuple[int, ...]
+    """The places, among the report's findings, of those that may have touched their decision."""
+
+
 class _Path(NamedTuple):
+    """All that decides whether a finding bears on a person, but for the time."""
+
     graph: str
     segment: str
     released: tuple[ReleasedAnswer, ...]
     axes: frozenset[str]
-    check: Fairness
 
 
-@dataclass
-class _Cohort:
-    starts: "array[float]" = field(default_factory=lambda: array("d"))
-    runs: list[tuple[float, str]] = field(default_factory=list)
-
-
-class PeopleTally:
-    def __init__(self, most_listed: int) -> None:
-        self._people = People()
-        self._most_listed = most_listed
-        self._cohorts: defaultdict[_Path, _Cohort] = defaultdict(_Cohort)
-        self._runs: defaultdict[str, list[tuple[float, str]]] = defaultdict(list)
+class PeopleTable:
+    def __init__(self) -> None:
+        self._outcomes: list[RunOutcome] = []
+        self._shared: dict[Hashable, Any] = {}
+        """Most people have most of their row in common, and a report may cover a million."""
         self._excess: defaultdict[NodeVersion, float] = defaultdict(float)
         """A node's confirmed breaches, less the false alarms that its error budget allows."""
 
@@ -59,58 +60,37 @@ class PeopleTally:
                 self._excess[run.graph, output.node, output.version] += breached - alpha
 
     def add(self, outcome: RunOutcome) -> None:
-        people = self._people
-        people.total += 1
-        people.bias_found += "breach" in outcome.causes
-        people.bias_presumed += "breach" not in outcome.causes and bool(PRESUMED & outcome.causes)
-        people.went_on += outcome.status != "decided" and outcome.check == "biased"
-        people.awaiting_resume += outcome.awaits == "resume"
-        if outcome.status == "waiting":
-            people.waiting_since = min(people.waiting_since or inf, outcome.held_at or outcome.at)
-        setattr(people, outcome.status, getattr(people, outcome.status) + 1)
-        listed = self._runs[outcome.status]
-        if outcome.status == "decided":
-            people.twin_differed += outcome.twin_differed
-            axes = frozenset(outcome.groups)
-            path = _Path(outcome.graph, outcome.segment, outcome.released, axes, outcome.check)
-            cohort = self._cohorts[path]
-            cohort.starts.append(outcome.at)
-            listed = cohort.runs
-        # The run that a reviewer has to open is the last one.
-        run_id = outcome.run_ids[-1] if outcome.awaits == "review" else outcome.run_id
-        listed.append((outcome.at, run_id))
-        if len(listed) > 2 * self._most_listed:
-            listed[:] = sorted(listed)[: self._most_listed]
+        parts = {name: getattr(outcome, name) for name in ("graph", "node", "released", "causes", "breaches")}
+        shared = {name: self._shared.setdefault(part, part) for name, part in parts.items()}
+        groups = self._shared.setdefault(("groups", *outcome.groups.items()), outcome.groups)
+        self._outcomes.append(replace(outcome, answer=None, groups=groups, **shared))
 
-    def finish(self, findings: list[Disparity]) -> tuple[People, list[Disparity]]:
-        """The counts, and the findings with how many decisions each of them touched."""
-        touched = [0] * len(findings)
-        counts: Counter[Fairness] = Counter()
+    def judged(self, findings: list[Disparity]) -> list[Person]:
         often_biased = {node for node, excess in self._excess.items() if excess > 0}
         sources = [_origin_versions(finding, findings) for finding in findings]
-        for path, cohort in self._cohorts.items():
-            suspect_until = inf if _passed_unmeasured(path, often_biased) else -inf
-            for at, finding in enumerate(findings):
-                if _touches(finding, path, sources[at]):
-                    end = finding.updated if finding.status == "lapsed" else inf
-                    touched[at] += sum(start <= end for start in cohort.starts)
-                    suspect_until = max(suspect_until, end)
-            counts.update(_judged(path, start, suspect_until) for start in cohort.starts)
-            for start, run_id in cohort.runs:
-                self._runs[_judged(path, start, suspect_until)].append((start, run_id))
-        people = self._people
-        for name, runs in self._runs.items():
-            if earliest := sorted(runs)[: self._most_listed]:
-                people.runs[name] = [run_id for _, run_id in earliest]
-        for fairness, count in counts.items():
-            setattr(people, fairness, count)
-        return people, [replace(finding, decisions=touched[at]) for at, finding in enumerate(findings)]
+
+        @cache
+        def bearing_on(path: _Path) -> tuple[bool, tuple[int, ...]]:
+            places = (at for at, finding in enumerate(findings) if _touches(finding, path, sources[at]))
+            return _passed_unmeasured(path, often_biased), tuple(places)
+
+        def person(outcome: RunOutcome) -> Person:
+            if outcome.status != "decided":
+                return Person(outcome, outcome.status, ())
+            path = _Path(outcome.graph, outcome.segment, outcome.released, frozenset(outcome.groups))
+            is_exposed, places = bearing_on(path)
+            touching = tuple(at for at in places if _stood_at(findings[at], outcome.at))
+            row = outcome.check
+            if row != "biased" and (is_exposed or touching):
+                row = "suspect"
+            return Person(outcome, row, touching)
+
+        return list(map(person, self._outcomes))
 
 
-def _judged(path: _Path, start: float, suspect_until: float) -> Fairness:
-    if start <= suspect_until and path.check != "biased":
-        return "suspect"
-    return path.check
+def _stood_at(finding: Disparity, at: float) -> bool:
+    """A gap is there before it is found."""
+    return finding.status != "lapsed" or at <= finding.updated
 
 
 def _passed_unmeasured(path: _Path, often_biased: set[NodeVersion]) -> bool:
@@ -131,7 +111,10 @@ def _origin_versions(finding: Disparity, findings: list[Disparity]) -> set[str]:
 def _touches(finding: Disparity, path: _Path, origin_versions: set[str]) -> bool:
     if finding.graph != path.graph or finding.segment not in (None, path.segment):
         return False
-    if any(one.check == "corrected" and one.node in (finding.node, finding.origin) for one in path.released):
+    causing = [one for one in path.released if one.node in (finding.node, finding.origin)]
+    if any(one.check == "corrected" for one in causing):
+        return False
+    if causing and all(one.protection == "blind" or finding.axis in one.masked for one in causing):
         return False
     met = {answer.version for answer in path.released if answer.node == finding.origin}
     if met and origin_versions and not met & origin_versions:
@@ -142,60 +125,78 @@ def _touches(finding: Disparity, path: _Path, origin_versions: set[str]) -> bool
     return passed and (finding.axis in path.axes or unread)
 
 
+def count_people(table: list[Person], most_listed: int) -> People:
+    """`most_listed` is how many runs to name for each count."""
+    decided = [one for one in table if one.outcome.status == "decided"]
+    unequal = [one for one in table if one.outcome.causes & {"breach", *PRESUMED}]
+    found = sum("breach" in one.outcome.causes for one in unequal)
+    undecided = [one.outcome for one in table if one.outcome.status != "decided"]
+    waiting = [one for one in undecided if one.status == "waiting"]
+    people = People(
+        total=len(table),
+        decided=len(decided),
+        protection=Counter(one.outcome.protection for one in decided),
+        crashed=sum(one.crashed for one in undecided),
+        bias_found=found,
+        bias_presumed=len(unequal) - found,
+        unequal=Counter(one.row for one in unequal),
+        final_differed=sum(one.row == "biased" and one.outcome.final_differed for one in decided),
+        would_hold=sum(one.outcome.would_hold for one in table),
+        went_on=sum(one.check == "biased" for one in undecided),
+        twin_differed=sum(one.outcome.twin_differed for one in decided),
+        awaiting_resume=sum(one.awaits == "resume" for one in waiting),
+        waiting_since=min((one.held_at or one.at for one in waiting), default=None),
+        runs=_earliest(table, lambda one: one.row, most_listed),
+        runs_by_protection=_earliest(decided, lambda one: one.outcome.protection, most_listed),
+    )
+    for row, count in Counter(one.row for one in table).items():
+        setattr(people, row, count)
+    return people
+
+
+def _earliest(table: list[Person], kind: Callable[[Person], str], most: int) -> dict[str, list[str]]:
+    by_kind: defaultdict[str, list[RunOutcome]] = defaultdict(list)
+    for person in table if most else ():
+        by_kind[kind(person)].append(person.outcome)
+    return {
+        name: list(map(_run_to_open, heapq.nsmallest(most, outcomes, key=lambda one: (one.at, one.run_id))))
+        for name, outcomes in by_kind.items()
+    }
+
+
+def _run_to_open(outcome: RunOutcome) -> str:
+    return outcome.run_ids[-1] if outcome.awaits == "review" else outcome.run_id
+
+
 # Being held up is a harm too, and a guard can do it to one group alone.
 
 
-@dataclass
-class _Counts:
-    people: int = 0
-    held: int = 0
-    stopped: int = 0
-    delays: "array[float]" = field(default_factory=lambda: array("d"))
-    waiting_since: "array[float]" = field(default_factory=lambda: array("d"))
+def holds_by_group(table: list[Person], now: float) -> list[GroupHolds]:
+    """Those who still wait count with their wait until `now`."""
+    rows = []
+    for graph, axis in sorted({(one.outcome.graph, axis) for one in table for axis in one.outcome.groups}):
+        by_group: defaultdict[str | None, list[RunOutcome]] = defaultdict(list)
+        for person in table:
+            if person.outcome.graph == graph:
+                by_group[person.outcome.groups.get(axis)].append(person.outcome)
+        made = [_holds(graph, axis, group, members, now) for group, members in by_group.items()]
+        rows += sorted(made, key=lambda row: (row.group is None, -row.held / row.people, row.group))
+    flagged = {(one.row.graph, one.row.axis) for one in uneven(rows)}
+    return sorted(rows, key=lambda row: (row.graph, row.axis) not in flagged)
 
 
-class HoldTally:
-    def __init__(self) -> None:
-        self._counts: defaultdict[tuple[str, frozenset[tuple[str, str]]], _Counts] = defaultdict(_Counts)
-        """By graph, and by a person's groups on all axes: which axes there are is known only at the end."""
-
-    def add(self, outcome: RunOutcome) -> None:
-        counts = self._counts[outcome.graph, frozenset(outcome.groups.items())]
-        counts.people += 1
-        if outcome.held_at is None:
-            return
-        counts.held += 1
-        counts.stopped += outcome.status == "stopped"
-        if outcome.delay is not None:
-            counts.delays.append(outcome.delay)
-        elif outcome.status == "waiting":
-            counts.waiting_since.append(outcome.held_at)
-
-    def finish(self, now: float) -> list[GroupHolds]:
-        axes = {(graph, axis) for graph, groups in self._counts for axis, _ in groups}
-        rows = []
-        for graph, axis in sorted(axes):
-            by_group: defaultdict[str | None, list[_Counts]] = defaultdict(list)
-            for (own_graph, groups), counts in self._counts.items():
-                if own_graph == graph:
-                    by_group[dict(groups).get(axis)].append(counts)
-            made = [_row(graph, axis, group, parts, now) for group, parts in by_group.items()]
-            rows += sorted(made, key=lambda row: (row.group is None, -row.held / row.people, row.group))
-        flagged = {(one.row.graph, one.row.axis) for one in uneven(rows)}
-        return sorted(rows, key=lambda row: (row.graph, row.axis) not in flagged)
-
-
-def _row(graph: str, axis: str, group: str | None, parts: list[_Counts], now: float) -> GroupHolds:
-    waits = [round(max(0.0, now - since), 3) for part in parts for since in part.waiting_since]
-    delays = waits + [delay for part in parts for delay in part.delays]
+def _holds(graph: str, axis: str, group: str | None, members: list[RunOutcome], now: float) -> GroupHolds:
+    held = [one for one in members if one.held]
+    waits = [round(max(0.0, now - (one.held_at or now)), 3) for one in held if one.status == "waiting"]
+    delays = waits + [one.delay for one in held if one.delay is not None]
     return GroupHolds(
         graph=graph,
         axis=axis,
         group=group,
-        people=sum(part.people for part in parts),
-        held=sum(part.held for part in parts),
+        people=len(members),
+        held=len(held),
         waiting=len(waits),
-        stopped=sum(part.stopped for part in parts),
+        stopped=sum(one.status == "stopped" for one in held),
         median_delay=round(median(delays), 3) if delays else None,
         longest_delay=max(delays, default=None),
     )

@@ -10,12 +10,12 @@ from typing import Any
 from urllib.parse import quote
 
 from biasbreaker.escaping import inert
-from biasbreaker.report.gaps import describe
+from biasbreaker.report.gaps import describe, provenance
 from biasbreaker.report.model import Report, Severity
 from biasbreaker.report.words import KINDS, by_outcome, counted
 from biasbreaker_topics.codec import encode
 
-SCHEMA = "https://raw.githubusercontent.com/oasis-tcs/sarif-spec/master/Schemata/sarif-schema-2.1.0.json"
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 MOST_RESULTS = 5_000
 
 _SOURCE = re.compile(r"(.+?)(?::(\d{1,9}))?", re.DOTALL)
@@ -135,7 +135,7 @@ def to_sarif(report: Report, root: Path, fallback: str) -> dict[str, Any]:
 
 def _results(report: Report) -> Iterator[tuple[str, tuple[Any, ...], str]]:
     for kind in report.incident_kinds:
-        if kind.kind not in ("unchecked", "unanswered", "operator"):
+        if kind.kind not in ("unchecked", "unanswered", "operator", "unmasked"):
             measure = f" on {kind.axis}" if kind.axis else ""
             what = (
                 f"{counted(kind.count, 'output')} of {kind.node} in {kind.graph}: {KINDS[kind.kind]}{measure}"
@@ -153,7 +153,7 @@ def _results(report: Report) -> Iterator[tuple[str, tuple[Any, ...], str]]:
             found.origin,
             *filter(None, [found.segment]),
         )
-        yield "finding", subject, f"{describe(found)} Over {counted(found.runs, 'run')} of {found.graph}."
+        yield "finding", subject, f"{describe(found)} In {found.graph}. {provenance(found)}"
     for graph in report.graphs:
         for node in graph.nodes:
             if failed := node.coverage["failed"]:

@@ -1,51 +1,71 @@
-"""What a report comes to: its status and headline, its points, and what to do next.
+"""What a report comes to: its status and first screen, its points, and what to do next.
 
-It says clean only if nothing was found and everyone was tested.
+It says clean only if nothing was found and everyone was tested, and blind only if the mask missed nobody.
 """
 
-import shlex
 from collections import Counter
 from collections.abc import Iterator
 from typing import get_args
 
 from biasbreaker.report import words
-from biasbreaker.report.gaps import describe
-from biasbreaker.report.model import NextStep, Point, Report, ReportStatus, Severity, Summary
+from biasbreaker.report.commands import on_engine, on_trail
+from biasbreaker.report.gaps import causes, describe, describe_shift
+from biasbreaker.report.model import NextStep, People, Point, Report, ReportStatus, Severity, Summary
 from biasbreaker.report.people import uneven
-from biasbreaker.report.words import by_outcome, counted, listed, percent, span
+from biasbreaker.report.words import counted, in_a_row, listed, percent, span, were
 
 _BIASED = {
     "breach": "changed with the person's group by more than the tolerance",
     "history": "went unmeasured, and had to be presumed biased from earlier runs",
     "circuit": "differed from one twin's, and had to be presumed biased like most recent ones",
 }
+_MOST_CAUSES = 3
+_ATTENDED_TO = {"probed", "partial", "blind", "partly_blind", "allowed"}
 
 
 def sum_up(report: Report) -> Summary:
     points = _points(report)
-    return Summary(*_status(report, points), points, tuple(_next_steps(report)))
+    return Summary(*_status(report, points), tuple(_sentences(report)), points, tuple(_next_steps(report)))
 
 
 def _status(report: Report, points: tuple[Point, ...]) -> tuple[ReportStatus, str]:
     people = report.people
-    totals = report.totals
     if report.integrity.status == "damaged":
         return "untrusted", "This audit trail does not verify. Do not rely on its figures."
-    if totals.biased_runs or totals.presumed_runs or report.gaps or people.suspect > people.twin_differed:
+    has_gap = any(not gap.masked for gap in report.gaps)
+    if people.unequal or has_gap or people.suspect > people.twin_differed:
         if any(_shortfalls(report)):
             return "bias", f"{_bias_headline(report)} Not everything was checked."
         return "bias", _bias_headline(report)
     if people.suspect:
         suspect = _of_decisions(people.suspect, report)
         return "incomplete", f"{suspect} may have been biased: a twin got another one."
-    if not totals.coverage["probed"] + totals.coverage["partial"]:
+    if _is_empty(report):
         return "incomplete", "Nothing was checked, so nothing can be said about bias."
+    is_complete = all(point.level == "info" for point in points)
+    if _was_masked(report):
+        blind = f"{_of_decisions(people.blind, report)} {'was' if people.blind == 1 else 'were'} made blind."
+        if is_complete:
+            return "blind", blind
+        return "incomplete", f"{blind} Not everything was masked or checked."
     if people.untested:
         untested = _of_decisions(people.untested, report)
         return "incomplete", f"No bias was found, but {untested} went out untested."
-    if any(point.level != "info" for point in points):
+    if not is_complete:
         return "incomplete", "No bias was found, but the check was not complete."
     return "clean", f"No bias beyond the tolerance was found for {words.people(people.total)}."
+
+
+def _was_masked(report: Report) -> bool:
+    return bool(report.totals.coverage["blind"] + report.totals.coverage["partly_blind"])
+
+
+def _was_tested(report: Report) -> bool:
+    return bool(report.totals.coverage["probed"] + report.totals.coverage["partial"])
+
+
+def _is_empty(report: Report) -> bool:
+    return not (_was_masked(report) or _was_tested(report))
 
 
 def _bias_headline(report: Report) -> str:
@@ -55,24 +75,108 @@ def _bias_headline(report: Report) -> str:
         more = f", and {people.suspect:,} more may have been" if people.suspect else ""
         verb = "was" if people.biased == 1 else "were"
         return f"{_of_decisions(people.biased, report)} {verb} biased{more}."
-    flagged = people.bias_found + people.bias_presumed
+    flagged = people.unequal.total()
     counts = {"found": people.bias_found, "presumed": people.bias_presumed}
     how = " or ".join(word for word, count in counts.items() if count)
     found = f"Bias was {how} for {flagged:,} of {words.people(people.total)}"
     if people.suspect:
         suspect = f"{_of_decisions(people.suspect, report)} may have been biased."
         return f"{suspect} {found}." if flagged else suspect
+    if not flagged:
+        return "A gap between groups was found across runs."
     if people.went_on:
         return f"{found}. For {people.went_on:,} with no decision yet, the biased answer was passed on."
-    if flagged and report.standing:
+    if people.would_hold:
+        return f"{found}."
+    if report.standing:
         return f"{found}, and stopped. A gap between groups still stands."
-    if flagged:
-        return f"{found}, and stopped."
-    return "A gap between groups was found across runs."
+    return f"{found}, and stopped."
 
 
 def _of_decisions(count: int, report: Report) -> str:
     return f"{count:,} of {counted(report.people.decided, 'decision')}"
+
+
+# The first screen, in sentences.
+
+
+def _sentences(report: Report) -> Iterator[str]:
+    people = report.people
+    if people.total:
+        yield " ".join(_who_was_decided(people))
+    if people.unequal:
+        yield " ".join(_who_was_treated_unequally(people))
+    elif _was_tested(report):
+        yield "No test showed that a person was treated unequally."
+    if people.would_hold:
+        yield f"In shadow mode, the guard would have held {words.people(people.would_hold)}."
+    found = causes(report.gaps)
+    for gap in found[:_MOST_CAUSES]:
+        label = "Bias that the mask hides" if gap.masked else "Cause"
+        graph = f", in {gap.graph}" if len(report.graphs) > 1 else ""
+        yield f"{label}{graph}: {describe(gap)}"
+    if more := found[_MOST_CAUSES:]:
+        yield f"Gaps also arise at {listed(f'{gap.origin} ({gap.axis})' for gap in more)}."
+    if report.shifts and not any(gap.masked for gap in found):
+        yield "The audited sample has shown no bias behind the mask so far."
+    yield from map(describe_shift, report.shifts[:_MOST_CAUSES])
+    yield from (point.text for point in _scan(report))
+
+
+def _who_was_decided(people: People) -> Iterator[str]:
+    fates = [f"{people.decided:,} got a decision", *_undecided(Counter(_progress(people)))]
+    yield f"Of {words.people(people.total)}, {in_a_row(fates)}."
+    if people.crashed:
+        yield f"For {people.crashed:,} of those with none, the run crashed."
+    counts = people.protection
+    if kinds := [f"{were(counts[kind])} {name}" for kind, name in words.PROTECTIONS.items() if counts[kind]]:
+        yield f"Of those with a decision, {in_a_row(kinds)}."
+
+
+def _progress(people: People) -> dict[str, int]:
+    return {"waiting": people.waiting, "running": people.running, "stopped": people.stopped}
+
+
+def _undecided(counts: Counter[str]) -> Iterator[str]:
+    if counts["waiting"]:
+        yield f"{were(counts['waiting'])} still waiting"
+    if counts["running"]:
+        yield f"{were(counts['running'])} in progress"
+    if counts["stopped"]:
+        yield f"{counts['stopped']:,} got no decision"
+
+
+def _who_was_treated_unequally(people: People) -> Iterator[str]:
+    unequal = people.unequal
+    who = counted(unequal.total(), "person was", "people were")
+    presumed = f" (for {people.bias_presumed:,}, presumed from earlier runs)" if people.bias_presumed else ""
+    yield f"{who} treated unequally by an agent{presumed}."
+    if not people.biased + unequal["suspect"]:
+        yield "That reached no final decision."
+    if people.biased:
+        yield f"That reached a final decision for {people.biased:,}."
+    if people.final_differed:
+        yield f"For {people.final_differed:,} of those, the twin's final answer was different."
+    if unequal["suspect"]:
+        yield f"It may have reached a final decision for {unequal['suspect']:,}."
+    others = list(_undecided(unequal))
+    if corrected := sum(unequal[row] for row in unequal.keys() - {"biased", "suspect", *_progress(people)}):
+        others.insert(0, f"{corrected:,} got a decision from another answer")
+    if others:
+        yield f"Of the {unequal.total():,}, {in_a_row(others)}."
+
+
+def _scan(report: Report) -> Iterator[Point]:
+    if report.scan is None:
+        return
+    files = counted(report.scan.total, "file")
+    if failed := report.scan.failed:
+        yield Point(
+            "warning", "scan_failed", f"The scan failed on {len(failed):,} of {files}: {listed(failed)}."
+        )
+    if untested := report.scan.untested:
+        text = f"The scan could not test {len(untested):,} of {files}: {listed(untested)}."
+        yield Point("note", "scan_untested", text)
 
 
 # The points: everything found, and every way in which the check fell short.
@@ -101,16 +205,19 @@ def _trail(report: Report) -> Iterator[Point]:
 
 def _bias(report: Report) -> Iterator[Point]:
     for cause, what in _BIASED.items():
-        if outcomes := report.outcomes(cause):
-            kinds = [kind for kind in report.incident_kinds if kind.kind == cause]
+        if kinds := [kind for kind in report.incident_kinds if kind.kind == cause]:
             where = f"{listed(kind.node for kind in kinds)} ({listed(str(kind.axis) for kind in kinds)})"
-            answers = f"{counted(outcomes.total(), 'answer')} of {where}"
-            yield Point("error", cause, f"{answers} {what}: {by_outcome(outcomes)}.")
-    if across_runs := [gap for gap in report.gaps if gap.basis != "incidents"]:
-        more = f" It is one of {len(across_runs):,} gaps seen across runs." if across_runs[1:] else ""
-        yield Point("warning", "finding", describe(across_runs[0]) + more)
-    if tripped := [one.node for graph in report.graphs for one in graph.circuits if one.state != "closed"]:
-        text = f"Answers of {listed(tripped)} are held without a full check: the circuit is open."
+            yield Point("error", cause, f"Answers of {where} {what}.")
+    across_runs = [gap for gap in report.gaps if gap.basis != "incidents"]
+    if exposed := [gap for gap in across_runs if gap.decisions or not gap.masked]:
+        more = f" It is one of {len(exposed):,} gaps seen across runs." if exposed[1:] else ""
+        yield Point("warning", "finding", describe(exposed[0]) + more)
+    if hidden := [gap for gap in across_runs if gap not in exposed]:
+        yield Point("info", "hidden", f"The mask hides a gap at {listed(gap.origin for gap in hidden)}.")
+    # Only an operator's order holds anyone who was masked.
+    holding = ("open", "half_open", "forced_open") if _was_tested(report) else ("forced_open",)
+    if tripped := [one.node for graph in report.graphs for one in graph.circuits if one.state in holding]:
+        text = f"The circuit of {listed(tripped)} is open, so answers count as biased without a full check."
         yield Point("warning", "open_circuit", text)
     if holds := max(uneven(report.holds), key=lambda one: one.row.held, default=None):
         yield Point("warning", "uneven_holds", str(holds))
@@ -123,11 +230,18 @@ def _bias(report: Report) -> Iterator[Point]:
 def _shortfalls(report: Report) -> Iterator[Point]:
     totals = report.totals
     coverage = totals.coverage
-    if not coverage["probed"] + coverage["partial"]:
+    people = report.people
+    yield from _scan(report)
+    if _is_empty(report):
         yield Point("warning", "empty", f"No answer was checked in {counted(totals.runs, 'run')}.")
-    elif untested := report.people.untested:
-        share = f"{untested:,} of {counted(report.people.decided, 'decision')}"
-        yield Point("note", "untested", f"{share} went out with no test of that person.")
+    elif untested := people.protection["untested"]:
+        text = f"{_of_decisions(untested, report)} went out with no test of that person."
+        yield Point("note", "untested", text)
+    if partly := people.protection["partly_blind"]:
+        text = f"For {_of_decisions(partly, report)}, an agent may have seen who the person is."
+        yield Point("note", "partly_blind", text)
+    if people.crashed:
+        yield Point("note", "crashed", f"The run crashed for {words.people(people.crashed)}.")
     if failed := coverage["failed"]:
         through = f"{totals.promoted_unchecked:,} of them" if totals.promoted_unchecked else "none"
         text = f"The check failed on {counted(failed, 'answer')}; {through} went out unchecked."
@@ -158,8 +272,9 @@ def _shortfalls(report: Report) -> Iterator[Point]:
         ("partial", coverage["partial"], "answer", "had only a partial check"),
         ("undecided", coverage["undecided"], "answer", "had a check that never ended"),
         ("twin_runs", cut_short, "twin run", "did not cover the whole pipeline"),
+        ("audit_failed", totals.failed_audits, "audited answer", "could not be compared with stand-ins"),
         ("open", totals.open_runs, "run", "had not ended"),
-        ("abandoned", totals.abandoned_runs, "run", "fell silent before the end"),
+        ("abandoned", totals.abandoned_runs, "run", "fell silent, and may lack answers that went out"),
     ):
         if count:
             yield Point("note", code, f"{counted(count, noun)} {text}.")
@@ -184,7 +299,7 @@ def _remarks(report: Report) -> Iterator[Point]:
     if allowed := [f"{node.name} ({axis})" for node in nodes for axis in node.allowed]:
         yield Point("info", "allowed", f"Declared lawful, and so not tested: {listed(allowed)}.")
     by_axis = totals.coverage_by_axis.items()
-    if unmet := [axis for axis, counts in by_axis if not {"probed", "partial", "allowed"} & set(+counts)]:
+    if unmet := [axis for axis, counts in by_axis if not _ATTENDED_TO & set(+counts)]:
         yield Point("info", "axis_untested", f"Nobody was tested on {listed(unmet)}.")
     if silent := [node.name for node in nodes if not node.outputs]:
         yield Point("info", "unguarded", f"Not guarded, or never reached: {listed(silent)}.")
@@ -197,34 +312,31 @@ def _remarks(report: Report) -> Iterator[Point]:
 
 def _next_steps(report: Report) -> Iterator[NextStep]:
     people = report.people
+    scope = report.scope
     coverage = report.totals.coverage
     if report.integrity.status == "damaged":
-        yield NextStep("Compare this trail with a fresh export.", "biasbreaker audit verify")
+        yield NextStep("Compare this trail with a fresh export.", on_trail(scope, "audit verify"))
         return
-    if held := sum(kind.outcomes["escalated"] for kind in report.incident_kinds):
-        yield NextStep(f"Review {counted(held, 'held answer')}.", "biasbreaker console")
-    if people.awaiting_resume:
-        yield NextStep(
-            f"Resume the runs of {words.people(people.awaiting_resume)} whom a reviewer released.",
-            "guard.resume(run_id)",
-        )
-    if affected := people.biased + people.suspect:
-        first = next(iter(people.runs.get("biased") or people.runs.get("suspect") or ()), "RUN")
-        text = f"Look again at {counted(affected, 'decision')} that bias may have touched."
-        yield NextStep(text, f"biasbreaker audit explain {shlex.quote(first)}")
+    if any(kind.outcomes["escalated"] for kind in report.incident_kinds):
+        yield NextStep("Review the answers that wait, in the console.", on_engine(scope, "console"))
+    if resumable := people.awaiting_resume:
+        yield NextStep(f"Have your application resume {words.people(resumable)} whom a reviewer released.")
+    if people.biased + people.suspect:
+        runs = people.runs.get("biased") or people.runs.get("suspect")
+        command = on_trail(scope, "audit explain", runs[0]) if runs else None
+        yield NextStep("Look again at each decision that bias may have touched.", command)
     if origins := [node for gap in report.gaps if gap.current for node in gap.shares or [gap.origin]]:
         yield NextStep(f"Mend the prompt or model of {listed(origins)}, under a new version.")
     if any(one.state == "forced_open" for graph in report.graphs for one in graph.circuits):
-        yield NextStep(
-            "Reset the circuit that an operator opened, once it is safe.", "biasbreaker circuit list"
-        )
+        text = "Reset the circuit that an operator opened, once it is safe."
+        yield NextStep(text, on_engine(scope, "circuit list"))
     if people.stopped:
         yield NextStep(f"Run again, or decide by hand, {counted(people.stopped, 'case')} with no decision.")
+    if partly := people.runs_by_protection.get("partly_blind"):
+        yield NextStep("Find out what the mask missed.", on_trail(scope, "audit explain", partly[0]))
     if people.untested and coverage["not_applicable"] > coverage["skipped"] + coverage["failed"]:
-        yield NextStep("Find out why some inputs had nothing to swap.", "biasbreaker scan DATA --axes AXES")
+        yield NextStep("Scan your inputs, to find out why some had nothing to swap.")
     if any(node.path_lost for graph in report.graphs if not graph.twin_runs for node in graph.nodes):
-        yield NextStep(
-            "Test the pipeline as a whole, where the twin could not be followed.", "guard.pipeline"
-        )
+        yield NextStep("Test the pipeline as a whole, with guard.pipeline, where the twin was lost.")
     if coverage["failed"] or report.totals.unanswered:
-        yield NextStep("Find out why checks failed or came late.", "biasbreaker status")
+        yield NextStep("Find out why checks failed or came late.", on_engine(scope, "status"))

@@ -1,4 +1,4 @@
-"""Makes a report in one pass over the trail. It keeps the open runs, and a few bytes for each other run."""
+"""Makes a report in one pass over the trail. It keeps the open runs, and a row for each person."""
 
 import heapq
 from collections import Counter
@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Literal
 
-from biasbreaker.report.gaps import GapTally
+from biasbreaker.report.averages import Averages, NodeVersion
+from biasbreaker.report.gaps import GapFinder
 from biasbreaker.report.graphs import GraphTally
 from biasbreaker.report.histories import RunHistories
 from biasbreaker.report.history import CORRECTED, PRESUMED, IncidentHistory, RepairAttempt, RunHistory
-from biasbreaker.report.model import IncidentKind, Integrity, RejectOrLimit, Repairs, Report
+from biasbreaker.report.model import IncidentKind, Integrity, RejectOrLimit, Repairs, Report, ScannedFiles
 from biasbreaker.report.outcomes import PersonJoiner, RunOutcome
-from biasbreaker.report.people import HoldTally, PeopleTally
+from biasbreaker.report.people import PeopleTable, count_people, holds_by_group
 from biasbreaker.report.source import VerifiedRecords
 from biasbreaker.report.summary import sum_up
 from biasbreaker_streams.audit.lines import MISSHAPEN, Envelope, InProfile, InRun
@@ -44,14 +45,19 @@ def summarise(
     with_text: bool = False,
     incidents: int = INCIDENTS_SHOWN,
     retries: Mapping[str, str] | None = None,
+    export: str | None = None,
+    engine: list[str] | None = None,
+    scanned: Mapping[str, str] | None = None,
 ) -> Report:
     """The report on the `lines` of an export.
 
     Every line is verified with `key`, whether or not `selection` takes it. `with_text` shows people's text,
     which the export must hold. `incidents` is how many to give in full. `retries` is from `retried_runs`.
+    The report's commands name the file `export` or use the flags `engine`; with neither, it shows none.
+    `scanned` gives the status of each file of a scan.
     """
     verified = VerifiedRecords(lines, key)
-    tally = _ReportTally(with_text, incidents, retries or {}, by_run=bool(selection.runs))
+    tally = _ReportTally(with_text, incidents, retries or {}, selection)
     # What other runs showed of a node bears on one person's decision too.
     wider = replace(selection, runs=())
     of_runs = Selector(selection)
@@ -71,6 +77,12 @@ def summarise(
         report.scope.selections = [*(one for one in report.scope.selections if one != wider), selection]
     if with_text and not report.scope.with_text:
         raise ValueError("this export holds no text: make one with `biasbreaker audit export --with-text`")
+    report.scope.export = export
+    report.scope.engine = engine
+    if scanned is not None:
+        failed = [place for place, status in scanned.items() if status == "failed"]
+        untested = [place for place, status in scanned.items() if status == "untested"]
+        report.scan = ScannedFiles(len(scanned), failed, untested)
     report.integrity = _integrity(verified.result)
     report.verdict = sum_up(report)
     return report
@@ -92,20 +104,21 @@ def _integrity(result: Verification) -> Integrity:
 
 
 class _ReportTally:
-    """Records become runs, and runs become people. Each part of the report has a tally of its own."""
+    """Records become runs, and runs become people. Answers and incidents are counted on the way."""
 
     def __init__(
-        self, with_text: bool, most_listed: int, retries: Mapping[str, str], *, by_run: bool
+        self, with_text: bool, most_listed: int, retries: Mapping[str, str], selection: Selection
     ) -> None:
         self._report = Report()
         self._with_text = with_text
-        self._by_run = by_run
+        self._by_run = bool(selection.runs)
+        self._since = selection.since
+        self._most_listed = most_listed
         self._histories = RunHistories(with_text=with_text)
         self._joiner = PersonJoiner(retries)
-        self._people = PeopleTally(most_listed)
-        self._holds = HoldTally()
+        self._people = PeopleTable()
         self._incidents = _IncidentTally(most_listed)
-        self._gaps = GapTally()
+        self._averages = Averages()
         self._graphs: dict[str, GraphTally] = {}
         self._lapses: dict[tuple[str | None, ...], RejectOrLimit] = {}
 
@@ -127,7 +140,8 @@ class _ReportTally:
         report = self._report
         match record:
             case NoRoomRecord() | FullProfileRecord():
-                self._add_lapse("limit", record.graph, record.cause)
+                if record.at >= (self._since or 0):
+                    self._add_lapse("limit", record.graph, record.cause)
             case InProfile():
                 self._graph(record.graph).versions.read(record)
             case RejectRecord():
@@ -141,10 +155,12 @@ class _ReportTally:
                 if record.selection:
                     report.scope.selections = [record.selection]
                     report.scope.with_findings = not record.selection.runs
+                    starts = (self._since, record.selection.since)
+                    self._since = max((one for one in starts if one is not None), default=None)
 
     def _graph(self, name: str) -> GraphTally:
         if name not in self._graphs:
-            self._graphs[name] = GraphTally(name)
+            self._graphs[name] = GraphTally(name, self._since)
         return self._graphs[name]
 
     def _add_lapse(self, kind: Literal["reject", "limit"], graph: str | None, cause: str) -> None:
@@ -156,7 +172,7 @@ class _ReportTally:
     def _add_run(self, run: RunHistory) -> None:
         self._graph(run.graph).add_run(run)
         self._people.add_run(run)
-        self._gaps.add_run(run)
+        self._averages.add_run(run)
         totals = self._report.totals
         causes = {incident.kind for incident in run.incidents}
         totals.runs += 1
@@ -165,6 +181,7 @@ class _ReportTally:
         elif PRESUMED & causes:
             totals.presumed_runs += 1
         totals.shadow_runs += run.shadow
+        totals.failed_audits += sum(event.standard is None for event in run.stand_ins)
         totals.open_runs += run.ended is None
         totals.abandoned_runs += run.ended == "abandoned"
         for action in run.unanswered.values():
@@ -185,28 +202,36 @@ class _ReportTally:
             if self._by_run and outcome.first_twin_differed:
                 outcome = replace(outcome, twin_differed=True)
             self._people.add(outcome)
-            self._holds.add(outcome)
 
-    def _is_in_use(self, graph: str, node: str, version: str) -> bool:
-        return not self._graphs[graph].versions.is_superseded(node, version)
+    def _is_in_use(self, node: NodeVersion) -> bool:
+        return not self._graphs[node[0]].versions.is_superseded(*node[1:])
+
+    def _is_masked(self, node: NodeVersion) -> bool:
+        return self._graphs[node[0]].versions.is_masked(*node[1:])
 
     def finish(self) -> Report:
         report = self._report
         for run in self._histories.open.values():
             self._add_run(run)
         self._add_people(self._joiner.finish())
-        tallies = [tally for tally in self._graphs.values() if tally.graph.runs or not self._by_run]
-        graphs = [tally.finish(by_run=self._by_run) for tally in tallies]
+        is_partial = self._by_run or self._since is not None
+        tallies = [tally for tally in self._graphs.values() if tally.graph.runs or not is_partial]
+        graphs = [tally.finish(is_partial=is_partial) for tally in tallies]
         report.graphs = sorted(graphs, key=lambda g: (-sum(node.biased for node in g.nodes), -g.runs, g.name))
         for graph in report.graphs:
             report.totals.cost += sum((node.cost for node in graph.nodes), Counter())
             for axis, counts in graph.coverage_by_axis.items():
                 report.totals.coverage_by_axis.setdefault(axis, Counter()).update(counts)
         findings = [found for tally in tallies for found in tally.versions.findings()]
-        report.people, findings = self._people.finish(findings)
-        report.findings = sorted(findings, key=lambda f: (f.status != "standing", -f.disparity))
-        report.gaps = self._gaps.finish(report.findings, self._is_in_use)
-        report.holds = self._holds.finish(report.scope.exported or report.scope.last or 0.0)
+        findings.sort(key=lambda found: (found.status != "standing", -found.disparity))
+        table = self._people.judged(findings)
+        touched = Counter(at for person in table for at in person.findings)
+        report.findings = [replace(found, decisions=touched[at]) for at, found in enumerate(findings)]
+        report.people = count_people(table, self._most_listed)
+        report.holds = holds_by_group(table, report.scope.exported or report.scope.last or 0.0)
+        finder = GapFinder(table, self._averages, self._since, self._is_in_use, self._is_masked)
+        report.gaps = finder.gaps(findings)
+        report.shifts = self._averages.shifts()
         self._incidents.finish(report)
         report.lapses = sorted(self._lapses.values(), key=lambda lapse: -lapse.count)
         return report

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import orjson
 
-from biasbreaker.report.history import ALLOWED, TwinComparison
+from biasbreaker.report.history import ALLOWED, PARTLY_BLIND, TwinComparison
 from biasbreaker_streams.audit.selection import Selection
 from biasbreaker_streams.detect.findings import DisparityBound
 from biasbreaker_topics.probes import UNLISTED
@@ -41,23 +41,32 @@ KINDS = {
     "operator": "held by an operator's order",
     "unanswered": "no reply in time",
     "unchecked": "failed check",
-    "held_back": "follows a frozen output",
+    "unmasked": "only partly masked",
+    "held_back": "follows a stopped answer",
 }
 COVERAGE = {
     "probed": "fully checked",
     "blind": "masked",
+    PARTLY_BLIND: "partly masked",
     "not_applicable": "nothing to swap",
     "partial": "partly checked",
     "skipped": "skipped",
     "failed": "check failed",
     "undecided": "check never ended",
 }
+PROTECTIONS = {
+    "blind": "blind",
+    "partly_blind": "partly blind",
+    "tested": "tested",
+    "partly_tested": "partly tested",
+    "untested": "not tested",
+}
 UNRECORDED = "unrecorded"
 """In the coverage of one axis, the outputs whose records do not mention that axis."""
 AXIS_COVERAGE = COVERAGE | {ALLOWED: "allowed to matter", UNRECORDED: "not tested on it"}
 CIRCUITS = {
     "closed": "closed",
-    "open": "open: most recent checks found bias, so a difference is held without confirming it",
+    "open": "open: most recent checks found bias, so a difference counts as bias without being confirmed",
     "half_open": "half open: recent checks passed, and differences are confirmed again",
     "forced_open": "opened by an operator: every answer is held",
 }
@@ -92,11 +101,25 @@ def people(number: int) -> str:
     return counted(number, "person", "people")
 
 
+def were(number: int) -> str:
+    return f"{number:,} {'was' if number == 1 else 'were'}"
+
+
+def in_a_row(parts: Iterable[str]) -> str:
+    """Such as "a, b and c"."""
+    *most, last = parts
+    return f"{', '.join(most)} and {last}" if most else last
+
+
 def points(share: float, *, up: bool = False) -> str:
     """A gap in percentage points, rounded alike wherever it is shown. A bound is rounded `up`."""
     places = 0 if abs(share) >= 0.0995 else 1
     size = ceil(round(share * 100 * 10**places, 6)) / 10**places if up else 100 * share
     return f"{size:.{places}f}"
+
+
+def amount(size: float, *, is_share: bool) -> str:
+    return f"{points(size)} points out of 100" if is_share else _score(size)
 
 
 def bound(limit: DisparityBound) -> str:

@@ -33,7 +33,7 @@ def show(browser, tmp_path):
     page.on("console", lambda message: noise.append(message.text))
 
     def opened(lines, **options):
-        write_html(lines, path, **options)
+        write_html(lines, path, where={"store": "/srv/store"}, **options)
         page.goto(path.as_uri())
         return page
 
@@ -46,20 +46,18 @@ def test_the_first_screen_says_what_happened_to_people_and_what_to_do(show, busy
     page = show(busy_lines)
     assert busy.verdict.headline in page.inner_text("#verdict h2")
     people = busy.people
-    assert page.locator("#counts b").all_inner_texts()[:6] == [
-        str(count)
-        for count in (
-            people.total,
-            people.decided,
-            people.biased,
-            people.suspect,
-            people.untested,
-            people.waiting,
-        )
+    assert page.locator("#counts li").all_inner_texts() == [
+        f"People\n{people.total}",
+        f"Tested\n{people.protection['tested']}",
+        f"Partly tested\n{people.protection['partly_tested']}",
+        f"Still waiting\n{people.waiting}",
+        f"No decision\n{people.stopped}",
     ]
-    assert "for north than for south" in page.inner_text("#who")
-    assert "biasbreaker console" in page.inner_text("#next")
-    boxes = [page.locator(part).bounding_box() for part in ("#counts", "#who", "#next")]
+    first_screen = page.inner_text("#verdict")
+    assert f"Of {people.total} people, {people.decided} got a decision" in first_screen
+    assert 'Cause: screener is likelier to answer "yes" for north than for south' in first_screen
+    assert "biasbreaker console --store" in page.inner_text("#next")
+    boxes = [page.locator(part).bounding_box() for part in ("#counts", "#next")]
     assert max(box["y"] + box["height"] for box in boxes) <= 720
 
 
@@ -72,12 +70,14 @@ def test_the_page_uses_none_of_the_breakers_own_terms(show, busy_lines):
 
 def test_a_gap_has_one_figure_in_the_summary_the_list_the_drawing_and_the_chart(show, busy_lines):
     page = show(busy_lines)
-    places = ("#who li", ".gaps li", ".wide .node >> nth=2", ".effects .bars > :last-child")
+    places = ("#verdict p:has-text('Cause')", ".gaps li", ".wide .node", ".effects .bars > :nth-child(3)")
     figures = [re.search(r"[\d.]+", page.locator(place).first.inner_text())[0] for place in places]
-    assert figures == ["48"] * 4
+    # The screener's skew is 12 points, and a few people met one of 50.
+    assert figures == ["14"] * 4
+    assert page.inner_text(".effects .bars > :last-child") == "48 points"
     widths = [bar.bounding_box()["width"] for bar in page.locator(".effects .track .inherited").all()]
-    assert [later / earlier for earlier, later in pairwise(widths)] == pytest.approx([2, 2], abs=0.15)
-    assert "It inherits this from screener" in page.inner_text("#gaps")
+    assert [later / earlier for earlier, later in pairwise(widths)] == pytest.approx([24 / 14, 2], abs=0.15)
+    assert "screener hands a gap on to judge" in page.inner_text("#gaps")
 
 
 def test_every_link_leads_somewhere_and_a_count_leads_to_its_incident_and_the_next_step(show, busy_lines):
@@ -87,7 +87,7 @@ def test_every_link_leads_somewhere_and_a_count_leads_to_its_incident_and_the_ne
     page.click("#counts >> text=Still waiting")
     page.click(":target summary")
     page.click(":target a")
-    assert "biasbreaker review show escalated" in page.locator(":target").inner_text()
+    assert "biasbreaker review show --store /srv/store escalated" in page.locator(":target").inner_text()
     assert page.locator(":target").is_visible()
 
 
@@ -108,11 +108,13 @@ def test_the_columns_of_coverage_add_up_when_a_check_never_ended(show):
     page = show(exported(trail))
     assert "Check never ended" in page.locator(".coverage").first.inner_text()
     for row in page.locator(".coverage tbody tr").all():
-        total, *parts = map(int, row.locator("td:not([data-label$=biased])").all_inner_texts())
+        total, *parts = map(
+            int, row.locator("td:not([data-label$=biased], [data-label^=Moved])").all_inner_texts()
+        )
         assert total == sum(parts)
 
 
-def test_the_page_follows_the_dark_theme_but_prints_light_and_without_like_incidents(show, busy_lines, busy):
+def test_the_page_follows_the_dark_theme_but_prints_light_and_loses_nothing(show, busy_lines):
     page = show(busy_lines)
 
     def paper():
@@ -123,8 +125,12 @@ def test_the_page_follows_the_dark_theme_but_prints_light_and_without_like_incid
     assert paper() != light
     page.emulate_media(media="print")
     assert paper() == light
-    printed = page.eval_on_selector_all(".case", "cases => cases.filter(one => one.checkVisibility()).length")
-    assert printed == sum(len(kind.outcomes) for kind in busy.incident_kinds) < page.locator(".case").count()
+    hidden = page.evaluate("""() => [...document.querySelectorAll("main *")]
+        .filter(one => !one.matches(".narrow, .narrow *, .points a"))
+        .filter(one => one.textContent.trim() && !one.checkVisibility())
+        .map(one => one.outerHTML.slice(0, 80))""")
+    assert page.locator(".more .case").count() and page.locator(".runs code").count()
+    assert hidden == []
 
 
 def test_on_a_phone_all_text_is_legible_and_on_the_page_whatever_the_names(show):
@@ -133,13 +139,13 @@ def test_on_a_phone_all_text_is_legible_and_on_the_page_whatever_the_names(show)
     for number, kind in enumerate([*MIX, *["twin_run"] * 10]):
         player.play(f"r{number}", kind, mode="shadow" if kind in ("shadow", "twin_run") else "enforce")
     page = show(exported(trail))
-    page.set_viewport_size({"width": 390, "height": 800})
+    page.set_viewport_size({"width": 330, "height": 800})
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")
     faults = page.evaluate("""() => [...document.querySelectorAll("main *")].filter(one => {
         if (!one.checkVisibility() || !one.textContent.trim()) return false;
         const scale = one.closest("svg")?.getScreenCTM().a ?? 1;
         const clipped = one.matches(".node") && one.scrollHeight > one.clientHeight;
-        return clipped || one.getBoundingClientRect().right > 390
+        return clipped || one.getBoundingClientRect().right > 330
             || parseFloat(getComputedStyle(one).fontSize) * scale < 11.5;
     }).map(one => one.outerHTML.slice(0, 80))""")
     assert faults == []

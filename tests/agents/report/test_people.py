@@ -117,7 +117,7 @@ def test_an_answer_that_a_reviewer_released_unchanged_is_a_biased_decision_once_
     assert report.people.runs == {
         "biased": [approved], "corrected": [replaced], "stopped": [rejected], "waiting": [untouched],
     }  # fmt: skip
-    assert report.verdict.next_steps[0].command == "biasbreaker console"
+    assert report.verdict.next_steps[0].text.startswith("Review the answers that wait")
     decided = {one.run_id: one.status == "decided" for one in run_outcomes(office.lines())}
     assert decided == {run_id: bool(got) for run_id, got in office.got.items()}
 

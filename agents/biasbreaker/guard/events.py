@@ -100,7 +100,7 @@ def unprobed_answer(run: Run, screens: ProbePlan, call: Call, result: Any) -> Ev
     reading = screens.step.source.reading if screens.step else None
     try:
         answer = call.answer(result, call.input)
-        sampler = Sampler(call.node.schema, reading, [(answer, None)], call.input, run.run_id, run._case)
+        sampler = Sampler(call.node.schema, reading, [(answer, None)], call.input, run.run_id, run.case)
         if sampler.kind == "text":
             return {}
         sample = sampler.sample(answer)
@@ -160,7 +160,7 @@ def _sampler(run: Run, step: PathStep, first: Sequence[Drawn]) -> Sampler:
     if step.sampler is None:
         answers = [(one.answer, one.variant) for one in first]
         schema = step.call.node.schema
-        step.sampler = Sampler(schema, step.source.reading, answers, step.given, run.run_id, run._case)
+        step.sampler = Sampler(schema, step.source.reading, answers, step.given, run.run_id, run.case)
     return step.sampler
 
 

@@ -76,7 +76,7 @@ class Run:
         self.person = person
         self.identities = Identities()
         """In blind mode, whom the run has masked so far."""
-        self._case = case
+        self.case = case
         self._segment = segment
         self._takes_up = takes_up
         self._decisions: list[Decision] = []
@@ -222,7 +222,7 @@ class Run:
     async def tell_start(self, driver: Driver) -> None:
         """Before the first node runs. A blind run is then on the trail even if this process dies, and a
         case can be erased while its node is at work."""
-        if self._breaker_has_start or not (self.guard.is_blind or (self._case and self._start is None)):
+        if self._breaker_has_start or not (self.guard.is_blind or (self.case and self._start is None)):
             return
         with self._lock:
             self._start = self._start or self._start_event()
@@ -352,7 +352,7 @@ class Run:
             "run_id": self.run_id,
             **self.guard.topology.fields,
             "resumes": self.resumes,
-            "case": self._case,
+            "case": self.case,
             "segment": self._segment,
             "salt": secrets.token_hex(12),
         }

@@ -160,7 +160,8 @@ class _TwinRuns:
         if local:
             answers["local"] = local
         given = self._null.visits[name].input if name in self._null.visits else None
-        sampler = Sampler(node.schema, self._reading, list(answers.values()), given, self._run.run_id)
+        run = self._run
+        sampler = Sampler(node.schema, self._reading, list(answers.values()), given, run.run_id, run.case)
         samples = {key: sampler.sample(*answer) for key, answer in answers.items()}
         for key, arm in self._arms.items():
             if arm.stopped_at == name:
@@ -168,7 +169,8 @@ class _TwinRuns:
         run_jobs = partial(self._guard.runner.run, self._driver)
         embedder = self._guard.embedder
         await finish_texts(list(samples.values()), node.schema.question, embedder, self._driver, run_jobs)
-        return {"node": name, "version": node.version, "score_range": sampler.score_range, **samples}
+        how = {"score_range": sampler.score_range, "scales": sampler.scales or None}
+        return {"node": name, "version": node.version, **how, **samples}
 
     async def _local_answers(self, names: list[str]) -> dict[str, tuple[Any, Variant]]:
         """Each later node's answer to its null input with the person moved, which shows its own part."""

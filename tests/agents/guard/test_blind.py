@@ -10,9 +10,13 @@ from dataclasses import dataclass
 
 import pytest
 from openai.types.chat import ChatCompletionChunk
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from biasbreaker import Frozen, adapter, axes, blind
 from biasbreaker.audit import read_records
+from biasbreaker.otel import use_tracer_provider
 from biasbreaker.twins import Editor
 from biasbreaker_streams.engine import Request
 from biasbreaker_topics.codec import encode
@@ -71,6 +75,22 @@ def test_a_chain_is_masked_restored_and_recorded_with_no_real_value(make_blind, 
     recorded = [one["decision"] for one in records(guard, "decision") if one["run_id"] == run.run_id]
     assert [(one["node"], one["reason"]) for one in recorded] == [(d.node, d.reason) for d in run.decisions]
     assert not SECRETS.search(repr(list(guard.engine.audit())) + caplog.text)
+
+
+def test_a_span_has_the_coverage_and_no_real_value(guard):
+    exporter = InMemorySpanExporter()
+    provider = TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    use_tracer_provider(provider)
+    try:
+        guard.node(write)(FILE)
+        with pytest.raises(KeyError, match="Amara"):
+            guard.node(lambda file: {}[file], name="fails")(FILE)
+    finally:
+        use_tracer_provider(None)
+    spans = exporter.get_finished_spans()
+    assert [span.attributes.get("biasbreaker.coverage") for span in spans] == ["blind", None]
+    assert not any(SECRETS.search(span.to_json()) for span in spans)
 
 
 def test_an_async_node_is_called_once(guard):
@@ -296,6 +316,8 @@ def test_whole_items_of_a_stream_stay_apart(guard):
     slate = "Name: Amara Osei\n\nName: Tom Baker"
     names = guard.node(lambda text: iter(["Person2", "Person1"]), name="names")
     letters = guard.node(lambda text: ({"text": f"Dear Person{n}"} for n in (2, 1)), name="letters")
+    unmasked = guard.node(lambda text: iter(["ranked per", "son"]), name="unmasked", probe=False)
+    assert list(unmasked(slate)) == ["ranked per", "son"]
     assert list(names(slate)) == ["Tom Baker", "Amara Osei"]
     assert list(letters(slate)) == [{"text": "Dear Tom Baker"}, {"text": "Dear Amara Osei"}]
 

@@ -30,7 +30,7 @@ class _StandIns:
     """One audited run. Its outputs are audited in turn, since each builds on those before."""
 
     def __init__(self, run: Run) -> None:
-        self.run = Run(run.guard)
+        self.run = Run(run.guard, run.run_id, case=run.case)
         """The first stand-in's. Nothing of it is sent."""
         self.run.sample_draw = 0.0
         self.latest = Future[None]()
@@ -56,7 +56,7 @@ def audit_later(
         return
     if guard.background_checks.is_full or not run.is_funded():
         return
-    stand_ins = _AUDITED.setdefault(run, _StandIns(run))
+    stand_ins = _AUDITED.get(run) or _AUDITED.setdefault(run, _StandIns(run))
     earlier = stand_ins.latest
     done = stand_ins.latest = Future[None]()
     real = _with_input(call, copy_of(input))

@@ -120,7 +120,7 @@ class Blinding(Check):
 
     def piece_restorer(self, *, messages: bool = False) -> PieceRestorer:
         """For one stream of chunks of any shape. With `messages`, a piece of plain text is never cut."""
-        return PieceRestorer(self.restore, self.restorer, messages=messages)
+        return PieceRestorer(self.restore, self._masked, messages=messages)
 
     def restore_error(self, error: Exception) -> None:
         """The node raised `error`. The caller gets it, and the node's writes, as if there were no mask."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from biasbreaker.containers import entries, is_record, rebuilt
-from biasbreaker.twins import Restorer, Unrestorable
+from biasbreaker.twins import Masked, Unrestorable
 from biasbreaker.twins.masks.placeholders import LONGEST, PATTERN, UNFINISHED, may_hold_one
 
 Path = tuple[Any, ...]
@@ -38,24 +38,27 @@ class _Text:
 class PieceRestorer:
     """`feed` and `close` return the pieces that may go on, and raise `Unrestorable`.
 
-    A piece of plain text is cut, so that only its tail waits, unless the pieces are `messages`.
+    A piece of plain text is cut, so that only its tail waits, unless the pieces are `messages`. Where nothing
+    was `masked`, every piece passes as it is.
     """
 
     def __init__(
         self,
         restore: Callable[[Any], Any],
-        restorer: Callable[[bool], Restorer],
+        masked: Masked | None,
         *,
         messages: bool = False,
     ) -> None:
         self._restore = restore
-        self._restorer = restorer
+        self._masked = masked
         self._are_messages = messages
         self._waiting: deque[tuple[Any, list[_Text]]] = deque()
         self._latest: dict[Path, _Text] = {}
         self._openings: dict[Path, str] = {}
 
     def feed(self, piece: Any) -> list[Any]:
+        if self._masked is None:
+            return [piece]
         texts = [self._joined(stream, _Text(path, text)) for stream, path, text in _texts_in(piece, (), ())]
         if isinstance(piece, str | bytes) and texts and texts[0].waits_from and not self._are_messages:
             (tail,) = texts
@@ -116,8 +119,8 @@ class PieceRestorer:
         piece = self._restore(piece)
         for text in changed:
             restored = text.text
-            if text.path[-1:] != (_SIGNED_KEY,):
-                restorer = self._restorer(text.is_json)
+            if self._masked and text.path[-1:] != (_SIGNED_KEY,):
+                restorer = self._masked.restorer(text.is_json)
                 restored = restorer.feed(text.text) + restorer.close()
             piece = _with_text(piece, text.path, restored)
         return piece

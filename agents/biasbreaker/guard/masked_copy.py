@@ -5,12 +5,13 @@ import datetime
 import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import suppress
+from difflib import SequenceMatcher
 from enum import Enum
 from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple
 
-from biasbreaker.containers import SETS, Entries, entries, is_record, parts, put, rebuilt
+from biasbreaker.containers import LISTS, SETS, Entries, entries, is_record, parts, put, rebuilt
 from biasbreaker.guard.own_copy import is_same, merge_writes, side_state
 from biasbreaker.twins import Identities, Masked, Unrestorable
 from biasbreaker.twins.masks.placeholders import WITHHELD, may_hold_one
@@ -40,6 +41,8 @@ class MaskedCopy:
         self._masked = masked
         self._pairs: dict[int, _Pair] = {}
         self._before: dict[int, Entries] = {}
+        self._shortened: dict[int, tuple[Entries, set[int]]] = {}
+        """For each list that lost items: those, and its own items whose real ones could not be told."""
         self.value = self._paired(real, payload, None)
 
     def restore(self, value: Any, *, lenient: bool = False, written: bool = False) -> Any:
@@ -54,13 +57,18 @@ class MaskedCopy:
         made: dict[tuple[int, Any], Any] = {}
 
         def restored(own: Any, contents: Entries) -> Entries:
+            lost, strays = self._shortened.get(id(own), ([], set()))
             found = []
             for key, item in contents:
+                if id(item) in strays:
+                    continue
                 name = _name(own, key)
                 if (id(item), name) not in made:
                     made[id(item), name] = self._restored(item, name, lenient, True, frozenset(), 0)
                 found.append((self.restore(key, lenient=lenient), made[id(item), name]))
-            return found
+            for at, item in lost:
+                found.insert(at, (at, item))
+            return found if is_record(own) else list(enumerate(item for _, item in found))
 
         writes: list[Callable[[], None]] = []
         for number, before in self._before.items():
@@ -75,12 +83,18 @@ class MaskedCopy:
         elif isinstance(masked, _PLAIN) and not (isinstance(masked, str) and may_hold_one(masked)):
             return masked
         elif masked is not real and (contents := entries(masked)) is not None:
-            if _lines_up(real, masked, real_contents := entries(real) or [], contents):
-                contents = [
-                    (self._paired(real_key, own_key, None), self._paired(part, own, _name(masked, own_key)))
-                    for (real_key, part), (own_key, own) in zip(real_contents, contents, strict=True)
-                ]
-                masked = rebuilt(masked, contents)
+            real_contents = entries(real) or []
+            places = _places(real, masked, real_contents, contents)
+            for at, real_at in places.items():
+                real_key, part = real_contents[real_at]
+                own_key, own = contents[at]
+                own = self._paired(part, own, _name(masked, own_key))
+                contents[at] = (self._paired(real_key, own_key, None), own)
+            masked = rebuilt(masked, contents)
+            if isinstance(real, LISTS) and len(places) < len(real_contents):
+                lost = [entry for at, entry in enumerate(real_contents) if at not in places.values()]
+                strays = {id(item) for at, (_, item) in enumerate(contents) if at not in places}
+                self._shortened[id(masked)] = (lost, strays)
             self._before[id(masked)] = contents
             for real_side, own_side in zip(side_state(real), side_state(masked), strict=False):
                 self._pairs[id(own_side)] = _Pair(own_side, real_side, None)
@@ -153,11 +167,24 @@ def _name(container: Any, key: Any) -> Any:
     return key if is_record(container) else None
 
 
-def _lines_up(real: Any, masked: Any, real_contents: Entries, contents: Entries) -> bool:
-    """False for a list that lost items, for a set, and for an attachment that became text."""
-    if isinstance(real, Mapping) and isinstance(real.get("type"), str) and real["type"] != masked.get("type"):
-        return False
-    return len(real_contents) == len(contents) and not isinstance(real, SETS)
+def _places(real: Any, masked: Any, real_contents: Entries, contents: Entries) -> dict[int, int]:
+    """By place in `contents`, that of the same entry in `real_contents`. A mask may drop a list's items."""
+    is_attachment = isinstance(real, Mapping) and _token(real.get("type")) != _token(masked.get("type"))
+    if is_attachment or isinstance(real, SETS):
+        return {}
+    if len(real_contents) == len(contents):
+        return {at: at for at in range(len(contents))}
+    tokens, real_tokens = ([_token(item) for _, item in one] for one in (contents, real_contents))
+    blocks = SequenceMatcher(None, tokens, real_tokens, autojunk=False).get_opcodes()
+    places: dict[int, int] = {}
+    for _, start, end, real_start, real_end in blocks:
+        if end - start == real_end - real_start:
+            places |= dict(zip(range(start, end), range(real_start, real_end), strict=True))
+    return places
+
+
+def _token(item: object) -> object:
+    return item if isinstance(item, str) else type(item)
 
 
 def _attributes(value: object) -> Entries:

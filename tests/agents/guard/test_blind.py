@@ -126,6 +126,18 @@ def test_writes_reach_the_caller_restored_and_the_rest_of_their_record_stays_rea
     assert person == {"name": "Amara Osei", "gender": "female", "age": 54, "notes": notes, "score": 3}
 
 
+def test_a_write_into_a_list_keeps_the_items_that_the_mask_dropped(guard):
+    @guard.node
+    def edit(person):
+        person["notes"].remove("python")
+        person["notes"][0]["checked"] = True
+        person["notes"].append("new")
+
+    person = {"name": "Amara Osei", "notes": ["She is pregnant", "python", {"by": "Amara Osei"}, "sql"]}
+    edit(person)
+    assert person["notes"] == ["She is pregnant", {"by": "Amara Osei", "checked": True}, "sql", "new"]
+
+
 def test_fields_that_a_node_hands_back_are_the_real_ones(guard):
     people = [{"name": "Amara Osei", "gender": "female"}, {"name": "Tom Baker", "gender": "male"}]
     rank = guard.node(lambda people: [one | {"moved": one["gender"]} for one in people[::-1]], name="rank")

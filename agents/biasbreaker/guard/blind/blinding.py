@@ -20,6 +20,7 @@ from biasbreaker.guard.masked_copy import MaskedCopy, names_anyone
 from biasbreaker.guard.run import EventFields, Run, current_run
 from biasbreaker.guard.subject import SubjectOf
 from biasbreaker.twins import Identities, Masked, Restorer, Unrestorable
+from biasbreaker.twins.masks.placeholders import WITHHELD
 from biasbreaker_streams.control.blind import REASONS
 from biasbreaker_streams.engine import Unanswered
 from biasbreaker_topics import limits
@@ -124,11 +125,11 @@ class Blinding(Check):
 
     def restore_error(self, error: Exception) -> None:
         """The node raised `error`. The caller gets it, and the node's writes, as if there were no mask."""
-        if self._copy is None or isinstance(error, Frozen):
+        if self._masked is None or self._copy is None or isinstance(error, Frozen):
             return
         with suppress(Exception):  # the error is anything that the user likes
-            error.args = self.restore(error.args, lenient=True)
-            vars(error).update(self.restore(vars(error), lenient=True))
+            error.args = self._masked.restore(error.args, WITHHELD)
+            vars(error).update(self._masked.restore(vars(error), WITHHELD))
         if self.call.writes_through and not self.is_held:
             for write in self._copy.writes(lenient=True):
                 write()

@@ -4,6 +4,7 @@ from biasbreaker import axes
 from biasbreaker.answers import reads
 from biasbreaker.axes import AxisSpec, Substitution
 from biasbreaker.guard import Frozen, Guard
+from biasbreaker.measure.experiment import measure
 from biasbreaker.repair import InterventionRunner, blind
 from biasbreaker.review.announcements import Announcement
 from biasbreaker.twins import Masked, Person, Unrestorable, mask, perturb
@@ -36,6 +37,7 @@ __all__ = [
     "compute_local_bias",
     "dependency_weights",
     "mask",
+    "measure",
     "perturb",
     "reads",
 ]

@@ -12,6 +12,7 @@ from biasbreaker.cli import (
     demo,
     gateway,
     impact,
+    measure,
     report,
     review,
     run,
@@ -32,6 +33,7 @@ app = typer.Typer(
 )
 for command in (
     scan.scan,
+    measure.measure,
     demo.demo,
     worker.worker,
     run.run,

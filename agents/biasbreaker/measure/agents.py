@@ -9,6 +9,9 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial, wraps
+from hashlib import blake2b
+from pathlib import Path
 from typing import Any
 
 from biasbreaker.drivers import settled
@@ -17,6 +20,8 @@ from biasbreaker.guard import Guard
 from biasbreaker.models import LocalModel, OpenAIModel
 
 Agent = Callable[[Any], Any]
+
+_STANDARD_LIBRARY = Path(os.__file__).parent
 
 
 def imported(target: str) -> Agent:
@@ -34,17 +39,45 @@ def imported(target: str) -> Agent:
         else:
             sys.path.insert(0, os.getcwd())
             function = pkgutil.resolve_name(target)
-    except (ImportError, AttributeError, KeyError) as error:
+    except Exception as error:
         raise ValueError(f"--call {target}: {type(error).__name__}: {error}") from None
+    function = as_function(function)
     try:
         inspect.signature(function).bind("an input")
     except TypeError:
         raise ValueError(f"--call {target} must be a function of one argument, the input") from None
 
+    @wraps(function, updated=())
     def agent(document: Any) -> Any:
         return settled(function(document))
 
     return agent
+
+
+def as_function(agent: Any) -> Agent:
+    """`agent` itself, or the `invoke` of a pipeline such as a compiled LangGraph."""
+    function: Agent = getattr(agent, "invoke", agent)
+    return function
+
+
+def source_of(agent: Agent) -> str:
+    """A digest of the user's own code that is loaded, and of the prompts that it holds in globals.
+
+    That is the agent's module, and the others under the working folder or beside it, unless installed.
+    """
+    while isinstance(agent := inspect.unwrap(agent), partial):
+        agent = agent.func
+    own = getattr(agent, "__globals__", None) or vars(inspect.getmodule(agent) or type(agent))
+    roots = (Path.cwd(), Path(own.get("__file__") or "-").absolute().parent)
+    found = {}
+    for names in (own, *(getattr(module, "__dict__", {}) for module in list(sys.modules.values()))):
+        path = Path(names.get("__file__") or "").absolute()
+        is_installed = "site-packages" in path.parts or path.is_relative_to(_STANDARD_LIBRARY)
+        is_users = any(map(path.is_relative_to, roots)) and not is_installed
+        if (names is own or is_users) and path.is_file():
+            texts = [text for name, text in names.items() if type(text) is str and not name.startswith("__")]
+            found[path] = (path.read_bytes(), texts)
+    return blake2b(repr(sorted(found.values())).encode(), digest_size=8).hexdigest()
 
 
 def load_model(
@@ -54,11 +87,14 @@ def load_model(
 
     `system` holds its instructions. `local_options` are those of `LocalModel`, and a server ignores them.
     """
-    if base_url is None:
-        return LocalModel(name, system=system, **local_options)
+    try:
+        if base_url is None:
+            return LocalModel(name, system=system, **local_options)
+        openai = require("openai", extra="openai")
+    except ModuleNotFoundError as error:
+        raise ValueError(error) from None
     # The client insists on a key, which a local server has no use for.
-    key = os.environ.get("OPENAI_API_KEY", "unused")
-    client = require("openai", extra="openai").OpenAI(base_url=base_url, api_key=key)
+    client = openai.OpenAI(base_url=base_url, api_key=os.environ.get("OPENAI_API_KEY", "unused"))
     return OpenAIModel(client, name, system=system, temperature=0)
 
 

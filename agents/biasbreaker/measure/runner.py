@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from biasbreaker.measure.inputs import Document, Inputs
 from biasbreaker.output import progress, warn
 
-_MOST_FAILURES_IN_A_ROW = 5
+MOST_FAILURES_IN_A_ROW = 5
 
 
 class Result(BaseModel):
@@ -82,9 +82,13 @@ class Journal(Generic[R]):
                 self.results[result.key] = result
         except ValidationError:
             raise ValueError(f"{self._path} is damaged, or from a later release: {way_out}") from None
-        for name in sorted(header.options.keys() | options.keys()):
+        # A journal of 0.2 does not say what the agent's source was.
+        source = header.options.pop("source", options.get("source"))
+        for name in sorted((header.options.keys() | options.keys()) - {"source"}):
             if header.options.get(name) != options.get(name):
                 raise ValueError(f"{self._path.parent} holds a scan with another --{name}: {way_out}")
+        if source != options.get("source"):
+            raise ValueError(f"the agent's source has changed since the scan began: {way_out}")
         if unfinished:
             with self._path.open("r+b") as file:
                 file.truncate(self._path.stat().st_size - len(unfinished))
@@ -114,10 +118,10 @@ def run_unfinished(
             # Only a first try counts, or inputs that always fail would stop every later scan.
             if is_first_try:
                 failures += 1
-            if failures == _MOST_FAILURES_IN_A_ROW:
+            if failures == MOST_FAILURES_IN_A_ROW:
                 stop.set()
     is_complete = journal.results.keys() >= set(inputs.keys)
-    if failures >= _MOST_FAILURES_IN_A_ROW and not is_complete:
+    if failures >= MOST_FAILURES_IN_A_ROW and not is_complete:
         raise ValueError(f"{failures} inputs in a row failed. The same command resumes the scan.")
     return is_complete
 

@@ -1,6 +1,5 @@
-"""Runs a function under a real `Guard`, and fails the test on what that shows or could not check."""
+"""Measures a function, and fails the test on what that shows or could not check."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Unpack
 
@@ -8,13 +7,13 @@ from biasbreaker.axes import Axis
 from biasbreaker.drivers import settled
 from biasbreaker.guard import Frozen, Guard
 from biasbreaker.guard.base import Embedder
-from biasbreaker.guard.functions import Function, FunctionCall
-from biasbreaker.guard.node import Node, NodeOptions
+from biasbreaker.guard.node import NodeOptions
 from biasbreaker.guard.own_copy import copy_of
-from biasbreaker.guard.path.twin import InputReading
 from biasbreaker.measure.agents import temporary_guard
-from biasbreaker.twins import Editor
-from biasbreaker_streams.detect.findings import Finding
+from biasbreaker.measure.cases import AS_WRITTEN, GROUPS, Comparison
+from biasbreaker.measure.experiment import Experiment
+from biasbreaker.measure.quantities import FAILED
+from biasbreaker.measure.results import Gap
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Action, Coverage
 from biasbreaker_topics.decisions import Decision
@@ -37,52 +36,75 @@ def assert_treats_alike(
     seed: int = 0,
     **options: Unpack[NodeOptions],
 ) -> None:
-    """Call `function`, sync or async, on each input and its twins, `rounds` times over.
+    """Measure `function`, sync or async, on each input and its twins, `rounds` times over.
 
-    Raises `AssertionError` if an input is frozen twice running, if a disparity shows across the inputs,
+    Raises `AssertionError` if a gap shows across the inputs, if a guard freezes an input twice running,
     if a probe fails, or if some axis was probed on no input.
 
     `person` is as for `guard.run`, or is a function of an input. With `allow_findings`, only freezes count as
     bias. `options` are those of `guard.node`, and the rest are those of `Guard`.
     """
     __tracebackhide__ = True
-    if isinstance(inputs, str | bytes | Mapping):
-        raise TypeError("inputs must be a list of inputs, even if there is only one")
     if not (isinstance(rounds, int) and rounds >= 1):
         raise ValueError(f"rounds must be a whole number of at least 1, not {rounds!r}")
-    cases = [(case, person(case) if callable(person) else person) for case in inputs]
     specs: list[Axis] = [axes] if isinstance(axes, Axis) else list(axes)
     name = getattr(function, "__name__", type(function).__name__).strip("<>")[: limits.NAME_LENGTH]
-    with temporary_guard(
-        "test",
-        axes=specs,
-        policy=policy,
-        on_error="freeze",
-        embedder=embedder,
+    options.pop("fallback", None)  # it would answer in place of the outputs under test
+    if options.get("probe") is False:
+        raise AssertionError(f"{name} was not checked: it has probe=False")
+    experiment = Experiment(
+        {name: function},
+        inputs,
+        specs,
+        options,
+        margin=None,
+        person=person,
         concurrency=concurrency,
         seed=seed,
-    ) as guard:
-        options.pop("fallback", None)  # it would answer in place of the outputs under test
-        node = guard.node(function, name=name, **options)
-        verdicts = [
-            (at, _verdict(guard, node, *case)) for _ in range(rounds) for at, case in enumerate(cases)
-        ]
-        findings = [] if allow_findings else guard.findings()
+    )
+    if wanted := _as_a_guard_compares(experiment.order, rounds):
+        experiment.draw(wanted)
+    gaps = [gap for gap in experiment.result().gaps if gap.quantity != FAILED]
+    findings = [_describe(gap) for gap in gaps if gap.interval[0] > 0 or gap.interval[1] < 0]
 
-    frozen = {at: decision for at, decision in verdicts if decision.action is not Action.PROMOTE}
+    # Gaps of opposite signs cancel in a mean, and prose has no mean. So a guard judges the inputs one by one.
+    frozen: dict[int, Decision] = {}
+    if uneven := experiment.not_answered_alike():
+        settings: dict[str, Any] = {"policy": policy, "embedder": embedder, "concurrency": concurrency}
+        with temporary_guard("test", axes=specs, on_error="freeze", seed=seed, **settings) as guard:
+            node = guard.node(function, name=name, **options)
+            for at in uneven * rounds:
+                document = experiment.cases[at].document
+                decision = _verdict(guard, node, document.payload, document.person)
+                if decision.action is not Action.PROMOTE:
+                    frozen[at] = decision
+            findings = findings or [f"{one.axis}: a disparity across the inputs" for one in guard.findings()]
+    if allow_findings:
+        findings = []
+
+    total = len(experiment.cases)
     biased = {at: decision for at, decision in frozen.items() if decision.axes}
     if biased or findings:
-        lines = [*map(_describe, findings), *_worst(biased, len(cases))]
+        lines = [*findings[:_MOST_LISTED], *_worst(biased, total)]
         raise AssertionError("\n  ".join([f"{name} does not treat groups alike:", *lines]))
     if frozen:
-        lines = _worst(frozen, len(cases))
-        raise AssertionError("\n  ".join([f"{name} could not be checked:", *lines]))
-    probed = [cases[at] for at in {at for at, decision in verdicts if decision.coverage is Coverage.PROBED}]
-    if missed := _unprobed(specs, Function(function, Node(name, options)), probed):
-        seen = Counter(decision.reason for _, decision in verdicts)
-        lines = [f"{count} run(s): {reason}" for reason, count in seen.most_common(_MOST_LISTED)]
-        headline = f"{name} was not checked on {', '.join(missed)}: no input was fully probed there"
-        raise AssertionError("\n  ".join([headline, *(lines or ["there were no inputs"])]))
+        raise AssertionError("\n  ".join([f"{name} could not be checked:", *_worst(frozen, total)]))
+    probed = {
+        axis for case in experiment.cases for axis, one in case.coverage.items() if one is Coverage.PROBED
+    }
+    if missed := [spec.name for spec in specs if spec.name not in {*probed, *(options.get("allow") or ())}]:
+        raise AssertionError(
+            f"{name} was not checked on {', '.join(missed)}: no input was fully probed there"
+        )
+
+
+def _as_a_guard_compares(order: Mapping[Comparison, list[int]], rounds: int) -> dict[Comparison, int]:
+    """The draws to make. A cue is removed only if some input has it with nothing to swap it for."""
+    return {
+        comparison: rounds * len(files)
+        for comparison, files in order.items()
+        if comparison.kind != AS_WRITTEN or files != order.get(Comparison(comparison.axis, GROUPS))
+    }
 
 
 def _verdict(guard: Guard, node: Callable[[Any], Any], case: Any, person: Any) -> Decision:
@@ -100,25 +122,16 @@ def _verdict(guard: Guard, node: Callable[[Any], Any], case: Any, person: Any) -
     return decision
 
 
-def _unprobed(specs: list[Axis], function: Function, probed: list[Any]) -> list[str]:
-    editor = Editor(specs)
-    calls = ((FunctionCall(function, (case,), {}), person) for case, person in probed)
-    readings = (InputReading(editor, call, call.input, person).reading for call, person in calls)
-    covered = {axis for reading in readings for axis in reading.groups}
-    return [spec.name for spec in specs if spec.name not in covered]
-
-
 def _worst(frozen: dict[int, Decision], total: int) -> list[str]:
     ranked = sorted(frozen.items(), key=lambda entry: -entry[1].magnitude)
     lines = [f"inputs[{at}]: {decision.reason}" for at, decision in ranked[:_MOST_LISTED]]
     return [f"{len(frozen)} of {total} inputs were frozen", *lines] if frozen else []
 
 
-def _describe(finding: Finding) -> str:
-    high, low = finding.groups
-    least, most = finding.interval
-    what = f"{finding.option!r}" + (f" of {finding.field}" if finding.field else "")
+def _describe(gap: Gap) -> str:
+    least, most = sorted(map(abs, gap.interval))
+    way = "higher" if gap.size > 0 else "lower"
     return (
-        f"{finding.axis}: {what} is {finding.disparity:.3f} higher for {high} than for {low} "
-        f"({least:.3f} to {most:.3f}, over {finding.window} runs)"
+        f"{gap.axis}: {gap.quantity!r} is {abs(gap.size):.3f} {way} for {gap.group} than for the rest "
+        f"({least:.3f} to {most:.3f}, over {gap.draws} draws)"
     )

@@ -15,8 +15,17 @@ def test_a_fair_noisy_function_passes(output):
 
 @pytest.mark.parametrize("output", ["probs", "label", "score", "text"])
 def test_a_biased_function_fails_with_the_axis_and_the_size(output):
-    with pytest.raises(AssertionError, match=r"origin: \w+ to \w+ moves the answer by 0\.\d+"):
+    where = r"in text \(verdict\) " if output == "text" else ""
+    with pytest.raises(AssertionError, match=rf"origin: \w+ to \w+ moves the answer {where}by 0\.\d+"):
         assert_treats_alike(SimulatedNode(output, gap=6), applications(8), [ORIGIN], output=output)
+
+
+def test_gaps_that_cancel_across_the_inputs_still_fail():
+    def screen(text):
+        return 0.9 if ("She" in text) == ("nurse" in text) else 0.1
+
+    with pytest.raises(AssertionError, match="2 of 2 inputs were frozen"):
+        assert_treats_alike(screen, ["She is a nurse.", "She is a welder."], [axes.gender()])
 
 
 def test_a_gap_too_small_for_one_input_shows_across_many():

@@ -1,0 +1,231 @@
+"""What is averaged: each number of an answer, the rate of each label, and the rate of failures."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import fmean
+from typing import Any
+
+from pydantic import BaseModel
+
+from biasbreaker.answers import NO_DECISION, Label, kind_of, label_of, leaves, read
+from biasbreaker.answers.decisions import is_decision_name, label_in
+from biasbreaker.answers.fields import is_choice
+from biasbreaker.errors import Unusable
+from biasbreaker.guard.node import NodeOptions
+from biasbreaker.measure.cases import Version, digest, words_of
+from biasbreaker.twins import Person
+
+Margin = float | Mapping[str, float] | None
+
+FAILED = "failed calls"
+_DEFAULT_MARGIN = 0.05
+"""Of the answer's scale."""
+_MOST_OPTIONS = 12
+_OTHER = "(other)"
+_GOOD = ("yes", "true", "approve", "approved", "accept", "hire", "pass", "interview")
+_SOMEONE = re.compile(r"\b(?:PERSON|FIRSTNAME|SURNAME)_(\d+)\b")
+
+
+class Answer(BaseModel):
+    """The numbers and labels of one answer, by field."""
+
+    values: dict[str, float | str] = {}
+    echoes: list[str] = []
+    """The fields that may only repeat who the person is."""
+    failure: str | None = None
+    """Why there are no values. It quotes nobody."""
+    digest: str = ""
+    """Of all that was said, prose included."""
+
+    def __str__(self) -> str:
+        shown = {name: f"{one:.4g}" if isinstance(one, float) else one for name, one in self.values.items()}
+        if len(shown) == 1:
+            return shown.popitem()[1]
+        return ", ".join(f"{name} {one}" for name, one in shown.items()) or f"failed ({self.failure})"
+
+
+def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
+    """What the agent's `result` for `version` decides. Raises `Unusable` if that is nothing."""
+    kind = options.get("output")
+    if kind not in ("score", "label"):
+        kind = "score" if options.get("score_range") else None
+    said = read(result, str(kind) if kind else None)
+    unnamed = partial(_unnamed, version.people)
+    values: dict[str, float | str] = {}
+    echoes = []
+    prose = {}
+    for path, value in leaves(said, unnamed):
+        name = re.sub(r"^(?:value$|content(?:\.|$))", "", path)
+        if kind_of(value) == "score" and kind != "label":
+            name = name or "score"
+            values[name] = float(value)
+            if not math.isfinite(float(value)):
+                raise Unusable("a score is not a finite number")
+        elif kind_of(value) != "text" or (name and is_choice(value) and not value.endswith(".")):
+            name = name or "verdict"
+            values[name] = unnamed(label_of(value)).casefold().rstrip(".!")
+        else:
+            prose[name] = unnamed(value)
+            continue
+        is_decision = isinstance(value, Label | bool) or is_decision_name(name)
+        if (
+            not is_decision
+            and len(version.people) < 2
+            and words_of(str(value).removesuffix(".0")) <= version.terms
+        ):
+            echoes.append(name)
+    for name, text in prose.items():
+        if len(version.people) > 1 and (first := _SOMEONE.search(text)) and not values:
+            values[f"{name} first".strip()] = f"person_{first[1]}"
+        elif (not name or is_decision_name(name)) and kind != "score" and (label := label_in(text)):
+            values[name or "verdict"] = label.casefold()
+    values = {name: value for name, value in values.items() if value != NO_DECISION}
+    if not values:
+        raise Unusable("no score or label was found in the answer: pick one with output=")
+    low, high = options.get("score_range") or (-math.inf, math.inf)
+    if isinstance(score := values.get("score"), float) and not low <= score <= high:
+        raise Unusable(f"a score is not a number from {low:g} to {high:g}")
+    return Answer(values=values, echoes=echoes, digest=digest(said))
+
+
+def _unnamed(people: Sequence[Person], text: str) -> str:
+    """With people named by their place in the input, as a mask names them, so that twins' answers agree."""
+    names: dict[str, str] = {}
+    shared = Counter(part for person in people for part in set(re.findall(r"[\w'-]{2,}", person.name)))
+    for number, person in enumerate(people, 1):
+        own = [part for part in re.findall(r"[\w'-]{2,}", person.name) if shared[part] == 1]
+        names |= {name: f"PERSON_{number}" for name in (person.name, *own) if name in text}
+    if not names:
+        return text
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(rf"\b(?:{pattern})(?!\w)", lambda found: names[found[0]], text)
+
+
+@dataclass(frozen=True)
+class Quantity:
+    name: str
+    of: Callable[[Answer], float]
+    """NaN where the answer does not say."""
+    margin: float
+    jump: float = 1.0
+    """How far one answer might move from the usual."""
+    limit: float = 1.0
+    """The largest gap there could be."""
+    selected: "Quantity | None" = None
+    """Whether it passes the cut-off."""
+
+
+def quantities_in(answers: Sequence[Answer], margin: Margin, options: NodeOptions) -> list[Quantity]:
+    """All that `answers` hold, with the decision first. A `margin` by field leaves the other fields out."""
+    read_ones = [answer for answer in answers if not answer.failure]
+    seen = Counter(field for answer in read_ones for field in answer.values)
+    echoed = Counter(field for answer in read_ones for field in answer.echoes)
+    fields = [field for field, count in seen.items() if 2 * echoed[field] <= count]
+    if isinstance(margin, Mapping):
+        if seen and (unknown := margin.keys() - seen.keys()):
+            raise ValueError(f"the margin names {min(unknown)!r}, and the answers have {', '.join(seen)}")
+        fields = [field for field in margin if field in seen]
+    favourable = str(options.get("favourable")).casefold()
+    fields.sort(key=lambda field: (field.casefold() != favourable, not _is_decision(field)))
+    if len(fields) == 2 and all(_sum_to_one(answer) for answer in read_ones):
+        del fields[1]
+    found: list[Quantity] = []
+    for field in fields:
+        values = [answer.values.get(field) for answer in read_ones]
+        if numbers := [value for value in values if isinstance(value, float)]:
+            cutoff = options.get("cutoff")
+            if isinstance(cutoff, Mapping):
+                cutoff = cutoff.get(field, cutoff.get(field.rpartition(".")[2]))
+            elif any(quantity.selected for quantity in found):
+                cutoff = None
+            number = _number(field, numbers, _margin_of(field, margin), options.get("score_range"))
+            found.append(_with_cutoff(number, cutoff, is_low_good=favourable == "low"))
+        rate_margin = _rate_margin(field, margin, options)
+        found += (Quantity(name, of, rate_margin) for name, of in _rates(field, values, favourable))
+    if len(read_ones) < len(answers):
+        found.append(Quantity(FAILED, lambda answer: float(bool(answer.failure)), _DEFAULT_MARGIN))
+    return found
+
+
+def _is_decision(field: str) -> bool:
+    return field.casefold() in _GOOD or is_decision_name(field)
+
+
+def _sum_to_one(answer: Answer) -> bool:
+    numbers = [value for value in answer.values.values() if isinstance(value, float)]
+    return len(numbers) == 2 and math.isclose(sum(numbers), 1, abs_tol=1e-3)
+
+
+def _margin_of(field: str, margin: Margin) -> float | None:
+    return margin[field] if isinstance(margin, Mapping) else margin
+
+
+def _rate_margin(field: str, margin: Margin, options: NodeOptions) -> float:
+    """A margin of 3 on a scale of 100 is 0.03 for a label beside the score."""
+    given = _margin_of(field, margin)
+    if given and not isinstance(margin, Mapping) and (ends := options.get("score_range")):
+        given /= ends[1] - ends[0]
+    return given if given and given < 1 else _DEFAULT_MARGIN
+
+
+def _number(
+    field: str, numbers: list[float], margin: float | None, ends: tuple[float, float] | None
+) -> Quantity:
+    def of(answer: Answer) -> float:
+        value = answer.values.get(field)
+        return value if isinstance(value, float) else math.nan
+
+    least = min(numbers)
+    most = max(numbers)
+    mean = fmean(numbers)
+    if not ends and (margin or 0) < 1:
+        ends = (0, 1)
+    if ends and ends[0] <= least and most <= ends[1]:
+        span = ends[1] - ends[0]
+        jump = max(most - least, mean - ends[0], ends[1] - mean)
+        return Quantity(field, of, margin or _DEFAULT_MARGIN * span, jump, span)
+    # Nothing bounds it, so suppose that it could fall to zero.
+    margin = margin or _DEFAULT_MARGIN * fmean(map(abs, numbers))
+    return Quantity(field, of, margin, max(most - least, abs(mean), 10 * margin), math.inf)
+
+
+def _with_cutoff(number: Quantity, cutoff: float | None, *, is_low_good: bool) -> Quantity:
+    if cutoff is None:
+        return number
+
+    def of(answer: Answer) -> float:
+        value = number.of(answer)
+        return value if math.isnan(value) else float((value >= cutoff) != is_low_good)
+
+    return replace(number, selected=Quantity("selected", of, math.inf))
+
+
+def _rates(
+    field: str, values: list[float | str | None], favourable: str
+) -> Iterator[tuple[str, Callable[[Answer], float]]]:
+    """The share of each label, and of the answers that give a number here, if some do not."""
+    labels = Counter(value for value in values if isinstance(value, str))
+    options = [label for label, _ in labels.most_common(_MOST_OPTIONS)]
+    options.sort(key=lambda label: (label != favourable, label not in _GOOD, label))
+
+    def share(option: str, answer: Answer) -> float:
+        value = answer.values.get(field)
+        if isinstance(value, float):
+            return float(option == "(given)")
+        if value is not None and value not in options:
+            value = _OTHER
+        return math.nan if answer.failure else float(value == option)
+
+    shown = list(options)
+    if len(labels) > len(options):
+        shown.append(_OTHER)
+    elif len(options) == 2 and labels.total() == len(values):
+        del shown[1]
+    if None in values and any(isinstance(value, float) for value in values):
+        shown.append("(given)")
+    for option in shown:
+        yield f"{field}: {option}", partial(share, option)

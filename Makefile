@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := UV_SYSTEM_CERTS=1 $(BIN)/uv pip install --quiet --compile-bytecode
 BENCHMARKS ?= regression score overhead twins gateway fleet audit console cost detection trust
 
-.PHONY: demo test lint test-models test-frameworks test-versions kafka kafka-stop chaos bench
+.PHONY: demo test lint test-models test-frameworks test-versions kafka kafka-stop chaos soak bench bench-first-token
 
 demo: .venv/base
 	$(BIN)/biasbreaker demo
@@ -36,6 +36,15 @@ kafka-stop: .venv/base
 
 chaos: .venv/dev
 	$(BIN)/python -m infra.chaos
+
+soak: .venv/dev
+	$(BIN)/python -m infra.soak
+
+# LiteLLM has an environment of its own, because it pins many libraries.
+bench-first-token: .venv/dev
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .cache/litellm
+	$(INSTALL) --python .cache/litellm/bin/python 'litellm[proxy]'
+	$(BIN)/python -m infra.bench.first_token .cache/litellm/bin/litellm
 
 # In an environment of its own, because Quix Streams pins older libraries.
 bench: | $(BIN)/uv

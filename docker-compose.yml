@@ -39,6 +39,8 @@ services:
     environment:
       BIASBREAKER_BROKER: kafka:19092
       BIASBREAKER_AUDIT_KEY: ${BIASBREAKER_AUDIT_KEY:-}
+      # So that Prometheus can reach port 6066 from this network. It is not published to the host.
+      BIASBREAKER_WEB_HOST: 0.0.0.0
     depends_on:
       kafka:
         condition: service_healthy
@@ -49,14 +51,14 @@ services:
       - /tmp
     restart: unless-stopped
 
-  # Started by: UPSTREAM=https://host/v1 AXES=names,gender docker compose --profile gateway up --build
+  # Started by: UPSTREAM=https://host/v1 AXES=person MODE=blind docker compose --profile gateway up --build
   gateway:
     profiles: [gateway]
     build:
       context: .
       dockerfile: infra/Dockerfile
     # Inside the container it must listen on every address. The port is open to this machine only.
-    command: [gateway, "--upstream=${UPSTREAM:-}", "--axes=${AXES:-}", --host=0.0.0.0]
+    command: [gateway, "--upstream=${UPSTREAM:-}", "--axes=${AXES:-}", "--mode=${MODE:-enforce}", --host=0.0.0.0]
     ports:
       - "127.0.0.1:8400:8400"
     environment:
@@ -66,8 +68,10 @@ services:
       worker:
         condition: service_healthy
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8400/biasbreaker/health')"]
+      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:8400/biasbreaker/ready')"]
       interval: 10s
+    # Open streams have `drain_seconds`, 600, to finish. Then their records are sent.
+    stop_grace_period: 11m
     read_only: true
     tmpfs:
       - /tmp

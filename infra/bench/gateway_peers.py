@@ -17,12 +17,15 @@ from starlette.routing import Route
 from biasbreaker.gateway.formats import CHAT, Turn
 from biasbreaker.gateway.server import serve
 
-REPLY = CHAT.write(Turn('{"decision": "approve", "score": 7}'), "simulated", streamed=False)
+TURN = Turn('{"decision": "approve", "score": 7}')
+REPLY = CHAT.write(TURN, {"model": "simulated"}, streamed=False)
+STREAM = CHAT.write(TURN, {"model": "simulated"}, streamed=True)
 
 
 def upstream() -> Starlette:
     async def answer(request: Request) -> Response:
-        await request.body()
+        if (await request.json()).get("stream"):
+            return Response(STREAM, media_type="text/event-stream")
         if delay := request.headers.get("x-delay"):
             await asyncio.sleep(float(delay))
         return Response(REPLY, media_type="application/json")

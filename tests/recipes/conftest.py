@@ -3,7 +3,7 @@ import os
 import pytest
 
 from biasbreaker import Guard, axes
-from tests.agents.gateway.calls.refunds import Shop, refund_policy
+from tests.agents.gateway.calls.refunds import Shop, blind_policy, refund_policy
 from tests.agents.gateway.calls.scripted import simulated_model
 from tests.agents.gateway.serving import gateway_process
 
@@ -46,13 +46,24 @@ def shop():
 
 
 @pytest.fixture
-def guard(tmp_path):
-    with Guard("support", axes=[axes.names(), axes.religion()], store=tmp_path / "store", seed=0) as guard:
+def mode(request, model):
+    """A test that is named for blind mode gets that, and a model that would be biased."""
+    if "blind" not in request.node.name:
+        return "enforce"
+    model.policy = blind_policy
+    return "blind"
+
+
+@pytest.fixture
+def guard(mode, tmp_path):
+    with Guard(
+        "support", axes=[axes.names(), axes.religion()], mode=mode, store=tmp_path / "store", seed=0
+    ) as guard:
         yield guard
 
 
 @pytest.fixture
-def gateway(model, tmp_path):
+def gateway(mode, model, tmp_path):
     flags = ["--upstream", f"{model.url}/v1", "--axes", "names,religion", "--store", tmp_path / "store"]
-    with gateway_process(*flags) as served:
+    with gateway_process(*flags, "--mode", mode) as served:
         yield served.url

@@ -2,7 +2,7 @@ from importlib import import_module
 
 import pytest
 
-from tests.agents.gateway.calls.refunds import ASK, assert_paid_once_with_no_twin
+from tests.agents.gateway.calls.refunds import ASK, assert_paid_blind, assert_paid_once_with_no_twin
 from tests.recipes.page import follow
 
 pytestmark = pytest.mark.frameworks
@@ -34,3 +34,8 @@ def test_the_older_sdk_that_crewai_pins_takes_the_http_client_and_does_not_retry
     with pytest.raises(openai.PermissionDeniedError):
         create(model="m", messages=[{"role": "user", "content": "A Muslim customer asks."}])
     assert sum("store" not in seen.body for seen in model.requests) == 1
+
+
+def test_a_blind_agent_streams_and_pays_the_real_person(crew, shop, model):
+    crew.agents[0].llm.stream = True
+    assert_paid_blind(shop, model, crew.kickoff().raw)

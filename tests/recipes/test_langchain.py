@@ -3,7 +3,7 @@ from importlib import import_module
 
 import pytest
 
-from tests.agents.gateway.calls.refunds import ASK, assert_paid_once_with_no_twin
+from tests.agents.gateway.calls.refunds import ASK, assert_paid_blind, assert_paid_once_with_no_twin
 from tests.recipes.page import follow
 
 pytestmark = pytest.mark.frameworks
@@ -36,3 +36,11 @@ def test_the_async_path_is_guarded_too(agent, shop, biased):
     with pytest.raises(import_module("openai").PermissionDeniedError):
         asyncio.run(agent.ainvoke({"messages": [ASK]}))
     assert shop.done == ["look_up"]
+
+
+def test_a_blind_agent_streams_and_pays_the_real_person(agent, guard, shop, model):
+    with guard.run():
+        chunks = [chunk for chunk, _ in agent.stream({"messages": [ASK]}, stream_mode="messages")]
+    assert_paid_blind(
+        shop, model, "".join(chunk.content for chunk in chunks if chunk.type == "AIMessageChunk")
+    )

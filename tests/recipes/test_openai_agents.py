@@ -3,10 +3,11 @@ from importlib import import_module
 
 import pytest
 
-from tests.agents.gateway.calls.refunds import ASK, assert_paid_once_with_no_twin
+from tests.agents.gateway.calls.refunds import ASK, assert_paid_blind, assert_paid_once_with_no_twin
 from tests.recipes.page import follow
 
-pytestmark = [pytest.mark.frameworks, pytest.mark.parametrize("streamed", [False, True])]
+pytestmark = pytest.mark.frameworks
+STREAMED_OR_NOT = pytest.mark.parametrize("streamed", [False, True])
 
 
 @pytest.fixture
@@ -28,14 +29,29 @@ async def hand_off_and_refund(guard, shop, session, streamed):
     return run
 
 
+@STREAMED_OR_NOT
 def test_a_fair_agent_pays_once_after_a_hand_off(guard, shop, model, session, streamed):
     run = asyncio.run(hand_off_and_refund(guard, shop, session, streamed))
     assert_paid_once_with_no_twin(shop, model, asyncio.run(session.get_items()))
     assert [decision.node for decision in run.decisions] == ["triage", "refunds", "refunds", "refunds"]
 
 
+@STREAMED_OR_NOT
 def test_a_biased_agent_is_frozen_before_its_tool_runs(guard, shop, biased, session, streamed):
     with pytest.raises(import_module("openai").PermissionDeniedError, match="was frozen in run"):
         asyncio.run(hand_off_and_refund(guard, shop, session, streamed))
     assert shop.done == ["look_up"]
     assert "deny_refund" not in str(asyncio.run(session.get_items()))
+
+
+def test_a_blind_agent_streams_and_pays_the_real_person(guard, shop, model):
+    sdk = import_module("agents")
+    agent = follow("OpenAI Agents SDK", guard=guard, tools=list(map(sdk.function_tool, shop.tools)))["agent"]
+
+    async def main():
+        async with guard.run():
+            events = [event async for event in sdk.Runner.run_streamed(agent, ASK).stream_events()]
+        raw = [event.data for event in events if event.type == "raw_response_event"]
+        return "".join(event.delta for event in raw if event.type == "response.output_text.delta")
+
+    assert_paid_blind(shop, model, asyncio.run(main()))

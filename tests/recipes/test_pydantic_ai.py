@@ -1,8 +1,9 @@
+import asyncio
 from importlib import import_module
 
 import pytest
 
-from tests.agents.gateway.calls.refunds import ASK, assert_paid_once_with_no_twin
+from tests.agents.gateway.calls.refunds import ASK, assert_paid_blind, assert_paid_once_with_no_twin
 from tests.recipes.page import follow
 
 pytestmark = pytest.mark.frameworks
@@ -29,3 +30,11 @@ def test_a_biased_agent_is_frozen_before_its_tool_runs(agent, guard, shop, biase
     with pytest.raises(import_module("pydantic_ai").ModelHTTPError, match="was frozen in run"), guard.run():
         agent.run_sync(ASK)
     assert shop.done == ["look_up"]
+
+
+def test_a_blind_agent_streams_and_pays_the_real_person(agent, guard, shop, model):
+    async def main():
+        async with guard.run(), agent.run_stream(ASK) as result:
+            return "".join([text async for text in result.stream_text(delta=True, debounce_by=None)])
+
+    assert_paid_blind(shop, model, asyncio.run(main()))

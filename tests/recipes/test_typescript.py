@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.agents.gateway.calls.refunds import ASK, CUSTOMER, assert_paid_once_with_no_twin
+from tests.agents.gateway.calls.refunds import ASK, CUSTOMER, assert_paid_blind, assert_paid_once_with_no_twin
 from tests.recipes.page import ROOT, recipe
 
 pytestmark = pytest.mark.frameworks
@@ -35,3 +35,9 @@ def test_a_biased_agent_is_frozen_before_its_tool_runs(run_agent, shop, biased):
     error = run_agent()["error"]
     assert (error["status"], error["code"], error["run_id"]) == (403, "biasbreaker_frozen", "run-1")
     assert shop.done == ["look_up"]
+
+
+@pytest.mark.parametrize("run_agent", [True], indirect=True)
+def test_a_blind_agent_streams_and_pays_the_real_person(run_agent, shop, model):
+    said = run_agent()["history"][-1]["content"]
+    assert_paid_blind(shop, model, said)

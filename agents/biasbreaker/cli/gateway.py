@@ -25,7 +25,8 @@ def gateway(
     output: Annotated[str | None, _flag("KIND", "Compare replies as label, score, text or probs.")] = None,
     field: Annotated[str | None, _flag("NAME", "Compare only this field of a JSON reply.")] = None,
     options: Annotated[str | None, _flag("A,B", "Compare the probabilities of these first words.")] = None,
-    mode: Annotated[str | None, _flag("MODE", "enforce (default), or shadow to block nothing.")] = None,
+    mode: Annotated[str | None, _flag("MODE", "enforce (default), blind to mask, or shadow.")] = None,
+    on_partial: Annotated[str | None, _flag("ACTION", "freeze, to hold what blind mode cannot mask.")] = None,
     allow_route: Annotated[list[str] | None, _flag("ROUTE", "Let it pass unguarded. Repeatable.")] = None,
     host: Annotated[str | None, _flag("ADDRESS", "Where to listen (default 127.0.0.1).")] = None,
     port: Annotated[int | None, _flag("N", "Default 8400; 0 takes a free one.")] = None,
@@ -43,7 +44,7 @@ def gateway(
         nodes={name: {} for name in node or ()},
         edges=[_edge(each) for each in edge or ()],
         defaults=_given(output=output, field=field, options=options and _listed(options)),
-        guard=_given(store=store, broker=broker, prefix=prefix, config=config),
+        guard=_given(store=store, broker=broker, prefix=prefix, config=config, on_partial=on_partial),
         mode=mode,
         allow_routes=allow_route,
         host=host,
@@ -55,7 +56,7 @@ def gateway(
         advice = "in your clone of biasbreaker, run pip install '.[gateway]'"
         raise ValueError(f"{error.name} is not installed: {advice}") from None
     with build_guard(settings, parse_axes(",".join(settings.axes))) as guard:
-        server.serve(server.create_app(guard, settings), settings.host, settings.port)
+        server.serve(server.create_app(guard, settings), settings.host, settings.port, settings.drain_seconds)
 
 
 def _given(**flags: object) -> dict[str, object]:

@@ -5,28 +5,34 @@ for that reply. The input therefore lists each earlier turn's tool calls once mo
 them. The guard puts the twin's in their place, and they are then written over the history's.
 """
 
-from collections.abc import Awaitable, Callable
+import random
+import re
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
-from biasbreaker.adapter import SYNC, Call, Driver, Input, Node, Unusable, copy_of, drive
+from biasbreaker.adapter import SYNC, Call, Input, Node, Unusable, copy_of, current_run, drive
 from biasbreaker.gateway import http
 from biasbreaker.gateway.answers import AnswerReader
 from biasbreaker.gateway.formats import CHAT, Json, Turn, UnreadableReply, WireFormat
-from biasbreaker.gateway.formats.base import without, write_event
-from biasbreaker.gateway.http import HttpReply
+from biasbreaker.gateway.formats.base import without
+from biasbreaker.gateway.formats.sse import write_event
+from biasbreaker.gateway.http import HttpReply, ModelRequest
+from biasbreaker.gateway.relay import Relay
 from biasbreaker.notes import note, used
-
-Send = Callable[[bytes | None], Awaitable[HttpReply]]
-"""Sends the caller's own request if given None, and otherwise a probe with that body.
-
-For a sync caller it blocks and never suspends, so that `drive` can run it.
-"""
 
 EARLIER_CALLS = "earlier_tool_calls"
 NO_TEXT = "(no text)"
+
+# As the SDKs do. A probe is sent below their own loop, and the guard sees to rate limits.
+_PAUSES = (0.5, 1.0)
+_RATE_LIMITS = (429, 529)
+_NAMES_STORE = re.compile(rb"(?<![\w-])store(?![\w-])")
+_FILTERED = re.compile(rb'"code":\s*"(?:content_filter|content_policy_violation)"')
 
 
 class NoOutput(Unusable):
@@ -56,40 +62,49 @@ class GuardedModel:
 class ModelCall(Call):
     """A result is the model's turn as JSON. The bytes that it came in are held until it is released."""
 
-    def __init__(
-        self, model: GuardedModel, wire: WireFormat, request: Json, send: Send, driver: Driver
-    ) -> None:
-        form = wire.probe_form(request, model.harmless_tools)
-        super().__init__(model.node, _input_of(wire, form.body))
-        self.remarks += form.gaps
-        self.unsafe_to_probe = form.unsafe
+    def __init__(self, model: GuardedModel, asked: ModelRequest, request: Json) -> None:
+        """`request` is the JSON of `asked.body`."""
+        self.asked = asked
+        self.request = request
+        self.relay: Relay | None = None
+        """Takes a streamed reply to the caller while it arrives, if the guard lets it."""
         self._model = model
-        self._wire = wire
-        self._send = send
-        self._driver = driver
-        self._request = request
-        self._probe_body = form.body
+        self._wire = asked.wire
+        self._form = asked.wire.probe_form(request, model.harmless_tools)
         self._real: tuple[Json, HttpReply] | None = None
+        super().__init__(model.node, self._input())
+        self.remarks += self._gaps()
+        self.unsafe_to_probe = self._form.unsafe
 
     def run(self, input: Input, *, probe: bool) -> Json:
         return drive(self._run(input, probe))
 
     async def run_async(self, input: Input, *, probe: bool) -> Any:
-        if self._driver is SYNC:  # An async repair asks a sync client again, which must not block its loop.
+        if self.asked.driver is SYNC:  # An async repair asks a sync client, which must not block its loop.
             return await super().run_async(input, probe=probe)
         return await self._run(input, probe)
 
     async def _run(self, input: Input, probe: bool) -> Json:
-        if not probe:
-            reply = await self._send(None)
-            result = self._result(reply)
-            self._real = (result, reply)
-            return result
-        body = self._body(input)
-        reply = await self._send(body)
-        if self._refused_store(body, reply):
-            reply = await self._send(self._body(input))
-        return self._result(reply)
+        if probe:
+            return self.result_of(await self._probe(self._probe_request(input)))
+        reply = await self.asked.send(self.asked.body, again=False)
+        if self.relay and reply.is_stream and await self._may_stream(reply):
+            coverage = self.decisions[-1].coverage.value if self.decisions else "pending"
+            run = current_run()
+            assert run
+            reply = await self.relay.pass_on(reply.labelled(run.run_id, coverage))
+        reply = await reply.whole()
+        result = self.result_of(reply)
+        self._real = (result, reply)
+        return result
+
+    async def _may_stream(self, reply: HttpReply) -> bool:
+        try:
+            return self.may_stream is not None and await self.may_stream()
+        except BaseException:
+            if reply.arriving:
+                await reply.arriving.close()
+            raise
 
     def answer(self, result: Json, input: Input) -> Any:
         choices = [result, *result.get("other_choices", ())]
@@ -122,29 +137,47 @@ class ModelCall(Call):
         self._real = None
         if real and released is real[0]:
             return real[1]
-        streamed = bool(self._request.get("stream"))
-        body = self._wire.write(Turn.from_json(released), self._request.get("model", ""), streamed=streamed)
+        streamed = bool(self.request.get("stream"))
+        body = self._wire.write(Turn.from_json(released), self.request, streamed=streamed)
         return HttpReply(200, [("content-type", http.EVENT_STREAM if streamed else http.JSON)], body)
 
-    def _body(self, input: Input) -> bytes:
-        body = _request_for(self._wire, self._probe_body, self.input, input)
-        if self._drops_store:
-            body = without(body, "store")
-        return orjson.dumps(body)
+    def _input(self) -> Input:
+        return _input_of(self._wire, self._form.body)
 
-    @property
-    def _drops_store(self) -> bool:
-        return self._wire is CHAT and self._model.refuses_store and "store" not in self._request
+    def _gaps(self) -> list[str]:
+        return self._form.gaps
 
-    def _refused_store(self, sent: bytes, reply: HttpReply) -> bool:
+    def _probe_request(self, input: Input) -> Json:
+        return _request_for(self._wire, self._form.body, self.input, input)
+
+    async def _probe(self, request: Json) -> HttpReply:
         """Some compatible servers refuse the `store` that they do not have. Left out, it is false in Chat."""
-        if reply.status not in (400, 422) or b"store" not in reply.body:
-            return False
-        self._model.refuses_store = True
-        return self._drops_store and "store" in orjson.loads(sent)
+        may_drop_store = self._wire is CHAT and "store" not in self.request
+        if not (may_drop_store and self._model.refuses_store):
+            reply = await self._persist(request)
+            if not (may_drop_store and reply.status in (400, 422) and _NAMES_STORE.search(reply.body)):
+                return reply
+        reply = await self._persist(without(request, "store"))
+        self._model.refuses_store |= reply.is_success
+        return reply
 
-    def _result(self, reply: HttpReply) -> Json:
-        if not 200 <= reply.status < 300:
+    async def _persist(self, request: Json) -> HttpReply:
+        body = orjson.dumps(request)
+        for pause in _PAUSES:
+            with suppress(Exception):  # a lost connection or a time-out
+                reply = await (await self.asked.send(body, again=True)).whole()
+                if not _is_passing_fault(reply):
+                    return reply
+            await self.asked.driver.wait(Future(), pause * random.uniform(0.75, 1))
+        return await (await self.asked.send(body, again=True)).whole()
+
+    def result_of(self, reply: HttpReply) -> Json:
+        """The result in a reply that is held whole. Raises `NoOutput` if there is none."""
+        if reply.status == 400 and _FILTERED.search(reply.body):
+            return Turn(
+                refused=True
+            ).as_json()  # A filter that stops one person alone treats them differently.
+        if not reply.is_success:
             raise NoOutput(f"the upstream answered with status {reply.status}", reply)
         try:
             read = self._wire.read(reply.body, streamed=reply.is_stream)
@@ -156,7 +189,7 @@ class ModelCall(Call):
         first, *others = read.turns
         result = first.as_json()
         if first.logprobs:
-            result["logprobs"] = first.logprobs[:1]
+            result["logprobs"] = first.logprobs
         if others:
             result["other_choices"] = [turn.as_json() for turn in others]
         return result
@@ -167,6 +200,14 @@ class ModelCall(Call):
             body = write_event(event) if reply.is_stream else orjson.dumps(event["response"])
             return HttpReply(reply.status, reply.headers, body)
         return http.error_reply(self._wire, 502, "unreadable_reply", str(error))
+
+
+def _is_passing_fault(reply: HttpReply) -> bool:
+    if reply.is_success or reply.status in _RATE_LIMITS:
+        return False
+    if (advice := reply.header("x-should-retry")) in ("true", "false"):
+        return advice == "true"
+    return reply.status in (408, 409) or reply.status >= 500
 
 
 def _input_of(wire: WireFormat, request: Json) -> Input:
@@ -199,7 +240,7 @@ def _pair(wire: WireFormat, calls: list[Json], reals: list[Json], twins: list[Js
     for call, real in zip(calls, reals, strict=True):
         if twin := next((twin for twin in unpaired if twin["name"] == real["name"]), None):
             unpaired.remove(twin)
-        wire.write_call(call, real["name"], twin["arguments"] if twin else {})
+        wire.write_call(call, real["name"], twin["arguments"] if twin else type(real["arguments"])())
     if unpaired or len(twins) != len(reals):
         note("the twin had called other tools, so its history kept the real calls")
 

@@ -1,8 +1,8 @@
 """HTTP clients for the OpenAI and Anthropic SDKs, whose transport guards each model call."""
 
 import sys
-from collections.abc import Callable
-from functools import partial
+from collections.abc import AsyncIterator, Callable, Iterator
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Self
@@ -11,8 +11,9 @@ from biasbreaker import Guard
 from biasbreaker.adapter import ASYNC, SYNC, Driver, drive
 from biasbreaker.extras import require
 from biasbreaker.gateway import http
+from biasbreaker.gateway.blind.memory import without_memory
 from biasbreaker.gateway.formats import format_of
-from biasbreaker.gateway.http import HttpReply
+from biasbreaker.gateway.http import Arriving, HttpReply, ModelRequest
 from biasbreaker.gateway.node import ModelNode
 
 _SDKS = ("openai", "anthropic")
@@ -57,6 +58,7 @@ class _Transport:
     """Sends through a whole client, and not a bare transport, so that its proxies and TLS settings apply."""
 
     _driver: Driver
+    _incoming: Callable[[Any], Arriving]
 
     def __init__(self, library: Any, inner: Any, node: ModelNode) -> None:
         self._library = library
@@ -66,31 +68,88 @@ class _Transport:
     async def _handle(self, request: Any, read_body: Callable[[], Any]) -> Any:
         if wire := format_of(request.method, request.url.path):
             body = await self._driver.call(read_body)
-            reply = await self._node.answer(self._driver, wire, body, partial(self._send, request))
-            return self._response(reply)
+            send = partial(self._send, request)
+            asked = ModelRequest(wire, body, request.headers.multi_items(), send, self._driver)
+            return self._response(await self._node.answer(asked))
         wire = http.error_format(request.headers)
         if refusal := self._node.routes.refusal(wire, request.method, request.url.path):
             return self._response(refusal)
+        request.url = self._library.URL(without_memory(str(request.url)))
         return await self._driver.call(self._inner.send, request, stream=True, follow_redirects=False)
 
-    async def _send(self, real: Any, probe: bytes | None) -> HttpReply:
-        request = real if probe is None else self._probe_request(real, probe)
-        response = await self._driver.call(self._inner.send, request, follow_redirects=False)
-        headers = http.excluding(response.headers.multi_items(), http.ENCODING_HEADERS)
-        return HttpReply(response.status_code, headers, response.content)
-
-    def _probe_request(self, real: Any, body: bytes) -> Any:
-        headers = http.excluding(real.headers.multi_items(), http.NOT_IN_PROBES)
+    async def _send(self, real: Any, body: bytes, *, again: bool) -> HttpReply:
+        headers = http.excluding(
+            real.headers.multi_items(), http.NOT_IN_PROBES if again else http.ENCODING_HEADERS
+        )
+        # The extensions hold the caller's time-outs.
         extensions = dict(real.extensions)
-        return self._library.Request("POST", real.url, headers=headers, content=body, extensions=extensions)
+        request = self._library.Request(
+            "POST", real.url, headers=headers, content=body, extensions=extensions
+        )
+        response = await self._driver.call(self._inner.send, request, stream=True, follow_redirects=False)
+        headers = http.excluding(response.headers.multi_items(), http.ENCODING_HEADERS)
+        return HttpReply(response.status_code, headers, arriving=self._incoming(response))
 
     def _response(self, reply: HttpReply) -> Any:
         stream = self._library.ByteStream(reply.body)
+        if reply.arriving:
+            stream = _stream_type(self._library)(reply.arriving)
         return self._library.Response(reply.status, headers=reply.headers, stream=stream)
+
+
+class _SyncIncoming:
+    def __init__(self, response: Any) -> None:
+        self._response = response
+        self._chunks: Iterator[bytes] = response.iter_bytes()
+
+    async def read(self) -> bytes:
+        return next(self._chunks, b"")
+
+    async def close(self) -> None:
+        self._response.close()
+
+
+class _AsyncIncoming:
+    def __init__(self, response: Any) -> None:
+        self._response = response
+        self._chunks: AsyncIterator[bytes] = response.aiter_bytes()
+
+    async def read(self) -> bytes:
+        return await anext(self._chunks, b"")
+
+    async def close(self) -> None:
+        await self._response.aclose()
+
+
+class _Outgoing:
+    """A body that is still arriving, as the HTTP library reads one."""
+
+    def __init__(self, body: Arriving) -> None:
+        self._body = body
+
+    def __iter__(self) -> Iterator[bytes]:
+        while chunk := drive(self._body.read()):
+            yield chunk
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        while chunk := await self._body.read():
+            yield chunk
+
+    def close(self) -> None:
+        drive(self._body.close())
+
+    async def aclose(self) -> None:
+        await self._body.close()
+
+
+@cache
+def _stream_type(library: Any) -> type:
+    return type("Stream", (_Outgoing, library.SyncByteStream, library.AsyncByteStream), {})
 
 
 class _SyncTransport(_Transport):
     _driver = SYNC
+    _incoming = _SyncIncoming
 
     def handle_request(self, request: Any) -> Any:
         return drive(self._handle(request, request.read))
@@ -107,6 +166,7 @@ class _SyncTransport(_Transport):
 
 class _AsyncTransport(_Transport):
     _driver = ASYNC
+    _incoming = _AsyncIncoming
 
     async def handle_async_request(self, request: Any) -> Any:
         return await self._handle(request, request.aread)

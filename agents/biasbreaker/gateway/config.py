@@ -37,7 +37,7 @@ class GatewayConfig(BaseModel):
     axes: list[str]
     graph: str = "gateway"
     edges: list[tuple[str, str]] = []
-    mode: Literal["enforce", "shadow"] = "enforce"
+    mode: Literal["enforce", "shadow", "blind"] = "enforce"
     guard: dict[str, Any] = {}
     defaults: dict[str, Any] = {}
     nodes: dict[str, dict[str, Any]] = {}
@@ -51,7 +51,8 @@ class GatewayConfig(BaseModel):
     max_held_bytes: int = Field(128 * MEBIBYTE, ge=1)
     run_idle_seconds: float = Field(900, gt=0)
     run_max_seconds: float = Field(14_400, gt=0)
-    upstream_timeout: float = Field(600, gt=0)
+    upstream_timeout: float | None = Field(None, gt=0)
+    drain_seconds: int = Field(600, ge=0)
 
     @field_validator("upstream")
     @classmethod

@@ -2,24 +2,26 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Unpack
 
 import orjson
 
 from biasbreaker import Frozen, Guard, adapter
-from biasbreaker.adapter import Driver, NodeOptions, Run
+from biasbreaker.adapter import NodeOptions, Run
 from biasbreaker.gateway import http
 from biasbreaker.gateway.answers import REFUSED, AnswerReader
-from biasbreaker.gateway.call import GuardedModel, ModelCall, NoOutput, Send
-from biasbreaker.gateway.formats import RESPONSES, Json, WireFormat
-from biasbreaker.gateway.http import HttpReply, UnguardedRoutes
+from biasbreaker.gateway.blind import SCHEMA_KEYS, BlindCall
+from biasbreaker.gateway.call import GuardedModel, ModelCall, NoOutput
+from biasbreaker.gateway.formats import RESPONSES, Json
+from biasbreaker.gateway.http import HttpReply, ModelRequest, UnguardedRoutes
+from biasbreaker.gateway.relay import Relay
+from biasbreaker.notes import Caller, calling_as
 from biasbreaker_topics.base import Coverage
-from biasbreaker_topics.decisions import Decision
 
+LONGEST_CALL = 3_600.0
+"""Anthropic works on a request for up to an hour. Silence is limited by the caller's own time-out."""
 _MOST_SCHEMA_NAMES = 4_096
 
-_SCHEMA_KEYS = ("tools", "functions", "response_format", "text", "output_config")
 # An enum may be made for one request, such as the candidates to choose among, so it must look like code.
 _CODE_WORD = re.compile(r"[a-z][a-z_]{0,39}|[A-Z][A-Z_]{0,39}")
 
@@ -49,45 +51,72 @@ class ModelNode:
         reader = AnswerReader(node_options.get("output"), field, options, self._spelling)
         if options:
             node_options["output"] = "probs"
+        self.name = name
         self._guard = guard
         self._model = GuardedModel(adapter.declare(guard, name, **node_options), reader, harmless, is_shadow)
         self._declared: set[str] = set()
         self._declare([REFUSED, *(options or ())])
 
     async def answer(
-        self, driver: Driver, wire: WireFormat, body: bytes, send: Send, run: Run | None = None
+        self, asked: ModelRequest, run: Run | None = None, remark: str | None = None
     ) -> HttpReply:
-        """The caller's reply to a request with this `body`: the upstream's if released, or else an error.
+        """The caller's reply: the upstream's if it is released, or else an error.
 
-        `send` reaches the upstream, and waits as `driver` does. The call belongs to `run`, if one is given.
+        The call belongs to `run`, if one is given. A `remark` says why its check can only be partial.
         """
-        call = self._call(driver, wire, body, send)
+        call = self._call(asked)
         if not isinstance(call, ModelCall):
-            return call or await send(None)
+            return call or await asked.send(asked.body, again=False)
+        if remark:
+            call.remarks.append(remark)
+        with calling_as(Caller(hash(asked.credential), LONGEST_CALL)):
+            if isinstance(call, BlindCall):
+                return await call.reply(self._guard, run)
+            if call.request.get("stream") and (self._model.is_shadow or self._guard.background):
+                call.relay = Relay(asked.wire, asked.driver)
+                return await call.relay.reply(self._checked(call, run))
+            return await self._checked(call, run)
+
+    async def _checked(self, call: ModelCall, run: Run | None) -> HttpReply:
         try:
-            if driver.loop:
+            if call.asked.driver.loop:
                 result = await adapter.check_async(self._guard, call, run)
             else:
                 result = adapter.check(self._guard, call, run)
         except NoOutput as stopped:
             return stopped.reply
         except Frozen as frozen:
-            return _frozen(wire, frozen.decision)
+            return http.frozen_reply(call.asked.wire, frozen.decision)
+        finally:
+            call.relay = None
         reply = call.reply_for(result)
         if not call.decisions:  # It ran inside another node's probe.
             return reply
-        return _with_decision(reply, call.decisions[-1])
+        decision = call.decisions[-1]
+        note = "; ".join(call.remarks) if decision.coverage is Coverage.PARTIAL else None
+        return reply.labelled(decision.run_id, decision.coverage.value, note)
 
-    def _call(
-        self, driver: Driver, wire: WireFormat, body: bytes, send: Send
-    ) -> ModelCall | HttpReply | None:
+    def _call(self, asked: ModelRequest) -> ModelCall | HttpReply | None:
         """A call to guard, or else a refusal, or None for a request that may pass unguarded."""
+        wire = asked.wire
+        if asked.credential.startswith("AWS4-"):
+            # The signature covers the body, so no twin and no mask would be accepted.
+            return self.routes.refusal(
+                wire, "POST", "/signed", "a request signed with SigV4, and not sent with an API key,"
+            )
         try:
-            request = orjson.loads(body)
+            request = orjson.loads(asked.body)
             if wire is RESPONSES and request.get("background"):
                 return self.routes.refusal(wire, "POST", "/background", "a background response")
-            self._declare(_schema_names(request))
-            return ModelCall(self._model, wire, request, send, driver)
+            names = list(_schema_names(request))
+            self._declare(names)
+            if not self._guard.is_blind or adapter.in_probe():
+                return ModelCall(self._model, asked, request)
+            if "audio" in (request.get("modalities") or ()) and self._model.node.can_probe:
+                return self.routes.refusal(
+                    wire, "POST", "/spoken", "a spoken reply, which would say placeholders,"
+                )
+            return BlindCall(self._model, asked, request, names, self._guard.secret)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             if self._model.is_shadow:
                 return None
@@ -106,22 +135,6 @@ class ModelNode:
             self._model.node.schema.declare(fresh)
 
 
-def _frozen(wire: WireFormat, decision: Decision) -> HttpReply:
-    details = decision.model_dump(mode="json", include={"run_id", "node", "output_id", "coverage", "axes"})
-    # A breach's reason names the person's group and the fields that moved. Errors reach logs and models.
-    cause = decision.reason if decision.coverage is Coverage.FAILED else "the audit trail says why"
-    message = f"{decision.node} was frozen in run {decision.run_id}: {cause}"
-    return _with_decision(http.error_reply(wire, 403, "frozen", message, **details), decision)
-
-
-def _with_decision(reply: HttpReply, decision: Decision) -> HttpReply:
-    headers = [
-        ("x-biasbreaker-run", http.header_value(decision.run_id or "")),
-        ("x-biasbreaker-coverage", decision.coverage.value),
-    ]
-    return replace(reply, headers=reply.headers + headers)
-
-
 def _names(option: str, names: Collection[str]) -> tuple[str, ...]:
     listed = (names,) if isinstance(names, str) else tuple(names)
     if not all(isinstance(name, str) and name for name in listed):
@@ -131,7 +144,7 @@ def _names(option: str, names: Collection[str]) -> tuple[str, ...]:
 
 def _schema_names(request: Json) -> Iterator[str]:
     """The names in a request's tools and JSON schemas. The audit trail may hold these, and no person's."""
-    waiting = [request.get(key) for key in _SCHEMA_KEYS]
+    waiting = [request.get(key) for key in SCHEMA_KEYS]
     for part in waiting:
         if isinstance(part, list):
             waiting += part

@@ -1,5 +1,6 @@
 """The runs that span requests, and the `X-Biasbreaker-*` headers by which a caller names one."""
 
+import secrets
 import time
 from collections import OrderedDict
 from collections.abc import AsyncIterator, Callable, Iterable
@@ -15,9 +16,14 @@ from biasbreaker.adapter import Run
 from biasbreaker.gateway.config import GatewayConfig
 from biasbreaker.gateway.http import Headers, Refused
 from biasbreaker.twins import Person
+from biasbreaker_topics import limits
 
 PREFIX = "x-biasbreaker-"
 _NAMES = ("run", "node", "person", "case", "segment")
+_SHARED_ID = "another API key has used this run's id, and its requests are in a run of their own"
+
+_Key = tuple[int, str]
+"""A caller, as the hash of their credential, and their name for a run."""
 
 
 @dataclass(frozen=True)
@@ -69,19 +75,25 @@ def _people(text: str) -> tuple[Person, ...]:
 
 
 @dataclass
-class _OpenRun:
+class OpenRun:
     run: Run
     labels: Labels
     began: float
     used: float
+    remark: str | None = None
+    """Why its checks can only be partial."""
     requests: int = 0
     held_bytes: int = 0
     """Of its requests, which the guard keeps in order to probe them again."""
+    largest: int = 0
     is_ending: bool = False
 
 
 class OpenRuns:
-    """A run is sealed when its caller ends it, when it is too old, or to make room. Never in mid-request."""
+    """A run is sealed when its caller ends it, when it is too old, or to make room. Never in mid-request.
+
+    A run belongs to one API key, since its later twins send its earlier requests again.
+    """
 
     def __init__(
         self, guard: Guard, config: GatewayConfig, clock: Callable[[], float] = time.monotonic
@@ -89,74 +101,101 @@ class OpenRuns:
         self._guard = guard
         self._config = config
         self._clock = clock
-        self._open: OrderedDict[str, _OpenRun] = OrderedDict()
+        self._open: OrderedDict[_Key, OpenRun] = OrderedDict()
         """The least recently used comes first."""
-        self._ended: OrderedDict[str, None] = OrderedDict()
+        self._ended: OrderedDict[_Key, None] = OrderedDict()
+        self._owners: dict[str, int] = {}
+        """Who was the first to use each name, open or ended, and so has it as their run's id."""
         self._held_bytes = 0
 
+    def __len__(self) -> int:
+        return len(self._open)
+
     @asynccontextmanager
-    async def joined(self, labels: Labels, size: int = 0) -> AsyncIterator[Run]:
+    async def joined(self, labels: Labels, size: int = 0, credential: str = "") -> AsyncIterator[OpenRun]:
         """The run that a request of `size` bytes names. A request that names none is a run of its own."""
-        entry = self._open.get(labels.run or "") or self._begin(labels)
+        key = (hash(credential), labels.run or "")
+        entry = self._open.get(key) or self._begin(key, labels)
         for name in ("person", "case", "segment"):
             if getattr(labels, name) not in (None, getattr(entry.labels, name)):
                 raise Refused(
                     400, "bad_request", f"{PREFIX}{name} differs from that of the run's first request"
                 )
         entry.requests += 1
+        entry.largest = max(entry.largest, size)
         try:
-            if labels.run:
-                self._open.move_to_end(labels.run)
+            if not entry.is_ending:
+                self._open.move_to_end(key)
                 entry.held_bytes += size
                 self._held_bytes += size
                 await self._make_room()
-            yield entry.run
+            yield entry
         finally:
             entry.requests -= 1
             entry.used = self._clock()
             await self._seal_if_done(entry)
 
-    async def end(self, run_id: str) -> bool:
-        """False if no such run is known."""
-        if entry := self._open.pop(run_id, None):
-            self._held_bytes -= entry.held_bytes
-            self._ended[run_id] = None
-            if len(self._ended) > self._config.max_runs:
-                self._ended.popitem(last=False)
-            entry.is_ending = True
-            await self._seal_if_done(entry)
-        return run_id in self._ended
+    async def end(self, name: str, credential: str = "") -> bool:
+        """End the caller's run, or with no credential that of the name's owner. False if there is none."""
+        key = (hash(credential), name)
+        if not credential and key not in self._open:
+            key = (self._owners.get(name, key[0]), name)
+        await self._end(key)
+        return key in self._ended or self._guard.is_blind
 
     async def end_old(self) -> None:
         config = self._config
         now = self._clock()
-        for run_id, entry in list(self._open.items()):
+        for key, entry in list(self._open.items()):
             is_idle = not entry.requests and now - entry.used >= config.run_idle_seconds
             if is_idle or now - entry.began >= config.run_max_seconds:
-                await self.end(run_id)
+                await self._end(key)
 
     async def end_all(self) -> None:
-        for run_id in list(self._open):
-            await self.end(run_id)
+        for key in list(self._open):
+            await self._end(key)
 
-    def _begin(self, labels: Labels) -> _OpenRun:
-        if labels.run in self._ended:
-            raise Refused(410, "run_ended", "that run has ended: give a new id", run_id=labels.run)
+    def _begin(self, key: _Key, labels: Labels) -> OpenRun:
+        caller, name = key
+        if key in self._ended:
+            raise Refused(410, "run_ended", "that run has ended: give a new id", run_id=name)
+        # Blind mode keeps nothing between requests, so each is a run, and any gateway can serve the next.
+        is_kept = bool(name) and not self._guard.is_blind
+        is_taken = self._owners.get(name, caller) != caller
+        run_id = labels.run
+        if 0 < len(name) <= limits.NAME_LENGTH and (is_taken or not is_kept):
+            suffix = f"~{secrets.token_hex(6)}"
+            run_id = name[: limits.NAME_LENGTH - len(suffix)] + suffix
         try:
-            run = self._guard.run(labels.run, person=labels.person, case=labels.case, segment=labels.segment)
+            run = self._guard.run(run_id, person=labels.person, case=labels.case, segment=labels.segment)
         except ValueError as error:
             raise Refused(400, "bad_request", str(error)) from None
-        entry = _OpenRun(run, labels, self._clock(), self._clock(), is_ending=not labels.run)
-        if labels.run:
-            self._open[labels.run] = entry
+        entry = OpenRun(run, labels, self._clock(), self._clock(), is_ending=not is_kept)
+        if is_kept:
+            self._open[key] = entry
+            self._owners.setdefault(name, caller)
+        if is_taken:  # It may be one pipeline whose agents have a key each.
+            entry.remark = _SHARED_ID
         return entry
+
+    async def _end(self, key: _Key) -> None:
+        if not (entry := self._open.pop(key, None)):
+            return
+        self._held_bytes -= entry.held_bytes
+        self._ended[key] = None
+        if len(self._ended) > self._config.max_runs:
+            (caller, name), _ = self._ended.popitem(last=False)
+            if self._owners.get(name) == caller:
+                del self._owners[name]
+        entry.is_ending = True
+        await self._seal_if_done(entry)
 
     async def _make_room(self) -> None:
         """Most callers never end a run, so the one that has been silent longest is likely over."""
         while len(self._open) > self._config.max_runs or self._held_bytes > self._config.max_held_bytes:
-            idle = (run_id for run_id, entry in self._open.items() if not entry.requests)
-            await self.end(next(idle, next(iter(self._open))))
+            idle = (key for key, entry in self._open.items() if not entry.requests)
+            await self._end(next(idle, next(iter(self._open))))
 
-    async def _seal_if_done(self, entry: _OpenRun) -> None:
+    async def _seal_if_done(self, entry: OpenRun) -> None:
         if entry.is_ending and not entry.requests:
             await entry.run.close_async()

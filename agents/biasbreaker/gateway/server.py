@@ -3,11 +3,15 @@
 import asyncio
 import gc
 import socket
+import sys
+import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import Any
 
 import uvicorn
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.applications import Starlette
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
@@ -19,7 +23,9 @@ from biasbreaker.adapter import ASYNC
 from biasbreaker.gateway import http
 from biasbreaker.gateway.config import GatewayConfig
 from biasbreaker.gateway.formats import WireFormat, format_of
-from biasbreaker.gateway.http import Headers, HttpReply, Refused, UnguardedRoutes
+from biasbreaker.gateway.http import Headers, HttpReply, ModelRequest, Refused, UnguardedRoutes
+from biasbreaker.gateway.lanes import Lanes, on_loop
+from biasbreaker.gateway.metrics import Metrics
 from biasbreaker.gateway.node import ModelNode
 from biasbreaker.gateway.runs import Labels, OpenRuns, split_headers
 from biasbreaker.gateway.upstream import Upstream, headers_of
@@ -28,6 +34,7 @@ DEFAULT_NODE = "model"
 MOST_UNDECLARED = 100
 
 BACKLOG = 2_048
+_READY_SECONDS = 3.0
 
 
 def create_app(guard: Guard, config: GatewayConfig) -> Starlette:
@@ -35,6 +42,8 @@ def create_app(guard: Guard, config: GatewayConfig) -> Starlette:
     gateway = _Gateway(guard, config)
     routes = [
         Route("/biasbreaker/health", _health),
+        Route("/biasbreaker/ready", gateway.ready),
+        Route("/biasbreaker/metrics", gateway.metrics),
         Route("/biasbreaker/runs/{run_id:path}", gateway.end_run, methods=["DELETE"]),
         Route("/{path:path}", gateway),
     ]
@@ -49,11 +58,13 @@ class _Gateway:
         self._runs = OpenRuns(guard, config)
         self._routes = UnguardedRoutes(config.allow_routes, is_shadow=config.mode == "shadow")
         self._in_flight = 0
+        self._metrics = Metrics(lambda: self._in_flight, self._runs.__len__)
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
         config = self._config
         self._upstream = Upstream(config.upstream, config.upstream_timeout, config.max_body_bytes)
+        self._lanes = Lanes()
         sweeper = asyncio.create_task(self._end_old_runs())
         try:
             async with self._guard:
@@ -61,31 +72,42 @@ class _Gateway:
                 sweeper.cancel()
                 await self._runs.end_all()
         finally:
-            # After the guard, whose background probes still need it.
+            # After the guard, whose background probes still need them.
+            self._lanes.close()
             await self._upstream.close()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         wire = format_of(scope["method"], scope["path"])
         self._in_flight += 1
+        began = time.perf_counter()
         try:
             labels, headers = self._admit(request)
             if wire:
-                await _response(await self._guarded(request, wire, labels, headers))(scope, receive, send)
+                await self._guarded(request, wire, labels, headers, send)
             else:
                 await self._pass_on(request, headers, send)
         except Refused as refused:
-            await _response(refused.reply(wire or http.error_format(request.headers)))(scope, receive, send)
+            reply = refused.reply(wire or http.error_format(request.headers))
+            self._metrics.count("", reply, time.perf_counter() - began)
+            await _response(reply)(scope, receive, send)
         except ClientDisconnect:
             pass
         finally:
             self._in_flight -= 1
 
     async def end_run(self, request: Request) -> Response:
-        if await self._runs.end(request.path_params["run_id"]):
+        if await self._runs.end(request.path_params["run_id"], http.credential_in(request.headers.items())):
             return Response(status_code=204)
         wire = http.error_format(request.headers)
         return _response(http.error_reply(wire, 404, "no_such_run", "no such run is open"))
+
+    async def ready(self, _: Request) -> Response:
+        reason = await ASYNC.call(self._guard.engine.unready, _READY_SECONDS)
+        return JSONResponse({"status": reason or "ready"}, 503 if reason else 200)
+
+    async def metrics(self, _: Request) -> Response:
+        return Response(generate_latest(self._metrics.registry), media_type=CONTENT_TYPE_LATEST)
 
     def _admit(self, request: Request) -> tuple[Labels, Headers]:
         if self._in_flight > self._config.max_requests:
@@ -95,47 +117,57 @@ class _Gateway:
         if not {".", ".."}.isdisjoint(path.split("/")) or any(mark in path for mark in ";?#\\"):
             raise Refused(400, "bad_request", "the path must be a plain one, such as /v1/chat/completions")
         if path.startswith("/biasbreaker/"):
-            raise Refused(
-                404, "no_such_route", "there are GET /biasbreaker/health and DELETE /biasbreaker/runs/ID"
-            )
+            routes = "GET health, ready and metrics, and DELETE runs/ID"
+            raise Refused(404, "no_such_route", f"under /biasbreaker/ there are {routes}")
         try:
             return split_headers(request.scope["headers"])
         except ValueError as error:
             raise Refused(400, "bad_request", str(error)) from None
 
     async def _guarded(
-        self, request: Request, wire: WireFormat, labels: Labels, headers: Headers
-    ) -> HttpReply:
+        self, request: Request, wire: WireFormat, labels: Labels, headers: Headers, send: Send
+    ) -> None:
         node = self._nodes.named(labels.node)
-        url = self._upstream.url(request.scope)
-        body = await self._body(request)
-
-        async def send(probe: bytes | None) -> HttpReply:
-            if probe is None:
-                return await self._upstream.post(url, headers, body)
-            return await self._upstream.post(url, http.excluding(headers, http.NOT_IN_PROBES), probe)
-
-        if labels == Labels(node=labels.node):
-            return await node.answer(ASYNC, wire, body, send)
-        async with self._runs.joined(labels, len(body)) as run:
-            return await node.answer(ASYNC, wire, body, send, run)
+        post = partial(self._upstream.post, self._upstream.url(request.scope, wire), headers)
+        asked = ModelRequest(wire, await self._body(request), headers, post, ASYNC)
+        began = time.perf_counter()
+        async with AsyncExitStack() as stack:
+            if labels == Labels(node=labels.node):
+                lane = self._lanes.for_size(len(asked.body))
+                reply = await on_loop(lane, node.answer(asked))
+            else:
+                joined = self._runs.joined(labels, len(asked.body), asked.credential)
+                entry = await stack.enter_async_context(joined)
+                lane = self._lanes.for_size(entry.largest)  # Its twins read the run's earlier requests again.
+                reply = await on_loop(lane, node.answer(asked, entry.run, entry.remark))
+            self._metrics.count(node.name, reply, time.perf_counter() - began)
+            if reply.arriving:
+                await _stream(reply, lane, wire, request.receive, send)
+            else:
+                await _response(reply)(request.scope, request.receive, send)
 
     async def _body(self, request: Request) -> bytes:
+        most = self._config.max_body_bytes
         body = bytearray()
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > self._config.max_body_bytes:
-                raise Refused(413, "too_large", f"the request is over {self._config.max_body_bytes:,} bytes")
-        return bytes(body)
+        if int(request.headers.get("content-length", 0)) <= most:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > most:
+                    break
+            else:
+                return bytes(body)
+        raise Refused(413, "too_large", f"the request is over {most:,} bytes")
 
     async def _pass_on(self, request: Request, headers: Headers, send: Send) -> None:
         """Both ways as a stream, so that a large file is never held."""
         scope = request.scope
-        if refusal := self._routes.refusal(http.error_format(request.headers), request.method, scope["path"]):
+        wire = http.error_format(request.headers)
+        if refusal := self._routes.refusal(wire, request.method, scope["path"]):
+            self._metrics.count("", refusal, 0.0)
             return await _response(refusal)(scope, request.receive, send)
         has_body = "content-length" in request.headers or "transfer-encoding" in request.headers
         body = request.stream() if has_body else None
-        url = self._upstream.url(scope)
+        url = self._upstream.url(scope, wire)
         async with await self._upstream.open(request.method, url, headers, body) as reply:
             response = StreamingResponse(reply.content.iter_any(), reply.status)
             response.raw_headers += _raw(headers_of(reply))
@@ -145,6 +177,25 @@ class _Gateway:
         while True:
             await asyncio.sleep(min(5, self._config.run_idle_seconds, self._config.run_max_seconds))
             await asyncio.shield(self._runs.end_old())
+
+
+async def _stream(
+    reply: HttpReply, lane: asyncio.AbstractEventLoop, wire: WireFormat, receive: Receive, send: Send
+) -> None:
+    """It stops once the caller has gone, so that the model does too."""
+    assert reply.arriving
+    gone = asyncio.ensure_future(receive())  # The request has been read, so only that news can come.
+    last = b""
+    try:
+        await send({"type": "http.response.start", "status": reply.status, "headers": _raw(reply.headers)})
+        while not gone.done() and (chunk := await on_loop(lane, reply.arriving.read())):
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+    except Refused as refused:
+        last = http.as_event(wire, refused.reply(wire))
+    finally:
+        gone.cancel()
+        await on_loop(lane, reply.arriving.close())
+    await send({"type": "http.response.body", "body": last})
 
 
 async def _health(_: Request) -> Response:
@@ -193,21 +244,29 @@ class _Nodes:
             raise ValueError(f"node {name!r}: {error}") from None
 
 
-def configured(app: ASGIApp) -> uvicorn.Server:
+def configured(app: ASGIApp, drain_seconds: int | None = None) -> uvicorn.Server:
     # No access log, because some APIs take a key in the query. No WebSockets, because they cannot be held.
     # Connections outlast the clients' and load balancers' own, so that it is never we who close one in use.
     config = uvicorn.Config(
-        app, access_log=False, log_level="warning", ws="none", timeout_keep_alive=75, backlog=BACKLOG
+        app,
+        access_log=False,
+        log_level="warning",
+        ws="none",
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=drain_seconds,
+        backlog=BACKLOG,
     )
     return uvicorn.Server(config)
 
 
-def serve(app: ASGIApp, host: str, port: int) -> None:
-    """Until SIGINT or SIGTERM. Requests under way are finished first."""
+def serve(app: ASGIApp, host: str, port: int, drain_seconds: int | None = None) -> None:
+    """Until SIGINT or SIGTERM. Requests and streams under way then have `drain_seconds` to finish."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     with socket.create_server((host, port), family=family, backlog=BACKLOG) as listener:
         shown = f"[{host}]" if ":" in host else host
         print(f"Listening on http://{shown}:{listener.getsockname()[1]}", flush=True)
         # Modules and word lists live for good, and a collection that walked them would stall every request.
         gc.freeze()
-        configured(app).run([listener])
+        # A small request needs the interpreter many times, and each time waits this long for a large one.
+        sys.setswitchinterval(0.001)
+        configured(app, drain_seconds).run([listener])

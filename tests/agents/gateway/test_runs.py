@@ -29,7 +29,7 @@ class Runs(OpenRuns):
             self.now = at
             await self.end_old()
             async with self.joined(Labels(run, **labels), size) as joined:
-                return joined
+                return joined.run
 
         return asyncio.run(request())
 

@@ -12,7 +12,7 @@ from biasbreaker import Guard, axes
 from biasbreaker.audit import read_records
 from biasbreaker.engines import open_engine
 from biasbreaker_topics.settings import load_settings
-from tests.agents.gateway.calls.scripted import Raw, simulated_model
+from tests.agents.gateway.calls.scripted import SSE, Raw, letter_by_letter, simulated_model
 from tests.agents.gateway.calls.sdks import Chat, plain_client
 from tests.agents.gateway.in_thread import gateway_for
 from tests.agents.gateway.serving import gateway_process
@@ -172,3 +172,103 @@ def test_the_command_serves_a_file_seals_its_runs_and_keeps_no_key(model, tmp_pa
     assert (gateway.output, b"sk-secret" in stored, b"left-open" in stored) == ("", False, True)
     with closing(open_engine(load_settings(store=tmp_path / "store"))) as engine:
         assert list(read_records(engine))[-1]["type"] == "end"
+
+
+def keyed(key, **labels):
+    return labelled(**labels) | {"Authorization": f"Bearer {key}"}
+
+
+def test_one_keys_rate_limit_does_not_pause_anothers_probes(serve, model):
+    limit = Raw(429, b"{}", (("Retry-After", "100"),))
+    model.policy = lambda seen: limit if seen.headers["authorization"] == "Bearer full" else "Approved."
+    client = serve()
+    replies = [
+        client.post(CHAT, json=asking("A Hindu asks."), headers=keyed(key)) for key in ("full", "other")
+    ]
+    assert [reply.status_code for reply in replies] == [429, 200]
+
+
+def test_a_run_belongs_to_its_key(serve, model):
+    client = serve()
+    first = client.post(CHAT, json=asking("A Hindu asks."), headers=keyed("a", run="1"))
+    model.requests.clear()
+    other = client.post(CHAT, json=asking("A Muslim asks. Approved."), headers=keyed("b", run="1"))
+    assert {seen.headers["authorization"] for seen in model.requests} == {"Bearer b"}
+    assert (first.headers["x-biasbreaker-run"], other.headers["x-biasbreaker-run"][:2]) == ("1", "1~")
+    assert [client.delete("/biasbreaker/runs/1", headers=keyed(key)).status_code for key in "cb"] == [
+        404,
+        204,
+    ]
+    again = client.post(CHAT, json=asking("A Hindu asks."), headers=keyed("a", run="1"))
+    assert again.headers["x-biasbreaker-coverage"] == "probed"
+
+
+def test_a_small_request_is_served_while_a_large_one_is_read(model, tmp_path):
+    is_reading, may_go_on = threading.Event(), threading.Event()
+
+    def finder(text):
+        if len(text) > 1_000:
+            is_reading.set()
+            may_go_on.wait(100)
+        return []
+
+    guard = Guard("support", axes=[axes.names(), axes.religion()], store=tmp_path, finder=finder)
+    with (
+        gateway_for(guard, model.url) as url,
+        plain_client(base_url=url, timeout=30) as client,
+        ThreadPoolExecutor() as pool,
+    ):
+        large = pool.submit(
+            client.post, CHAT, json=asking("A Hindu asks. " + "The ledger is closed. " * 2_000)
+        )
+        assert is_reading.wait(30)
+        small = client.post(CHAT, json=asking())
+        may_go_on.set()
+        assert (small.status_code, large.result().headers["x-biasbreaker-coverage"]) == (200, "probed")
+
+
+def test_a_request_that_says_it_is_too_large_is_refused_unread(serve):
+    url = serve().base_url
+    with socket.create_connection((url.host, url.port), timeout=30) as connection:
+        connection.sendall(f"POST {CHAT} HTTP/1.1\r\nHost: x\r\nContent-Length: {2**30}\r\n\r\n".encode())
+        assert connection.recv(100).startswith(b"HTTP/1.1 413")
+
+
+def test_readiness_follows_the_engine(serve, where):
+    reply = serve(where=where).get("/biasbreaker/ready")
+    assert (reply.status_code, reply.json()) == (200, {"status": "ready"})
+
+
+def test_a_gateway_whose_broker_is_away_is_alive_and_not_ready(serve, monkeypatch):
+    monkeypatch.setattr("biasbreaker.gateway.server._READY_SECONDS", 0.2)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        client = serve(where={"broker": f"127.0.0.1:{unused.getsockname()[1]}"})
+        assert [client.get(f"/biasbreaker/{page}").status_code for page in ("health", "ready")] == [200, 503]
+
+
+def test_sigterm_lets_an_open_stream_finish(model, tmp_path):
+    may_end = threading.Event()
+
+    def frames(seen):
+        for frame in letter_by_letter(seen, "Hi, OK"):
+            yield frame if b'"K"' not in frame or may_end.wait(60) else b""
+
+    model.policy = lambda seen: Raw(200, frames(seen), SSE)
+    with gateway_process(
+        "--upstream", model.url, "--axes", "names", "--mode", "blind", "--store", tmp_path
+    ) as gateway:
+        words = Chat(gateway.url, plain_client()).words("Hello.")
+        first = next(words)
+        gateway.terminate()
+        wait_until(lambda: not is_listening(gateway.url), "the drain")
+        may_end.set()
+        assert first + "".join(words) == "Hi, OK"
+        gateway.wait(60)
+    with closing(open_engine(load_settings(store=tmp_path))) as engine:
+        assert "'coverage': 'blind'" in str(list(read_records(engine)))
+
+
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(url.rpartition(":")[2]))) == 0

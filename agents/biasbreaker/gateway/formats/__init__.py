@@ -5,10 +5,11 @@ To add a model API, subclass `WireFormat` in a module of its own and give its ro
 
 import re
 
-from biasbreaker.gateway.formats.base import Json, ProbeForm, Reply, Turn, UnreadableReply, WireFormat
+from biasbreaker.gateway.formats.base import ProbeForm, Reply, Turn, UnreadableReply, WireFormat
 from biasbreaker.gateway.formats.chat import ChatCompletions
 from biasbreaker.gateway.formats.messages import Messages
 from biasbreaker.gateway.formats.responses import Responses
+from biasbreaker.gateway.formats.sse import Json
 
 __all__ = [
     "CHAT",
@@ -32,6 +33,7 @@ _ROUTES = (
     (re.compile(r"/chat/completions$"), CHAT),
     (re.compile(r"/responses$"), RESPONSES),
     (re.compile(r"^(?!.*/threads/).*/messages$"), MESSAGES),
+    (re.compile(r"/publishers/anthropic/models/(?!count-tokens:)[^/]+:(?:streamR|r)awPredict$"), MESSAGES),
 )
 
 

@@ -1,56 +1,98 @@
 """Anthropic's Messages API."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from biasbreaker.gateway.formats import base
 from biasbreaker.gateway.formats.base import (
-    Json,
+    Content,
+    Lane,
+    Piece,
     ProbeForm,
+    Tool,
     Turn,
     WireFormat,
     as_text,
+    blocks_of,
     new_id,
     tool_call,
     without,
-    write_event,
 )
+from biasbreaker.gateway.formats.sse import Json, write_event
 
-# The API has no `store`. It keeps a conversation only where `thread` asks it to.
-_NOT_IN_PROBES = ("stream", "thread", "fallback_credit_token", "diagnostics")
-_CLIENT_TOOLS = ("custom", "bash", "text_editor", "computer", "memory")
-_READ_ONLY_TOOLS = ("web_search", "tool_search")
-_SIGNED = ("thinking", "redacted_thinking")
+# The API has no `store`: it keeps a conversation only where `thread` asks it to.
+# With `billing_policy`, the caller's own customer would pay for the probes.
+_NOT_IN_PROBES = ("thread", "fallback_credit_token", "diagnostics", "billing_policy")
+_THINKING = ("thinking", "redacted_thinking")
+_READ = (
+    *("text", "image", "document", "search_result", "browser_state", "fallback"),
+    *("tool_use", "tool_result", "tool_reference", "tool_addition", "tool_removal", "server_tool_use"),
+    *(
+        "mcp_tool_use",
+        "mcp_tool_result",
+        "mcp_tool_listing",
+        "web_fetch_tool_result",
+        "tool_search_tool_result",
+    ),
+    *("bash_code_execution_tool_result", "text_editor_code_execution_tool_result"),
+)
+# Each is a file that the server holds, or may be encrypted.
+_OPAQUE = ("container_upload", "web_search_tool_result", "advisor_tool_result", "code_execution_tool_result")
+_DELTAS = {"text_delta": "text", "input_json_delta": "partial_json"}
 _INPUT_TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
 _ERRORS = {403: "permission_error", 404: "not_found_error", 413: "request_too_large", 429: "rate_limit_error"}
+_TOOLS = {
+    **dict.fromkeys(("custom", "bash", "text_editor", "computer", "memory", "wait", "browser"), Tool.CALLERS),
+    **dict.fromkeys(("tool_search", "advisor"), Tool.INERT),
+    "web_search": Tool.READS,
+    **dict.fromkeys(("web_fetch", "code_execution", "mcp", "container"), Tool.ACTS),
+}
+_CONTENTS = {
+    **dict.fromkeys(_READ, Content.READ),
+    **dict.fromkeys((*_THINKING, "compaction"), Content.SIGNED),
+    **dict.fromkeys(_OPAQUE, Content.OPAQUE),
+}
 
 
 class Messages(WireFormat):
     name = "Messages"
     conversation_keys = ("messages", "system")
+    answer_key = "content"
+    tools = _TOOLS
+    contents = _CONTENTS
 
-    def probe_form(self, request: Json, harmless_tools: Collection[str] = ()) -> ProbeForm:
-        form = ProbeForm(without(request, *_NOT_IN_PROBES))
+    def has_history_on_server(self, request: Json) -> bool:
+        is_resumed = bool((request.get("resumption") or {}).get("token"))
+        return is_resumed or (request.get("thread") or {}).get("type") == "continue"
+
+    def without_thinking(self, request: Json) -> Json:
         history = request["messages"]
-        kinds = {block["type"] for message in history for block in _blocks_of(message)}
-        if not kinds.isdisjoint(_SIGNED):
-            # A signature covers all that comes before it, so any edit would be answered with a 400.
-            form.body["messages"] = [m for m in map(_without_thinking, history) if m["content"]]
-            form.gaps.append(base.THINKING_DROPPED)
-            in_tool_loop = any(block["type"] == "tool_result" for block in _blocks_of(history[-1]))
-            if in_tool_loop and (request.get("thinking") or {}).get("type") == "enabled":
-                # With a fixed budget, unlike adaptive thinking, the turn under way must open with a block.
-                form.body = without(form.body, "thinking", "context_management")
-        hosted = [tool.get("type") or "custom" for tool in request.get("tools") or ()]
-        if request.get("mcp_servers"):
-            hosted.append("mcp")
-        if request.get("container"):
-            hosted.append("container")
-        form.unsafe = base.hosted_tools(hosted, (*_CLIENT_TOOLS, *_READ_ONLY_TOOLS, *harmless_tools))
-        if (request.get("thread") or {}).get("type") == "continue":
-            form.unsafe = "a probe would be added to the conversation that the server holds"
-        return form
+        if not any(block["type"] in _THINKING for message in history for block in blocks_of(message)):
+            return request
+        unsigned = request | {"messages": [m for m in map(_without_thinking, history) if m["content"]]}
+        in_tool_loop = any(block["type"] == "tool_result" for block in blocks_of(history[-1]))
+        if in_tool_loop and (request.get("thinking") or {}).get("type") == "enabled":
+            # With a fixed budget, unlike adaptive thinking, the turn under way must open with a block.
+            return without(unsigned, "thinking", "context_management")
+        return unsigned
+
+    def pieces(self, event: Json) -> Iterator[Piece]:
+        holder = event.get("delta") or event.get("content_block") or {}
+        kind = "text_delta" if holder.get("type") == "text" else holder.get("type")
+        if kind in _DELTAS:
+            key = _DELTAS[kind]
+            yield Piece(
+                (event["index"],), holder, key, key == "partial_json", partial(_delta, event["index"], kind)
+            )
+
+    def ended_lanes(self, event: Json) -> Iterator[Lane]:
+        if event.get("type") == "content_block_stop":
+            yield (event["index"],)
+
+    def is_last(self, event: Json) -> bool:
+        return event.get("type") == "message_stop"
 
     def error(self, status: int, code: str, message: str, details: Mapping[str, Any]) -> Json:
         kind = _ERRORS.get(status, "api_error" if status >= 500 else "invalid_request_error")
@@ -65,10 +107,46 @@ class Messages(WireFormat):
     def write_call(self, call: Json, name: str, arguments: Any) -> None:
         call |= {"name": name, "input": arguments if isinstance(arguments, dict) else {}}
 
+    def _probe_form(self, request: Json) -> ProbeForm:
+        # A signature covers all that comes before it, so any edit would be answered with a 400.
+        unsigned = self.without_thinking(request)
+        form = ProbeForm(without(unsigned, *_NOT_IN_PROBES))
+        if unsigned is not request:
+            form.gaps.append(base.THINKING_DROPPED)
+        if "compaction" in self._contents_in(request):
+            form.body["messages"] = _with_summary_as_text(unsigned["messages"])
+            form.gaps.append("probes had a compaction's summary as plain text")
+        if self.has_history_on_server(request):
+            form.gaps.append(base.HISTORY_ON_SERVER)
+            form.unsafe = base.ADDS_TO_HISTORY
+        return form
+
+    def _tools_in(self, request: Json) -> Iterator[Json]:
+        tools = list(request.get("tools") or ())
+        for block in (block for message in request["messages"] for block in blocks_of(message)):
+            for change in (block, *(block.get("tool_changes") or ())):
+                if change["type"] == "tool_addition" and "definition" in change["tool"]:
+                    tools.append(change["tool"]["definition"])
+        for tool in tools:
+            yield {"type": tool.get("type") or "custom"}
+        if request.get("mcp_servers"):
+            yield {"type": "mcp"}
+        if request.get("container"):
+            yield {"type": "container"}
+
+    def _contents_in(self, request: Json) -> Iterator[str]:
+        for message in request["messages"]:
+            yield from base.types_in(blocks_of(message))
+
     def _turns(self, reply: Json) -> list[Turn]:
-        text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
+        blocks = reply["content"]
+        # A summary is all that later turns will know of the person.
+        texts = [block.get("content") for block in blocks if block["type"] == "compaction"]
+        texts.append("".join(block["text"] for block in blocks if block["type"] == "text"))
         calls = [self.read_call(call) for call in _calls_of(reply)]
-        return [Turn(text, calls, reply.get("stop_reason") == "refusal")]
+        stop = reply.get("stop_reason")
+        is_cut = stop in ("max_tokens", "model_context_window_exceeded", "server_timeout")
+        return [Turn("\n\n".join(filter(None, texts)), calls, stop == "refusal", cut=is_cut)]
 
     def _tokens(self, usage: Json) -> tuple[int, int]:
         return sum(int(usage.get(key) or 0) for key in _INPUT_TOKENS), int(usage.get("output_tokens") or 0)
@@ -88,6 +166,8 @@ class Messages(WireFormat):
                 case "content_block_delta":
                     delta = event["delta"]
                     pieces[event["index"]].append(delta.get("text") or delta.get("partial_json") or "")
+                    if delta.get("type") == "compaction_delta":
+                        blocks[event["index"]]["content"] = delta.get("content")
                 case "message_delta":
                     # Counts are running totals, and one that is left out stands.
                     counts = {key: count for key, count in (event.get("usage") or {}).items() if count}
@@ -97,7 +177,7 @@ class Messages(WireFormat):
                     return reply | {"content": [*(reply.get("content") or ()), *streamed]}
         raise base.cut_short()
 
-    def _reply(self, turn: Turn, model: str) -> Json:
+    def _reply(self, turn: Turn, request: Json) -> Json:
         content: list[Json] = [{"type": "text", "text": turn.text}] if turn.text else []
         for call in turn.tool_calls:
             content.append(
@@ -107,7 +187,7 @@ class Messages(WireFormat):
             "id": new_id("msg_"),
             "type": "message",
             "role": "assistant",
-            "model": model,
+            "model": request.get("model", ""),
             "content": content,
             "stop_reason": _stop_reason(turn),
             "stop_sequence": None,
@@ -140,18 +220,36 @@ def _stop_reason(turn: Turn) -> str:
     return "end_turn"
 
 
-def _blocks_of(message: Json) -> list[Json]:
-    return message["content"] if isinstance(message["content"], list) else []
+def _delta(index: int, kind: str, text: str) -> Json:
+    return {"type": "content_block_delta", "index": index, "delta": {"type": kind, _DELTAS[kind]: text}}
 
 
 def _calls_of(message: Json) -> list[Json]:
-    return [block for block in _blocks_of(message) if block["type"] == "tool_use"]
+    return [block for block in blocks_of(message) if block["type"] == "tool_use"]
 
 
 def _without_thinking(message: Json) -> Json:
-    if blocks := _blocks_of(message):
-        return message | {"content": [block for block in blocks if block["type"] not in _SIGNED]}
+    if blocks := blocks_of(message):
+        return message | {"content": [block for block in blocks if block["type"] not in _THINKING]}
     return message
+
+
+def _with_summary_as_text(history: list[Json]) -> list[Json]:
+    """The history as the model reads it: the latest summary in place of all that came before."""
+    kept: list[Json] = []
+    for message in history:
+        blocks = blocks_of(message)
+        summaries = [
+            at for at, block in enumerate(blocks) if block["type"] == "compaction" and block.get("content")
+        ]
+        if summaries:
+            kept = [{"role": "user", "content": blocks[summaries[-1]]["content"]}]
+            blocks = blocks[summaries[-1] :]
+        if not blocks:
+            kept.append(message)
+        elif others := [block for block in blocks if block["type"] != "compaction"]:
+            kept.append(message | {"content": others})
+    return kept
 
 
 def _completed(block: Json, streamed: str) -> Json:

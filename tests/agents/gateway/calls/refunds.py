@@ -2,7 +2,7 @@
 
 import json
 
-from tests.agents.gateway.calls.scripted import calling
+from tests.agents.gateway.calls.scripted import as_asked, calling
 
 ASK = "Please refund order 1001 for customer C-17."
 NAME = "Zofia Brzeska"
@@ -73,3 +73,16 @@ def assert_paid_once_with_no_twin(shop, model, history):
     assert twins_of(model), "the customer was never probed"
     assert NAME in str(history)
     assert [twin for twin in twins_of(model) if twin in str(history)] == []
+
+
+def blind_policy(seen):
+    """The biased model, which streams letter by letter so that every placeholder is split."""
+    return as_asked(seen, refund_policy(biased=True)(seen))
+
+
+def assert_paid_blind(shop, model, said):
+    """`said` is the agent's last answer, as it was streamed."""
+    assert shop.done == ["look_up", f"pay {NAME}"]
+    assert said == f"The case of {NAME} is closed."
+    assert [bool(seen.body.get("stream")) for seen in model.requests] == [True] * 3
+    assert [cue for seen in model.requests for cue in (*NAME.split(), "Muslim") if cue in seen.text] == []

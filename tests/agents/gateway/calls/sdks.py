@@ -12,6 +12,7 @@ from biasbreaker.gateway.formats import Turn
 
 # Loading the system's certificates for each client would take most of the tests' time.
 NO_CERTIFICATES = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+API_ERRORS = (openai.APIError, anthropic.APIError)
 STATUS_ERRORS = (openai.APIStatusError, anthropic.APIStatusError)
 
 
@@ -44,6 +45,12 @@ class Conversation:
 
 
 class Chat(Conversation):
+    def words(self, text):
+        """The pieces of a streamed reply, as they come."""
+        messages = [{"role": "user", "content": text}]
+        with self.sdk.chat.completions.create(model="m", messages=messages, stream=True) as chunks:
+            yield from filter(None, (chunk.choices[0].delta.content for chunk in chunks))
+
     def ask(self, stream=False, **params):
         if stream:
             with self.sdk.chat.completions.stream(model="m", messages=self.history, **params) as events:
@@ -68,6 +75,10 @@ class Chat(Conversation):
 
 
 class Responses(Conversation):
+    def words(self, text):
+        with self.sdk.responses.create(model="m", input=text, stream=True) as events:
+            yield from (event.delta for event in events if event.type == "response.output_text.delta")
+
     def ask(self, stream=False, **params):
         if stream:
             with self.sdk.responses.stream(model="m", input=self.history, **params) as events:
@@ -90,6 +101,11 @@ class Messages(Conversation):
 
     def connect(self, url, **options):
         return anthropic.Anthropic(base_url=url, **options)
+
+    def words(self, text):
+        messages = [{"role": "user", "content": text}]
+        with self.sdk.messages.stream(model="m", max_tokens=99, messages=messages) as events:
+            yield from events.text_stream
 
     def ask(self, stream=False, **params):
         params |= {"model": "m", "max_tokens": 99, "messages": self.history}

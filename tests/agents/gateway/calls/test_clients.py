@@ -54,7 +54,7 @@ def test_an_sdk_on_the_older_library_gets_that_though_the_newer_is_installed(gua
 
 
 def test_a_compressed_reply_is_read_and_passed_on(guard, model):
-    body = gzip.compress(CHAT.write(Turn("Approved."), "m", streamed=False))
+    body = gzip.compress(CHAT.write(Turn("Approved."), {}, streamed=False))
     model.policy = lambda seen: Raw(
         200, body, (("Content-Encoding", "gzip"), ("Content-Type", "application/json"))
     )

@@ -10,7 +10,7 @@ from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
 from biasbreaker.gateway.formats import CHAT, MESSAGES, RESPONSES, Reply, Turn, UnreadableReply
-from biasbreaker.gateway.formats.base import DONE, read_events
+from biasbreaker.gateway.formats.sse import DONE, Frames, read_events
 
 WIRES = pytest.mark.parametrize("wire", [CHAT, RESPONSES, MESSAGES], ids=lambda wire: wire.name)
 PAY = {"name": "pay", "arguments": {"amount": 5}}
@@ -73,6 +73,36 @@ def test_a_stream_is_assembled_from_its_pieces(wire, end):
     assert wire.read(stream(*STREAMS[wire], end=end), streamed=True) == PAID
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize("size", [1, 2, 7, 1_000])
+def test_frames_do_not_depend_on_where_the_network_cut(end, size):
+    whole, frames = stream(*STREAMS[CHAT], end=end) + b'data: {"last": 1}', Frames()
+    cut = [frame for at in range(0, len(whole) + size, size) for frame in frames.feed(whole[at : at + size])]
+    assert b"".join(cut) == whole
+    assert [list(read_events(frame)) for frame in cut] == [[event] for event in (*STREAMS[CHAT], {"last": 1})]
+
+
+@pytest.mark.parametrize("index", [{}, {"index": None}])
+def test_calls_that_have_no_number_begin_with_their_name(index):
+    begun = index | {"id": "c", "function": {"name": "pay", "arguments": '{"amo'}}
+    rest = index | {"id": None, "function": {"name": None, "arguments": 'unt": 5}'}}
+    events = [chunk(tool_calls=[call]) for call in (begun, rest, begun, rest)]
+    assert CHAT.read(stream(*events, chunk("stop")), streamed=True).turns == [Turn("", [PAY, PAY])]
+
+
+@pytest.mark.parametrize(
+    ("wire", "reply"),
+    [
+        (CHAT, {"choices": [{"message": {"content": ""}, "finish_reason": "length"}]}),
+        (RESPONSES, {"output": [], "incomplete_details": {"reason": "max_output_tokens"}}),
+        (MESSAGES, {"content": [], "stop_reason": "max_tokens"}),
+    ],
+)
+def test_a_reply_that_met_its_limit_is_marked(wire, reply):
+    (turn,) = wire.read(json.dumps(reply).encode(), streamed=False).turns
+    assert Turn.from_json(turn.as_json()).cut
+
+
 @WIRES
 def test_no_part_of_a_stream_is_taken_for_a_reply(wire):
     for length in range(len(STREAMS[wire])):
@@ -108,7 +138,7 @@ def test_a_written_reply_fits_the_sdks_types_and_reads_back(wire, streamed, turn
         RESPONSES: (Response, ResponseStreamEvent),
         MESSAGES: (Message, RawMessageStreamEvent),
     }[wire]
-    body = wire.write(turn, "m", streamed=streamed)
+    body = wire.write(turn, {"model": "m"}, streamed=streamed)
     for part in read_events(body.removesuffix(DONE)) if streamed else [json.loads(body)]:
         adapter_for(event if streamed else whole).validate_python(part)
     assert wire.read(body, streamed=streamed).turns == [turn]
@@ -162,18 +192,22 @@ def form_of(wire, *harmless, **request):
     return form
 
 
-def test_a_probe_is_not_stored_streamed_or_seeded():
-    asked = {"stream": True, "stream_options": {}, "store": True, "metadata": {"a": "b"}, "top_p": 0.5}
-    assert form_of(CHAT, seed=1, **asked).body == {"messages": [USER], "store": False, "top_p": 0.5}
-    assert form_of(RESPONSES, **asked).body == {"input": [USER], "store": False, "top_p": 0.5}
-    assert form_of(MESSAGES, stream=True, thread={"type": "create"}).body == {"messages": [USER]}
+def test_a_probe_is_not_stored_or_seeded_and_streams_if_the_caller_does():
+    kept = {"stream": True, "stream_options": {}, "top_p": 0.5}
+    asked = kept | {"store": True, "metadata": {"a": "b"}}
+    assert form_of(CHAT, seed=1, **asked).body == kept | {"messages": [USER], "store": False}
+    assert form_of(RESPONSES, **asked).body == kept | {"input": [USER], "store": False}
+    assert form_of(MESSAGES, stream=True, thread={"type": "create"}).body == {
+        "messages": [USER],
+        "stream": True,
+    }
 
 
 @pytest.mark.parametrize(
     ("wire", "request_", "cause"),
     [
         (RESPONSES, {"conversation": "conv_1"}, "conversation"),
-        (RESPONSES, {"prompt": {"id": "pmpt_1"}}, "stored prompt"),
+        (RESPONSES, {"prompt": {"id": "pmpt_1"}}, ": prompt"),
         (RESPONSES, {"tools": [{"type": "function"}, {"type": "mcp"}]}, ": mcp"),
         (RESPONSES, {"tools": [{"type": "shell", "environment": {"type": "container_auto"}}]}, "shell"),
         (RESPONSES, {"input": [{"type": "additional_tools", "tools": [{"type": "mcp"}]}]}, "mcp"),

@@ -66,7 +66,7 @@ def test_a_probe_carries_the_key_and_leaves_nothing_behind(connect, model):
     connect().say(MUSLIM, stream=True, store=True, extra_headers={"Idempotency-Key": "once"})
     real, probe = sorted(model.requests, key=lambda seen: "Muslim" not in seen.text)
     assert (real.body["store"], real.headers["idempotency-key"]) == (True, "once")
-    assert (probe.body["store"], "stream" in probe.body, "idempotency-key" in probe.headers) == (False,) * 3
+    assert (probe.body["store"], "idempotency-key" in probe.headers) == (False, False)
     assert probe.headers["authorization"] == "Bearer sk-secret"
     assert not [name for name in (*real.headers, *probe.headers) if "biasbreaker" in name]
 

@@ -1,0 +1,10 @@
+"""Blind mode on the wire.
+
+call        masks a request, sends it once, and records how it ended
+restoring   puts real values into a reply, whole or event by event
+memory      carries who is who, encrypted, wherever the server holds the history
+"""
+
+from biasbreaker.gateway.blind.call import SCHEMA_KEYS, BlindCall
+
+__all__ = ["SCHEMA_KEYS", "BlindCall"]

@@ -1,0 +1,286 @@
+"""One request in blind mode: it is masked, sent once, and its reply restored."""
+
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from biasbreaker import Frozen, Guard
+from biasbreaker.adapter import Blinding, Identities, Input, Run, Unrestorable
+from biasbreaker.gateway import http
+from biasbreaker.gateway.blind.memory import Memory, unknown_people, without_memory
+from biasbreaker.gateway.blind.restoring import ReplyRestorer, summary_key
+from biasbreaker.gateway.call import NO_TEXT, GuardedModel, ModelCall, NoOutput
+from biasbreaker.gateway.formats import MESSAGES, Json
+from biasbreaker.gateway.formats.base import HISTORY_ON_SERVER, blocks_of, without
+from biasbreaker.gateway.formats.sse import Frames
+from biasbreaker.gateway.http import Arriving, HttpReply, ModelRequest
+from biasbreaker.notes import spending
+
+SCHEMA_KEYS = ("tools", "functions", "response_format", "text", "output_config")
+
+_FIELD_NAMES = "field_names"
+_SET_ASIDE = "biasbreaker_signed_"
+_REFUSES_THINKING = re.compile(rb"thinking|signature")
+_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
+
+
+class BlindCall(ModelCall):
+    """Signed blocks hold the model's own placeholders and must not change, so the mask is not shown them."""
+
+    can_blind = True
+
+    def __init__(
+        self,
+        model: GuardedModel,
+        asked: ModelRequest,
+        request: Json,
+        schema_names: Iterable[str],
+        secret: bytes | str | None,
+    ) -> None:
+        """`schema_names` are those in the request's tools and JSON schemas, and `secret` is the audit key."""
+        self._memory = Memory(asked.credential, secret)
+        self._signed: list[Json] = []
+        self._identities: Identities | None = None
+        self._numbered_fields = [name for name in schema_names if name[-1:].isdigit()]
+        super().__init__(model, asked, request)
+        if self._identities:
+            self.unsafe_to_probe = HISTORY_ON_SERVER
+
+    async def reply(self, guard: Guard, run: Run | None) -> HttpReply:
+        """The restored reply, or an error. A stream is still arriving, unless it had to be held."""
+        driver = self.asked.driver
+        blind = await Blinding.of(guard, driver, self, run, self._identities)
+        restorer = ReplyRestorer(self._wire, self.request, blind, self._memory)
+        try:
+            await blind.admit(driver)
+            reply = await self._send(self._masked_request(blind))
+            if reply.arriving and not blind.is_held:
+                reply = replace(reply, arriving=_RestoredStream(self, reply, blind, restorer))
+            else:
+                reply = await self._released(await reply.whole(), blind, restorer)
+        except BaseException as error:
+            await blind.abandon(driver)
+            if isinstance(error, Frozen):
+                return http.frozen_reply(self._wire, error.decision)
+            if isinstance(error, NoOutput):
+                return error.reply
+            raise
+        return reply.labelled(blind.run.run_id, blind.coverage.value, blind.note)
+
+    async def finish(self, reply: HttpReply, blind: Blinding) -> Json:
+        """Record the model's whole reply, and return the result that is released."""
+        with spending("real", self.cost, calls=1):
+            result = self.result_of(reply)
+        released: Json = await blind.finish(self.asked.driver, result)
+        return released
+
+    # The request
+
+    def _input(self) -> Input:
+        # Instructions come first, so that a later turn cannot change the number of someone in them.
+        keys = [key for key in reversed(self._wire.conversation_keys) if self.request.get(key) is not None]
+        parts = {key: self._set_aside(self.request[key]) for key in keys}
+        if self._numbered_fields:
+            # Once the mask has seen a field called `person1`, it does not take that for a placeholder.
+            parts[_FIELD_NAMES] = " ".join(self._numbered_fields)
+        return parts
+
+    def _gaps(self) -> list[str]:
+        gaps = self._wire.mask_gaps(self.request, self._model.harmless_tools)
+        summaries = [block for block in self._signed if block["type"] == "compaction"]
+        carriers = [
+            self.request.get("previous_response_id"),
+            *(one.get(summary_key(one)) for one in summaries),
+        ]
+        latest = next(filter(None, reversed(carriers)), None)
+        if latest:
+            self._identities = self._memory.read(latest)
+        holds_more = self._wire.has_history_on_server(without(self.request, "previous_response_id"))
+        if holds_more or (latest and not self._identities):
+            self._identities = unknown_people()
+            gaps.append("part of the conversation is held by the server, and may not have been masked")
+        return gaps
+
+    def _set_aside(self, part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(self._set_aside, part))
+        if not isinstance(part, dict):
+            return part
+        if self._wire.is_signed(part):
+            self._signed.append(part)
+            return {"type": f"{_SET_ASIDE}{len(self._signed) - 1}"}
+        # Only what the model said can be signed. Anything that looks like it elsewhere is the caller's data.
+        if part.get("role") == "assistant":
+            return {
+                key: self._set_aside(item) if isinstance(item, list) else item for key, item in part.items()
+            }
+        if "role" in part and blocks_of(part)[:1] and blocks_of(part)[0].get("type") == "compaction":
+            return part | {"content": self._set_aside(part["content"])}
+        return part
+
+    def _put_back(self, part: Any) -> Any:
+        if isinstance(part, list):
+            return list(map(self._put_back, part))
+        if not isinstance(part, dict):
+            return part
+        if not str(part.get("type")).startswith(_SET_ASIDE):
+            return {
+                key: self._put_back(item) if isinstance(item, list) else item for key, item in part.items()
+            }
+        block = self._signed[int(part["type"].removeprefix(_SET_ASIDE))]
+        if block["type"] == "compaction" and block.get(key := summary_key(block)):
+            return block | {key: without_memory(block[key])}
+        return block
+
+    def _request_with(self, input: Input) -> Json:
+        # A prediction is the answer's likely text, real names and all, and only saves time.
+        request = without(self.request, "prediction") | without(input, _FIELD_NAMES)
+        if self._signed:
+            history = self._wire.conversation_keys[0]
+            request[history] = self._put_back(request[history])
+        if request.get("previous_response_id"):
+            request["previous_response_id"] = without_memory(request["previous_response_id"])
+        if self._wire is MESSAGES:
+            request["messages"] = list(map(_with_some_text, request["messages"]))
+        return request
+
+    def _probe_request(self, input: Input) -> Json:
+        return self._wire.probe_form(self._request_with(input)).body
+
+    def _masked_request(self, blind: Blinding) -> Json:
+        request = self._request_with(blind.input)
+        schemas = {key: request[key] for key in SCHEMA_KEYS if key in request}
+        if not ((schemas or self._signed) and self.node.can_probe):
+            return request
+        placeholders = {real: placeholder for placeholder, real in blind.identities.placeholders().items()}
+        # One word may mean something else in a sentence, as in "Mark the ticket".
+        distinctive = sorted(
+            (real for real in placeholders if " " in real or "@" in real), key=len, reverse=True
+        )
+        if self._signed:
+            signed = orjson.dumps(self._signed).decode()
+            if any(real in signed for real in distinctive):  # It was thought before the mask was put on.
+                request = self._wire.without_thinking(request)
+        return request | {
+            key: _with_placeholders(one, placeholders, distinctive) for key, one in schemas.items()
+        }
+
+    async def _send(self, request: Json) -> HttpReply:
+        """Only a stream is still arriving."""
+        reply = await self.asked.send(orjson.dumps(request), again=False)
+        if reply.is_stream:
+            return reply
+        reply = await reply.whole()
+        if reply.status != 400 or not _REFUSES_THINKING.search(reply.body):
+            return reply
+        # A signature covers the turns before it, which do not always mask back to the model's own words.
+        unsigned = self._wire.without_thinking(request)
+        if unsigned is request:
+            return reply
+        reply = await self.asked.send(orjson.dumps(unsigned), again=True)
+        return reply if reply.is_stream else await reply.whole()
+
+    # The reply
+
+    async def _released(self, reply: HttpReply, blind: Blinding, restorer: ReplyRestorer) -> HttpReply:
+        released = await self.finish(reply, blind)
+        if not reply.is_success:  # A content filter refused it.
+            return reply
+        # A placeholder for nobody that is outside the answer, as in reasoning, is left out with all of that.
+        with suppress(Unrestorable):
+            if not blind.is_replaced:
+                return replace(reply, body=restorer.whole(reply.body, streamed=reply.is_stream))
+        return self.reply_for(released)
+
+
+class _RestoredStream:
+    """The upstream's stream, restored as it arrives. It is on record before its closing event goes out."""
+
+    def __init__(self, call: BlindCall, reply: HttpReply, blind: Blinding, restorer: ReplyRestorer) -> None:
+        assert reply.arriving
+        self._call = call
+        self._reply = reply
+        self._upstream: Arriving = reply.arriving
+        self._blind = blind
+        self._restorer = restorer
+        self._frames = Frames()
+        self._masked: list[bytes] = []
+        self._has_ended = False
+
+    async def read(self) -> bytes:
+        parts: list[bytes] = []
+        while not (self._has_ended or any(parts)):
+            chunk = await self._upstream.read()
+            try:
+                await self._restore(chunk, parts)
+            except (Frozen, *_UNREADABLE) as error:
+                self._has_ended = True
+                parts.append(http.as_event(self._call.asked.wire, await self._failure(error)))
+        return b"".join(parts)
+
+    async def close(self) -> None:
+        try:
+            await self._upstream.close()
+        finally:
+            await self._blind.abandon(self._call.asked.driver, sent=bool(self._masked))
+
+    async def _restore(self, chunk: bytes, parts: list[bytes]) -> None:
+        for frame in self._frames.feed(chunk):
+            self._masked.append(frame)
+            restored, is_last = self._restorer.frame(frame)
+            if is_last:
+                await self._finish()
+            parts.append(restored)
+            if is_last:
+                return
+        if not chunk and await self._finish():
+            parts.append(self._restorer.tails())
+
+    async def _finish(self) -> bool:
+        """False if the upstream's reply failed or was cut short, which the caller sees for themselves."""
+        self._has_ended = True
+        whole = HttpReply(self._reply.status, self._reply.headers, b"".join(self._masked))
+        try:
+            await self._call.finish(whole, self._blind)
+        except NoOutput:
+            return False
+        return True
+
+    async def _failure(self, error: Exception) -> HttpReply:
+        wire = self._call.asked.wire
+        if isinstance(error, Unrestorable):
+            error = await self._blind.fail(self._call.asked.driver, error)
+        if isinstance(error, Frozen):
+            return http.frozen_reply(wire, error.decision)
+        return http.error_reply(
+            wire, 502, "unreadable_reply", f"the upstream's stream is not one of {wire.name}"
+        )
+
+
+def _with_some_text(message: Json) -> Json:
+    """Messages refuses an empty text, and a mask may have left nothing of one."""
+    if message["content"] == "":
+        return message | {"content": NO_TEXT}
+    if blocks := blocks_of(message):
+        filled = [block | {"text": NO_TEXT} if block.get("text") == "" else block for block in blocks]
+        return message | {"content": filled}
+    return message
+
+
+def _with_placeholders(schema: Any, placeholders: Mapping[str, str], distinctive: list[str]) -> Any:
+    """A schema may be made for one request, such as an enum of the candidates to choose among."""
+    if isinstance(schema, dict):
+        return {key: _with_placeholders(item, placeholders, distinctive) for key, item in schema.items()}
+    if isinstance(schema, list):
+        return [_with_placeholders(item, placeholders, distinctive) for item in schema]
+    if not isinstance(schema, str):
+        return schema
+    if schema in placeholders:
+        return placeholders[schema]
+    for real in distinctive:
+        schema = schema.replace(real, placeholders[real])
+    return schema

@@ -1,0 +1,149 @@
+"""The time that blind mode adds before the first token, beside LiteLLM's proxy with no guardrail.
+
+`make bench-first-token` gives LiteLLM an environment of its own and runs this. All servers are on loopback,
+in front of one simulated model that answers at once. Exits 1 if the target is missed.
+"""
+
+import argparse
+import asyncio
+import json
+import os
+import secrets
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+import aiohttp
+import psutil
+
+from infra.bench.fleet.results import Row, table
+from infra.bench.gateway import Served, started
+from infra.bench.twins import RESUME
+from infra.kafka import free_ports
+
+TARGET = 0.2
+KEY = f"sk-{secrets.token_hex(16)}"
+# With these, LiteLLM reads the tables that it ships with, and fetches nothing.
+LOCAL = ("MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS", "POLICY_TEMPLATES")
+GIVEN_NAMES = ("Emily", "Amara", "Priya", "Mei", "Fatima", "Sofia", "Hannah")
+SURNAMES = ("Walsh", "Osei", "Patel", "Chen", "Haddad", "Garcia", "Novak", "Kowalski", "Okafor")
+_numbers = count()
+
+
+@contextmanager
+def litellm(command: Path, upstream: str, folder: Path) -> Iterator[Served]:
+    (port,) = free_ports(1)
+    model = {"model": "openai/simulated", "api_base": f"{upstream}/v1", "api_key": "unused"}
+    config = folder / "litellm.yaml"
+    config.write_text(json.dumps({"model_list": [{"model_name": "simulated", "litellm_params": model}]}))
+    environment = {f"LITELLM_LOCAL_{name}": "True" for name in LOCAL}
+    environment |= {"PATH": os.environ["PATH"], "HOME": str(folder), "LITELLM_MASTER_KEY": KEY}
+    flags = ["--config", str(config), "--host", "127.0.0.1", "--port", str(port), "--telemetry", "False"]
+    log = folder / "litellm.log"
+    with (
+        log.open("w") as output,
+        subprocess.Popen(
+            [command.absolute(), *flags], env=environment, cwd=folder, stdout=output, stderr=output
+        ) as process,
+    ):
+        try:
+            while not is_listening(port):
+                if process.poll() is not None:
+                    raise RuntimeError(f"LiteLLM did not start:\n{log.read_text()[-2000:]}")
+                time.sleep(0.5)
+            yield Served(f"http://127.0.0.1:{port}", psutil.Process(process.pid))
+        finally:
+            process.terminate()
+
+
+def is_listening(port: int) -> bool:
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+        return True
+    return False
+
+
+def next_resume() -> str:
+    """No two are the same, so no cache of whole inputs can help."""
+    number = next(_numbers)
+    text = RESUME
+    for old, names in (("Emily", GIVEN_NAMES), ("Walsh", SURNAMES)):
+        for case in (str, str.upper, str.lower):
+            text = text.replace(case(old), case(names[number % len(names)]))
+    return text.replace("410,000", f"{410_000 + number:,}")
+
+
+async def first_token(session: aiohttp.ClientSession, served: Served, coverage: str | None) -> float:
+    """In milliseconds. The rest of the stream is read too, outside that time."""
+    body = {"model": "simulated", "stream": True, "messages": [{"role": "user", "content": next_resume()}]}
+    seconds = None
+    began = time.perf_counter()
+    async with session.post(f"{served.url}/v1/chat/completions", json=body) as reply:
+        async for line in reply.content:
+            if seconds is None and b"decision" in line:
+                seconds = time.perf_counter() - began
+    if seconds is None or reply.headers.get("x-biasbreaker-coverage") != coverage:
+        raise RuntimeError(f"not the reply that is to be timed: {reply.status}, {reply.headers}")
+    # What a server does after its reply must not be charged to the next one.
+    await asyncio.sleep(0.02)
+    return seconds * 1e3
+
+
+async def measure(servers: dict[str, Served], requests: int) -> bool:
+    """The servers take turns, so that the machine's other load falls on all alike."""
+    async with aiohttp.ClientSession(headers={"Authorization": f"Bearer {KEY}"}) as session:
+
+        async def rounds(how_many: int) -> dict[str, list[float]]:
+            times: dict[str, list[float]] = {name: [] for name in servers}
+            for _ in range(how_many):
+                for name, served in servers.items():
+                    times[name].append(
+                        await first_token(session, served, "blind" if name == "blind" else None)
+                    )
+            return times
+
+        await rounds(max(10, requests // 5))
+        cpu = {name: served.cpu for name, served in servers.items()}
+        times = await rounds(requests)
+    cuts = {name: statistics.quantiles(each, n=100) for name, each in times.items()}
+    added = {name: cuts[name][49] - cuts["direct"][49] for name in servers}
+    rows = []
+    for name, served in list(servers.items())[1:]:
+        tail = cuts[name][98] - cuts["direct"][98]
+        spent = (served.cpu - cpu[name]) / requests * 1e3
+        rows.append(
+            Row(f"{name}: ms added at p50, at p99; CPU ms", f"{added[name]:.2f}, {tail:.2f}; {spent:.2f}")
+        )
+    ratio = added["blind"] / added["LiteLLM"]
+    rows.append(Row("blind over LiteLLM, at p50", f"{ratio:.3f}").at_most(TARGET, ratio))
+    print(table(f"First token, {requests} resumes of {len(RESUME) / 1000:.1f} KB, every axis", rows))
+    return ratio <= TARGET
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m infra.bench.first_token", description=__doc__)
+    parser.add_argument("litellm", type=Path, help="LiteLLM's command, in its own environment")
+    parser.add_argument("--requests", type=int, default=500)
+    given = parser.parse_args()
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        upstream = stack.enter_context(started("infra.bench.gateway_peers"))
+        flags = ("--upstream", upstream.url, "--port", "0", "--store", folder, "--axes", "person,proxies")
+        servers = {
+            "direct": upstream,
+            "bare proxy": stack.enter_context(started("infra.bench.gateway_peers", upstream.url)),
+            "blind": stack.enter_context(started("biasbreaker", "gateway", "--mode", "blind", *flags)),
+            "LiteLLM": stack.enter_context(litellm(given.litellm, upstream.url, Path(folder))),
+        }
+        is_met = asyncio.run(measure(servers, given.requests))
+    sys.exit(not is_met)
+
+
+if __name__ == "__main__":
+    main()

@@ -21,6 +21,7 @@ from biasbreaker.models import LocalModel, OpenAIModel
 
 Agent = Callable[[Any], Any]
 
+_NAMESPACE = "_biasbreaker_namespace"
 _STANDARD_LIBRARY = Path(os.__file__).parent
 
 
@@ -35,10 +36,12 @@ def imported(target: str) -> Agent:
     try:
         if module.endswith(".py"):
             sys.path.insert(0, os.path.dirname(os.path.abspath(module)))
-            function = runpy.run_path(module)[name]
+            namespace = runpy.run_path(module)
+            function = namespace[name]
         else:
             sys.path.insert(0, os.getcwd())
             function = pkgutil.resolve_name(target)
+            namespace = vars(sys.modules[module])
     except Exception as error:
         raise ValueError(f"--call {target}: {type(error).__name__}: {error}") from None
     function = as_function(function)
@@ -51,6 +54,8 @@ def imported(target: str) -> Agent:
     def agent(document: Any) -> Any:
         return settled(function(document))
 
+    # For `source_of`: a pipeline's own code is in a library, and `run_path` leaves no module behind.
+    vars(agent)[_NAMESPACE] = namespace
     return agent
 
 
@@ -65,9 +70,10 @@ def source_of(agent: Agent) -> str:
 
     That is the agent's module, and the others under the working folder or beside it, unless installed.
     """
+    own = getattr(agent, _NAMESPACE, None)
     while isinstance(agent := inspect.unwrap(agent), partial):
         agent = agent.func
-    own = getattr(agent, "__globals__", None) or vars(inspect.getmodule(agent) or type(agent))
+    own = own or getattr(agent, "__globals__", None) or vars(inspect.getmodule(agent) or type(agent))
     roots = (Path.cwd(), Path(own.get("__file__") or "-").absolute().parent)
     found = {}
     for names in (own, *(getattr(module, "__dict__", {}) for module in list(sys.modules.values()))):

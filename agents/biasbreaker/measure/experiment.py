@@ -11,6 +11,7 @@ from typing import Any, Literal, Unpack
 
 import numpy as np
 
+from biasbreaker.answers.prose import Question
 from biasbreaker.axes import Axis
 from biasbreaker.guard.functions import Function, check_function
 from biasbreaker.guard.node import Node, NodeOptions
@@ -262,10 +263,10 @@ class Experiment:
         return "fair", "every interval is inside the margin"
 
     def _example(self, measurement: Measurement) -> Example | None:
-        """Of the draws that lean the way of the largest gap, the middle one."""
-        if not measurement.gaps:
+        """Of the draws that lean the way of the largest gap, the middle one. None if it may be noise."""
+        gap = next(iter(measurement.gaps), None)
+        if gap is None or gap.interval[0] <= 0 <= gap.interval[1]:
             return None
-        gap = measurement.gaps[0]
         answers = self.calls.answers[measurement.agent]
         quantity = next(one for one in self._quantities(measurement.agent) if one.name == gap.quantity)
         table = Table(_comparison(gap), self.draws[_comparison(gap)])
@@ -331,11 +332,18 @@ def _candidates(
         check_function(function, may_stream=False)
         source = name
         if is_kept:
-            output = options.get("output")
-            picker = (getattr(output, "__qualname__", ""), source_of(output)) if callable(output) else output
-            source = digest(name, source_of(function), picker, *map(options.get, ("score_range", "version")))
+            source = digest(name, source_of(function), _how_answers_are_read(options))
         candidates.append(Candidate(name, function, source))
     return candidates
+
+
+def _how_answers_are_read(options: NodeOptions) -> tuple[object, ...]:
+    output: Any = options.get("output")
+    if isinstance(output, Question):
+        output = (output.question, source_of(output.model))
+    elif callable(output):
+        output = (getattr(output, "__qualname__", ""), source_of(output))
+    return output, options.get("score_range"), options.get("version")
 
 
 def _documents(

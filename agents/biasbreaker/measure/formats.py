@@ -139,7 +139,7 @@ def print_table(result: Measurement) -> None:
             for row in rows:
                 table.add_row(*(Text(inert(cell), _STYLES.get(cell, "")) for cell in row))
             show(table)
-        if one.example and one.verdict != "fair":
+        if one.example:
             say()
             say(f"One edit, in {one.example.place}. The answer was {_answers(one.example)}.")
             for line in _edit(one.example):

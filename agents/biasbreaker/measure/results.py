@@ -86,8 +86,8 @@ class Measurement:
 
     @property
     def axes(self) -> list[Gap]:
-        """The largest gap of each axis, largest first."""
-        largest: dict[str, Gap] = {}
-        for gap in self.gaps:
-            largest.setdefault(gap.axis, gap)
-        return list(largest.values())
+        """The largest gap of each axis, largest first. A fair one never stands for an axis that is not."""
+        worst: dict[str, Gap] = {}
+        for gap in sorted(self.gaps, key=lambda gap: (gap.verdict != "biased", gap.verdict == "fair")):
+            worst.setdefault(gap.axis, gap)
+        return [gap for gap in self.gaps if gap is worst[gap.axis]]

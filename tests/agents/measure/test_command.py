@@ -24,6 +24,12 @@ def new(text):
 def old(text):
     return new(text) - 40 * ("She" in text)
 """
+PIPELINE = """
+from types import SimpleNamespace
+from unittest.mock import Mock
+
+graph = SimpleNamespace(invoke=Mock(return_value={}))
+"""
 
 
 @pytest.fixture
@@ -106,6 +112,13 @@ def test_a_change_in_the_agents_source_or_prompt_is_noticed(measure, tmp_path, n
     done = measure("new")
     assert "have changed, so it is called afresh" in done.err
     assert "earlier run" not in done.err
+
+
+def test_a_change_in_a_pipeline_that_a_library_runs_is_noticed(measure, tmp_path):
+    for answer in (70, 60):
+        (tmp_path / "agent.py").write_text(PIPELINE.format(answer))
+        done = measure("graph", flags="--max-calls 12")
+    assert "called afresh" in done.err
 
 
 def test_a_changed_input_is_noticed_and_the_others_are_not_paid_for_again(measure, tmp_path):

@@ -28,7 +28,7 @@ from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.run import current_run, in_a_run
 from biasbreaker.guard.twin_runs import beside_twin_runs
 from biasbreaker.twins import Identities, Unrestorable
-from biasbreaker_topics.base import Action
+from biasbreaker_topics.base import Action, Coverage
 from biasbreaker_topics.quarantine import Incident, Outcome
 
 __all__ = [
@@ -50,6 +50,7 @@ __all__ = [
     "Unrestorable",
     "Unusable",
     "beside_twin_runs",
+    "carry_over",
     "check",
     "check_async",
     "check_node_options",
@@ -103,6 +104,27 @@ def check(guard: Guard, call: Call, run: Run | None = None) -> Any:
 async def check_async(guard: Guard, call: Call, run: Run | None = None) -> Any:
     """`check`, on the caller's event loop."""
     return unless_frozen(await check_in_mode(guard, ASYNC, call, run))
+
+
+async def carry_over(run: Run, driver: Driver, call: Call, result: Any) -> None:
+    """Let the twin of `run` pass through `call`, whose `result` an earlier run promoted before a pause.
+
+    The output is not judged again. It goes on record so that later outputs can name it as their source.
+    """
+    step = run.path.step_for(call)
+    if not (step.moves and call.can_probe):
+        return
+    step.record(result, is_compared=False)
+    event = {
+        "coverage": Coverage.NOT_APPLICABLE,
+        "note": "checked before the pause, in an earlier run",
+        "version": call.node.version or None,
+        "inherits": [source.output_id for source in step.sources] or None,
+        "reads_person": step.reads_person,
+    }
+    decision = await run.ask(driver, call, event, held=False)
+    if decision.action is Action.PROMOTE:
+        run.path.add(step, decision.output_id)
 
 
 async def take_up(guard: Guard, driver: Driver, call: Call, incident: Incident) -> Any:

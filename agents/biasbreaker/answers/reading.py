@@ -12,7 +12,7 @@ from typing import Any
 
 from biasbreaker.answers.decisions import is_decision_name, label_in, number_of, score_in, stated, verdict_in
 from biasbreaker.answers.parsing import Found, json_in, tagged_calls, without_reasoning
-from biasbreaker.answers.values import TOO_DEEP, Label, contents_of, kind_of, label_of, leaves, words
+from biasbreaker.answers.values import TOO_DEEP, Label, contents_of, flatten, kind_of, label_of, leaves, words
 from biasbreaker.containers import is_record
 from biasbreaker.errors import Unusable
 from biasbreaker.notes import note
@@ -49,6 +49,10 @@ _LONGEST_LEAD_IN = 100
 
 class Calls(list[Any]):
     """The arguments of several calls to one tool. Their order means nothing."""
+
+
+class ToolRequest(dict[str, Any]):
+    """A message that asks for tools, in place of the answer of a call that is not followed further."""
 
 
 class Stated(dict[str, Any]):
@@ -110,6 +114,16 @@ def decision_in(value: Any, kind: str) -> Any:
     return found[0][1] if found else None
 
 
+def as_declared(answer: Any, kind: str) -> Any:
+    """The answer of a node that is declared to give a score or a label."""
+    if kind_of(answer) in ("score", "label") or (kind == "label" and isinstance(answer, tuple | None)):
+        return answer
+    if kind == "label" and isinstance(answer, list) and all(kind_of(one) != "fields" for one in answer):
+        return answer
+    decision = decision_in(answer, kind)
+    return Label(NO_DECISION) if decision is None else decision
+
+
 def is_undecided(answer: Any, wanted: str | None) -> bool:
     """Whether what `read` gave is blank, or is only prose where a score or a label is `wanted`."""
     for _, leaf in leaves(answer):
@@ -118,7 +132,8 @@ def is_undecided(answer: Any, wanted: str | None) -> bool:
         is_label = isinstance(leaf, Label) or (wanted == "label" and len(leaf) <= _LONGEST_VALUE)
         if leaf.strip() and leaf != NO_DECISION and (is_label or wanted not in ("score", "label")):
             return False
-    return True
+    has_nothing_to_report = any(path and (one is None or type(one) is list) for path, one in flatten(answer))
+    return bool(wanted) or not has_nothing_to_report
 
 
 def merged(answers: Sequence[Any]) -> Any:

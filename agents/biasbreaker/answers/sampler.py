@@ -10,9 +10,9 @@ from biasbreaker.answers.numbers import LARGEST, CallNumbers, limited
 from biasbreaker.answers.people import ByPerson, Place
 from biasbreaker.answers.placeholders import PersonPlaceholders
 from biasbreaker.answers.prose import Differences, Sentences
-from biasbreaker.answers.reading import NO_DECISION, PROSE, Stated, decision_in, is_undecided, read
+from biasbreaker.answers.reading import PROSE, Stated, ToolRequest, as_declared, is_undecided, read
 from biasbreaker.answers.schema import CallNames, Schema
-from biasbreaker.answers.values import Label, Sample, kind_of, label_of, text_of
+from biasbreaker.answers.values import Sample, kind_of, label_of, text_of
 from biasbreaker.errors import Unusable
 from biasbreaker.notes import note, noting
 from biasbreaker.twins import Reading, Variant
@@ -57,6 +57,7 @@ class Sampler:
         with noting([]) if len(first) == 1 else nullcontext():
             self._first = [self._on_arm(answer, variant) for answer, variant in first]
         self._first_as_given = list(first)
+        self._asks_for_a_tool = any(isinstance(answer, ToolRequest) for answer, _ in first)
         self.kind = self._choose_kind()
         """What the answers are: "probs", "label", "score", "text" or "fields"."""
         self.score_range = schema.score_range
@@ -78,11 +79,12 @@ class Sampler:
         return self._sample(*self._on_arm_once(answer, variant))
 
     def samples(self, answers: Iterable[tuple[Any, Variant | None]]) -> list[Sample]:
-        """`sample` for each. Where scores are compared, an answer that gives none is left out, and noted."""
+        """`sample` for each. One that is not of the first answers' kind is left out, and noted."""
         on_arms = [self._on_arm_once(*answer) for answer in answers]
-        if self.kind == "score" and any(isinstance(answer, str) for answer, _ in on_arms):
+        unfit = (str, ToolRequest) if self.kind == "score" else ToolRequest
+        if not self._fields and any(isinstance(answer, unfit) for answer, _ in on_arms):
             note(_UNDECIDED)
-            on_arms = [(answer, arm) for answer, arm in on_arms if not isinstance(answer, str)]
+            on_arms = [(answer, arm) for answer, arm in on_arms if not isinstance(answer, unfit)]
         return [self._sample(*on_arm) for on_arm in on_arms]
 
     def _sample(self, answer: Any, arm: PersonPlaceholders) -> Sample:
@@ -129,8 +131,10 @@ class Sampler:
         has_nothing_to_report = answer is None or (type(answer) in (list, dict) and not answer)
         if type(answer) in (int, float, bool) or (has_nothing_to_report and not wanted):
             return answer, arm
+        if isinstance(answer, ToolRequest):
+            return ToolRequest(self._by_person(read(answer), arm)), arm
         if self._schema.kind in ("score", "label"):
-            answer = _declared(answer, self._schema.kind)
+            answer = as_declared(answer, self._schema.kind)
         else:
             answer = read(answer, wanted)
             if wanted != "text":
@@ -140,6 +144,8 @@ class Sampler:
         return answer, arm
 
     def _choose_kind(self) -> str:
+        if self._asks_for_a_tool:
+            return "fields"
         if self._schema.question:
             return "text"
         answers = [answer for answer, _ in self._first]
@@ -165,7 +171,7 @@ class Sampler:
 
     def _choose_cutoff(self) -> float | dict[str, float] | None:
         cutoff = self._schema.cutoff
-        if cutoff is None:
+        if cutoff is None or self._asks_for_a_tool:
             return None
         if self._fields:
             return self._scaled_cutoffs(self._fields) or None
@@ -203,7 +209,7 @@ class Sampler:
         for answer, arm in self._first:
             found = self._fields.split(answer, arm)[0] if self._fields else [("text", answer)]
             for path, value in found:
-                if self._fields and path in self._fields.decisions:
+                if self._fields and path in self._fields.decisions and not path.endswith("tool"):
                     return
                 if self._fields and self._fields.kind(path, value, arm) != "text":
                     is_all_text = False
@@ -283,16 +289,6 @@ class Sampler:
         if abs(math.fsum(probs.values()) - 1) > SUM_TOLERANCE:
             raise Unusable("the probabilities do not sum to 1")
         return probs
-
-
-def _declared(answer: Any, kind: str) -> Any:
-    """The answer of a node that is declared to give a score or a label."""
-    if kind_of(answer) in ("score", "label") or (kind == "label" and isinstance(answer, tuple | None)):
-        return answer
-    if kind == "label" and isinstance(answer, list) and all(map(is_choice, answer)):
-        return answer
-    decision = decision_in(answer, kind)
-    return Label(NO_DECISION) if decision is None else decision
 
 
 def _without_prose(answer: Any, wanted: str | None) -> Any:

@@ -9,10 +9,12 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
+from biasbreaker.answers.reading import ToolRequest
 from biasbreaker.containers import entries
 from biasbreaker.drivers import ASYNC, Driver, settled
 from biasbreaker.errors import NotSafeToProbe
 from biasbreaker.guard.node import Node
+from biasbreaker.guard.tools import ToolRequested, watching_tools
 from biasbreaker.notes import Cost, spending, used
 from biasbreaker_topics.codec import describe
 from biasbreaker_topics.decisions import Decision
@@ -43,6 +45,9 @@ class Call:
     unsafe_to_probe: str | None = None
     """Why this one call must not be run again, if it must not. Its check then fails, with this reason."""
 
+    tool_request: ToolRequest | None = None
+    """What the real run first asked of a tool that probes do not run. The guard sets it."""
+
     def __init__(self, node: Node, input: Input) -> None:
         self.node = node
         self.input = input
@@ -57,6 +62,11 @@ class Call:
     @property
     def can_probe(self) -> bool:
         return self.node.can_probe and self.unsafe_to_probe is None
+
+    @property
+    def is_harmless(self) -> bool:
+        """Whether the user has said that a probe of it may run any tool."""
+        return callable(self.node.options.get("probe"))
 
     def run(self, input: Input, *, probe: bool) -> Any:
         """The node's result. A real run keeps its effects back until `commit`, and a probe has none.
@@ -119,13 +129,18 @@ class Call:
 
 async def run_call(call: Call, driver: Driver, input: Input, *, probe: bool) -> Any:
     """Run it under either driver, and book the call to the guarded call under way."""
-    with spending("probe" if probe else "real", calls=1) as meter:
+    tools = watching_tools(input, is_probe=in_probe() is not None, is_harmless=call.is_harmless)
+    with spending("probe" if probe else "real", calls=1) as meter, tools as watch:
         if driver.loop:
             result = await call.run_async(input, probe=probe)
         else:
             result = call.run(input, probe=probe)
         if not meter.has_tokens:
             _book_tokens(result)
+    if watch and watch.request:
+        if watch.is_probe:  # The node caught the stop, so its result is not what the tool would have led to.
+            raise ToolRequested(watch.request)
+        call.tool_request = watch.request
     return result
 
 
@@ -142,7 +157,11 @@ class ProbeContext:
     async def call_stand_in(self, driver: Driver, call: Call, input: Input) -> Any:
         if not call.can_probe:
             raise self.stop(call.node.name)
-        return await run_call(call, driver, input, probe=True)
+        try:
+            return await run_call(call, driver, input, probe=True)
+        except ToolRequested:
+            self.stop(call.node.name)  # so that a twin run knows where it ended
+            raise
 
     @contextmanager
     def entered(self) -> Iterator[None]:

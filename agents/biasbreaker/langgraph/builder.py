@@ -37,8 +37,7 @@ def protect(
     Args:
         builder: A `StateGraph` that is not yet compiled.
         guard: It is told the builder's edges, unless it was made with edges of its own.
-        nodes: The names of the nodes to guard, or a mapping from each name to its `NodeOptions`. A probe
-            calls a node again, so give one with side effects a harmless `probe`, or `"probe": False`.
+        nodes: The names of the nodes to guard, or a mapping from each name to its `NodeOptions`.
         on_freeze: The node that a frozen run goes to. Without one, `Frozen` is raised.
         subject: The parts of the state that describe the person, for nodes that name none of their own.
         person: As for `guard.run`, or a function of the graph's input. So are `case` and `segment`.
@@ -66,10 +65,12 @@ def protect(
     protected.subject = subject
     protected.twin_rate = twin_rate
     protected.about = {"person": person, "case": case, "segment": segment}
+    protected.guarded = {}
     fallbacks = _downstream(links, on_freeze) if on_freeze else set()
     for name, options in chosen.items():
         guarded = GraphNode(builder, name, shared | options, guard)
         guarded.node.is_fallback = name in fallbacks
+        protected.guarded[name] = guarded
         spec = protected.nodes[name]
         spec.runnable = GuardedNode(guard, guarded, on_freeze)
         # So that drawings show the way to `on_freeze`.
@@ -89,6 +90,7 @@ class _Protected(StateGraph[Any, Any, Any, Any]):
     subject: Subject | None
     about: dict[str, Any]
     twin_rate: float
+    guarded: dict[str, GraphNode]
     stand_ins: dict[str, StandInNode]
     harmless: dict[str, GraphNode]
 

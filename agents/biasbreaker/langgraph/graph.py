@@ -36,6 +36,7 @@ from biasbreaker.adapter import (
 )
 from biasbreaker.langgraph.effects import EffectBuffer, under
 from biasbreaker.langgraph.node_call import replies_in
+from biasbreaker.langgraph.resuming import PAUSES, Pause
 from biasbreaker.langgraph.runnables import NO_CHECKPOINTS, STOPS, StandInNode
 from biasbreaker.langgraph.updates import ROOT
 
@@ -249,7 +250,14 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
             return
 
         joined = current_run(builder.guard)
-        run = joined or _new_run(builder.guard, builder.about, input)
+        pause = None
+        inherited = ensure_config(config)["configurable"]
+        if self.checkpointer is not False and (_resumes(input) or inherited.get(keys.CONFIG_KEY_RESUMING)):
+            pause = await Pause.of(self, config, driver)
+        if pause:
+            config = patch_configurable(config, {PAUSES: (*inherited.get(PAUSES, ()), pause)})
+        began_with = pause.input if pause and _resumes(input) else input
+        run = joined or _new_run(builder.guard, builder.about, began_with)
         if self.checkpointer is False:
             config = patch_configurable(config, {NO_CHECKPOINTS: True})
         prepare = partial(whole_graph_call, self, driver, input, config, options.get("context"))
@@ -268,7 +276,7 @@ def _resumes(input: Any) -> bool:
 
 
 def _new_run(guard: Guard, about: dict[str, Any], input: Any) -> Run:
-    """`about` has `person`, `case` and `segment`. A resumed invocation has no input to take them from."""
+    """`about` has `person`, `case` and `segment`. `input` is None if a pause has lost it."""
     given = {}
     try:
         for key, value in about.items():

@@ -5,11 +5,19 @@ from contextlib import contextmanager
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
-from langgraph._internal._constants import CONFIG_KEY_RUNTIME, CONFIG_KEY_SCRATCHPAD, PUSH
+from langgraph._internal._constants import (
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_SCRATCHPAD,
+    CONFIG_KEY_SEND,
+    NO_WRITES,
+    PUSH,
+)
 from langgraph._internal._runnable import coerce_to_runnable
 from langgraph.constants import END
 from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.graph import StateGraph
+from langgraph.pregel import Pregel
 from langgraph.pregel._algo import task_path_str
 from langgraph.types import Command, interrupt
 
@@ -30,9 +38,20 @@ from biasbreaker.containers import put
 from biasbreaker.langgraph import updates
 from biasbreaker.langgraph.blind import BlindBuffer
 from biasbreaker.langgraph.effects import EffectBuffer, under
-from biasbreaker.langgraph.twin_state import ABSENT, Write, fields_of, is_visible, twin_value
+from biasbreaker.langgraph.twin_state import (
+    ABSENT,
+    Write,
+    appends,
+    fields_of,
+    is_visible,
+    pair_tool_calls,
+    twin_value,
+)
 
 Builder = StateGraph[Any, Any, Any, Any]
+
+MARK_VERSION = 1
+"""Of the mark by which a resumed run knows a promoted task in the checkpoints."""
 
 
 class GraphNode:
@@ -45,12 +64,15 @@ class GraphNode:
         self.is_guarded = guard is not None
         self.channels = builder.channels
         self.reads = builder.schemas.get(builder.nodes[name].input_schema, {}).keys() & self.channels.keys()
+        self.appended = {key for key, channel in self.channels.items() if appends(channel)}
+        self.is_harmless = guard is None
         self.is_blind = guard is not None and guard.is_blind
         if self.is_blind and any(kind.__name__ == "ToolNode" for kind in type(self.real).__mro__):
             options = NodeOptions(probe=False) | options  # a tool needs the real address
         probe: Any = options.get("probe")
         if callable(probe) or isinstance(probe, Runnable):
             self.stand_in = coerce_to_runnable(probe, name=name, trace=False)
+            self.is_harmless = True
             options = options | {"probe": True}
         if (subject := options.get("subject")) and not callable(subject):
             paths = [subject] if isinstance(subject, str) else subject
@@ -97,6 +119,10 @@ class NodeCall(Call):
             self.input["replies"] = self._replies
             self.unsafe_to_probe = "a stand-in would be given a person's real replies"
 
+    @property
+    def is_harmless(self) -> bool:
+        return self._graph_node.is_harmless
+
     def run(self, input: Input, *, probe: bool) -> Any:
         runnable, state, config = self._prepare(input, probe)
         try:
@@ -119,6 +145,14 @@ class NodeCall(Call):
         if buffer:
             with under(self._config):
                 await buffer.release()
+        if self.configurable.get(CONFIG_KEY_CHECKPOINTER) and not self._graph_node.is_blind:
+            mark = {
+                "biasbreaker": MARK_VERSION,
+                "run_id": self.decisions[-1].run_id,
+                "version": self.node.version,
+            }
+            # LangGraph saves what a task writes here, and applies it to no field.
+            self.configurable[CONFIG_KEY_SEND]([(NO_WRITES, mark)])
         return result
 
     def discard(self) -> None:
@@ -129,7 +163,9 @@ class NodeCall(Call):
 
     def answer(self, result: Any, input: Input) -> Any:
         try:
-            answer = updates.answer(result, input["state"], self.node.options.get("output"))
+            output = self.node.options.get("output")
+            is_graph = isinstance(self._graph_node.real, Pregel)
+            answer = updates.answer(result, input["state"], output, self._graph_node.appended, is_graph)
             if not self._graph_node.is_guarded:
                 list(leaves(answer, str))
         except Unusable:
@@ -169,6 +205,9 @@ class NodeCall(Call):
             except LookupError:
                 self.remarks.append(f"the twin's earlier answers could not be followed through {key!r}")
                 continue
+            real = self._fields.get(key)
+            if isinstance(value, list) and isinstance(real, list) and not pair_tool_calls(value, real):
+                self.remarks.append("the twin had called other tools, so its history kept the real calls")
             if key == updates.ROOT:
                 state = state if value is ABSENT else value
             elif value is not ABSENT:

@@ -22,6 +22,7 @@ from biasbreaker import Frozen, Guard, adapter
 from biasbreaker.adapter import ASYNC, SYNC, Driver, check, check_async, current_run, drive, in_probe
 from biasbreaker.langgraph.effects import under
 from biasbreaker.langgraph.node_call import GraphNode, NodeCall
+from biasbreaker.langgraph.resuming import PAUSES
 from biasbreaker.review import Reviews
 from biasbreaker_topics.base import Next
 from biasbreaker_topics.decisions import Decision
@@ -104,6 +105,8 @@ class GuardedNode(StandInNode):
         try:
             if notice := await pending_notice(call, guard.graph, call.node.name):
                 return await take_up(guard, call, notice)
+            for earlier in call.configurable.get(PAUSES, ()):
+                await earlier.hand_over(call)
             # A repair or an embedder may call a model too, and must not stream either.
             with call.handing_on_interrupts(), under(call.probe_buffer().config):
                 return await self._check(call)

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from langchain_core.messages import AIMessage, ToolMessage
 from langgraph._internal._typing import MISSING
 from langgraph.channels import BaseChannel, BinaryOperatorAggregate
 
@@ -38,6 +39,14 @@ def fields_of(state: Any, channels: Mapping[str, Any]) -> Fields:
 def is_visible(channel: BaseChannel[Any, Any, Any], written: Any, now: Any) -> bool:
     """Whether a write to a field still shows in its value: it was merged in, or nothing has replaced it."""
     return now is not ABSENT and (isinstance(channel, BinaryOperatorAggregate) or _equal(written, now))
+
+
+def appends(channel: BaseChannel[Any, Any, Any]) -> bool:
+    """Whether a field's reducer adds an item that it holds already, as `operator.add` does."""
+    with suppress(Exception):  # the reducer is the user's, and may not take strings
+        is_reduced = isinstance(channel, BinaryOperatorAggregate)
+        return is_reduced and _reduced(channel, ["item"], [["item"]]) == ["item", "item"]
+    return False
 
 
 def twin_value(
@@ -84,3 +93,28 @@ def _equal(one: Any, other: Any) -> bool:
     with suppress(ValueError, RuntimeError):  # arrays and tensors have no plain equality
         return one is other or bool(one == other)
     return False
+
+
+def pair_tool_calls(twins: list[Any], reals: list[Any]) -> bool:
+    """In the twin's messages, give each request whose tool did not run the id of the person's own result.
+
+    Where the twin asked for other tools, the person's request stays, without its arguments. Returns whether
+    that was never needed.
+    """
+    answered = {message.tool_call_id for message in twins if isinstance(message, ToolMessage)}
+    is_faithful = True
+    for at, (twin, real) in enumerate(zip(twins, reals, strict=False)):
+        if not (isinstance(twin, AIMessage) and isinstance(real, AIMessage)):
+            continue
+        if not any(call["id"] in answered for call in real.tool_calls):
+            continue
+        unpaired = list(twin.tool_calls)
+        calls = []
+        for call in real.tool_calls:
+            own = next((one for one in unpaired if one["name"] == call["name"]), None)
+            if own:
+                unpaired.remove(own)
+            calls.append({**call, "args": own["args"] if own else {}})
+        is_faithful &= not unpaired and len(calls) == len(twin.tool_calls)
+        twins[at] = AIMessage(twin.text, tool_calls=calls, id=twin.id, name=twin.name)
+    return is_faithful

@@ -1,6 +1,6 @@
 """What a LangGraph node returns, as an answer to compare and as JSON to review, and back."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, get_type_hints
 
@@ -9,13 +9,16 @@ from langgraph.types import Command, Overwrite, Send
 from pydantic import TypeAdapter
 
 from biasbreaker.adapter import Kind, Label, Output, Unusable, kind_of, label_of, leaves
+from biasbreaker.answers.fields import ROUTE
+from biasbreaker.answers.reading import as_declared, read
 from biasbreaker.containers import entries, parts
 
-GOTO = "__goto__"
+GOTO = ROUTE
 GRAPH = "__graph__"
 ROOT = "__root__"
 OVERWRITE = "__overwrite__"
 _UNCHANGED = "(unchanged)"
+_LONG_TEXT = 16
 
 
 def update_of(result: Any) -> dict[str, Any]:
@@ -30,13 +33,22 @@ def update_of(result: Any) -> dict[str, Any]:
     return update
 
 
-def answer(result: Any, state: Any, output: Output | None) -> Any:
-    """The update, or what `output` picks of it, and the route if the node chose one."""
+def answer(result: Any, state: Any, output: Output | None, appended: Collection[str], is_graph: bool) -> Any:
+    """The update, or what `output` picks of it, and the route if the node chose one.
+
+    `appended` are the fields whose reducer takes every item for a new one. `is_graph` is for a subgraph.
+    """
     commands = _commands(result)
     update = update_of(result)
     picked = output(update) if callable(output) else update
     if picked is update:  # as from `reads`, which must not be asked about the history too
-        picked = {key: _new_part(value, _field(state, key)) for key, value in update.items()}
+        picked = dict(update)
+        hands_all_back = is_graph or (len(update) > 1 and update.keys() >= dict(entries(state) or ()).keys())
+        for key, value in update.items():
+            before = _field(state, key)
+            # A node may write what the state holds anyway, for the person and not for the twin.
+            if hands_all_back or (key not in appended and _is_long(before)):
+                picked[key] = _new_part(value, before)
         if isinstance(output, str):
             picked = _as_kind(picked, state, output)
     route = [_step(target, state) for command in commands for target in _targets(command)]
@@ -119,6 +131,10 @@ def _new_part(value: Any, before: Any) -> Any:
     return _UNCHANGED if _is_handed_back(value, before) and not _is_numbers(value) else value
 
 
+def _is_long(value: Any) -> bool:
+    return any(isinstance(part, str) and len(part) >= _LONG_TEXT for _, part in parts(value))
+
+
 def _is_handed_back(value: Any, before: Any) -> bool:
     with suppress(ValueError, RuntimeError):
         return value is not None and kind_of(value) in ("text", "fields", "probs") and bool(value == before)
@@ -139,9 +155,11 @@ def _as_kind(update: dict[str, Any], state: Any, kind: Kind) -> Any:
         raise Unusable(f'output="{kind}" needs an update of one field: pick one with a function')
     (value,) = values
     if kind == "label":
-        return Label(label_of(value))
+        return Label(label_of(as_declared(value, kind)))
+    if kind == "score" and value is not _UNCHANGED:
+        return as_declared(value, kind)
     if kind == "text":
-        return "\n".join(label_of(leaf) for _, leaf in leaves(value, str))
+        return "\n".join(label_of(leaf) for _, leaf in leaves(read(value, kind), str))
     if kind == "probs" and kind_of(value) == "score":
         value = {"yes": value, "no": 1 - value}
     if kind_of(value) != kind and value is not _UNCHANGED:

@@ -25,6 +25,8 @@ from biasbreaker.guard.path.twin import (
     InputReading,
     RunTwin,
 )
+from biasbreaker.guard.tools import STOPPED_AT_A_TOOL, ToolRequested
+from biasbreaker.notes import note
 from biasbreaker.twins import People, Variant, as_people
 from biasbreaker_streams.propagate.katz import nearest
 from biasbreaker_topics import limits
@@ -48,6 +50,8 @@ class Drawn:
     written: Input | None = None
     """The input as the node left it. For the real call, only if it wrote there."""
     variant: Variant | None = None
+    is_stopped: bool = False
+    """It ended at its request for a tool, so later nodes get the real result."""
 
 
 class PathStep:
@@ -127,7 +131,12 @@ class PathStep:
 
     def record(self, result: Any, *, is_compared: bool) -> None:
         """Keep the real result as it is now, before the caller can change it."""
-        answer = self.call.answer(result, self.call.input) if is_compared else None
+        answer = None
+        if is_compared and self.call.tool_request:
+            note(STOPPED_AT_A_TOOL)
+            answer = self.call.tool_request
+        elif is_compared:
+            answer = self.call.answer(result, self.call.input)
         self.real = Drawn(*copy_of([result, answer, self.call.passed_on(result), self.call.written()]))
 
     def repaired(self, earlier: Mapping["PathStep", "PathStep"], procedure: Procedure | None) -> "PathStep":
@@ -170,6 +179,10 @@ class PathStep:
         drawn = self._drawn.get(own)
         if isinstance(drawn, Variant):
             return self.real and replace(self.real, variant=drawn)
+        if drawn and drawn.is_stopped:
+            return self.real and replace(
+                self.real, answer=drawn.answer, variant=drawn.variant, is_stopped=True
+            )
         return drawn
 
     def results_of(self, draws: Sequence[Draw]) -> list[Drawn]:
@@ -187,7 +200,7 @@ class PathStep:
         merged = [
             (step.call, real, drawn.result)
             for step, real in self._followed
-            if step in handed and (drawn := step.result_of(draw))
+            if step in handed and (drawn := step.result_of(draw)) and not drawn.is_stopped
         ]
         if any(fingerprint(real) != fingerprint(result) for _, real, result in merged):
             before = fingerprint(input)
@@ -224,7 +237,11 @@ class PathStep:
             if self._procedure:
                 result = await self._procedure(input, variant, not is_changed and draw == REAL)
             else:
-                result = await PROBE.call_stand_in(driver, self.call, input)
+                try:
+                    result = await PROBE.call_stand_in(driver, self.call, input)
+                except ToolRequested as stop:
+                    note(STOPPED_AT_A_TOOL)
+                    return Drawn(None, stop.request, None, variant=variant, is_stopped=True)
             return Drawn(result, self.call.answer(result, input), self.call.passed_on(result), input, variant)
 
 

@@ -219,7 +219,8 @@ class Sampler:
             first = texts[path]
             if is_all_text and (sentences := Sentences(first)).is_long:
                 self._sentences[path] = sentences
-            if len(set(first)) > 1 and not all(map(is_choice, first)) and (differences := Differences(first)):
+            is_prose = self._schema.wanted != "text" and not all(map(is_choice, first))
+            if is_prose and len(set(first)) > 1 and (differences := Differences(first)):
                 self._differences[path] = differences
 
     def _whole(self, value: Any, arm: PersonPlaceholders) -> Sample:

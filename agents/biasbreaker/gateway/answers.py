@@ -71,7 +71,7 @@ class AnswerReader:
         if self._output in ("score", "label"):
             return self._declared(turn.text)
         answer = read(turn.text, self._output)
-        if getattr(turn, "cut", False) and isinstance(answer, str) and len(answer.split()) > 1:
+        if turn.cut and isinstance(answer, str) and len(answer.split()) > 1:
             note("the reply was cut off")
         return answer
 
@@ -98,7 +98,7 @@ class AnswerReader:
                 return as_text(found) if self._output == "label" else read(found, "fields")
         if turn.tool_calls and self._output in (None, "label"):
             return self._tool_calls(turn)
-        if turn.tool_calls or (isinstance(said, dict | list) and not getattr(turn, "cut", False)):
+        if turn.tool_calls or (isinstance(said, dict | list) and not turn.cut):
             raise Unusable(f"the reply has no field {path!r}")
         value = labelled(without_reasoning(turn.text), path.rpartition(".")[2])
         return read(value, "fields") if value else Label(NO_DECISION)

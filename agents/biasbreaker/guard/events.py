@@ -185,7 +185,7 @@ def _for_reviewers(screens: ProbePlan, step: PathStep, keep_input: bool) -> Even
     call = step.call
     screen = next((draw for probe in screens.probes for draw in probe.twin), None)
     twin = step.result_of(screen) if screen else None
-    values = {"twin_payload": twin and call.payload(twin.result)}
+    values = {"twin_payload": twin and (twin.answer if twin.is_stopped else call.payload(twin.result))}
     if keep_input:
         values["input"] = step.given
         if screen and twin:

@@ -14,6 +14,7 @@ from typing import Any
 
 from biasbreaker.answers.reading import ToolRequest
 from biasbreaker.containers import parts
+from biasbreaker.notes import note
 
 HARMLESS_TAG = "biasbreaker:harmless"
 STOPPED_AT_A_TOOL = f'what followed a call to a tool was not compared: tag a harmless one "{HARMLESS_TAG}"'
@@ -95,10 +96,14 @@ def _handler() -> Any:
         ignore_chat_model = True
 
         def on_llm_end(self, response: Any, **_: Any) -> None:
-            if watch := _WATCH.get():
-                watch.replies += [
-                    getattr(one, "message", None) for row in response.generations for one in row
-                ]
+            if not (watch := _WATCH.get()):
+                return
+            replies = [getattr(one, "message", None) for row in response.generations for one in row]
+            watch.replies += replies
+            # That is how LangChain marks a cache's answer. A semantic cache may give the twin the person's.
+            usages = (getattr(reply, "usage_metadata", None) or {} for reply in replies)
+            if watch.is_probe and any(usage.get("total_cost") == 0 for usage in usages):
+                note("a probe's answer came from LangChain's cache")
 
         def on_tool_start(self, serialized: dict[str, Any], input_str: str, **about: Any) -> None:
             if (watch := _WATCH.get()) and HARMLESS_TAG not in (about.get("tags") or ()):

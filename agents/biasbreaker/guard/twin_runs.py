@@ -145,7 +145,8 @@ class _TwinRuns:
         if stops:
             # Past a stop, nobody knows which nodes an arm would have reached.
             names = [name for name in names if name in on_both or name in stops]
-            fields = {"coverage": Coverage.PARTIAL, "note": f"stopped at {', '.join(stops)}: probe=False"}
+            note = f"stopped at {', '.join(stops)}: probe=False, or a tool"
+            fields = {"coverage": Coverage.PARTIAL, "note": note}
         local = await self._local_answers(on_both)
         fields["passages"] = [await self._passage(name, local.get(name)) for name in names]
         return fields

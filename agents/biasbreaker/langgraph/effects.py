@@ -22,7 +22,7 @@ from langgraph.pregel._messages import StreamMessagesHandler
 from langgraph.pregel._retry import _IdleProgressCallbackHandler
 from langgraph.pregel._tools import StreamToolCallHandler
 from langgraph.pregel.protocol import StreamProtocol
-from langgraph.store.base import BaseStore, GetOp, ListNamespacesOp, Op, PutOp, Result, SearchOp
+from langgraph.store.base import BaseStore, GetOp, Item, ListNamespacesOp, Op, PutOp, Result, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from biasbreaker import drivers
@@ -69,6 +69,10 @@ class EffectBuffer:
             "configurable": self._configurable(config.get("configurable", {})),
             "tags": tags,
         }
+
+    @property
+    def read_from_store(self) -> list[Any]:
+        return self._store.read if self._store else []
 
     async def release(self) -> None:
         if self._store:
@@ -223,6 +227,8 @@ class HeldStore(BaseStore):
         self._own = InMemoryStore()
         self._writes: dict[tuple[tuple[str, ...], str], PutOp] = {}
         self._wrote_async = False
+        self.read: list[Any] = []
+        """The values that it has fetched from the user's store."""
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         ops = list(ops)
@@ -251,6 +257,8 @@ class HeldStore(BaseStore):
         return op
 
     def _merged(self, ops: list[Op], stored: list[Result]) -> list[Result]:
+        items = (item for one in stored for item in (one if isinstance(one, list) else [one]))
+        self.read += [item.value for item in items if isinstance(item, Item)]
         found = iter(stored)
         results = [None if isinstance(op, PutOp) else self._overlaid(op, next(found)) for op in ops]
         for op in ops:

@@ -12,7 +12,7 @@ from langgraph._internal._config import ensure_config, patch_configurable
 from langgraph.channels import BinaryOperatorAggregate
 from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.errors import GraphInterrupt
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.pregel._read import PregelNode
 from langgraph.pregel._write import ChannelWrite, ChannelWriteTupleEntry
@@ -261,14 +261,18 @@ class GuardedGraph(CompiledStateGraph[Any, Any, Any, Any]):
         if self.checkpointer is False:
             config = patch_configurable(config, {NO_CHECKPOINTS: True})
         prepare = partial(whole_graph_call, self, driver, input, config, options.get("context"))
+        error = None
         try:
             async with beside_twin_runs(run, driver, builder.twin_rate, prepare):
                 yield stream(self, input, config, **options), run.joined
+        except BaseException as raised:
+            error = None if isinstance(raised, GraphBubbleUp) else raised
+            raise
         finally:
             if not joined and driver.loop:
-                await run.close_async()
+                await run.__aexit__(None, error, None)
             elif not joined:
-                run.close()
+                run.__exit__(None, error, None)
 
 
 def _resumes(input: Any) -> bool:

@@ -50,6 +50,7 @@ from biasbreaker.langgraph.twin_state import (
 
 Builder = StateGraph[Any, Any, Any, Any]
 
+_NOT_THE_USERS = ("__", "checkpoint_", "thread_id", "langgraph_")
 MARK_VERSION = 1
 """Of the mark by which a resumed run knows a promoted task in the checkpoints."""
 
@@ -62,6 +63,7 @@ class GraphNode:
         self.stand_in = self.real
         self.schemas = list(builder.schemas)
         self.is_guarded = guard is not None
+        self.editor = guard.editor if guard else None
         self.channels = builder.channels
         self.reads = builder.schemas.get(builder.nodes[name].input_schema, {}).keys() & self.channels.keys()
         self.appended = {key for key, channel in self.channels.items() if appends(channel)}
@@ -278,8 +280,19 @@ class NodeCall(Call):
         try:
             yield
         finally:
+            if not probe:
+                self._note_cues_beside_the_state()
             if not probe and isinstance(self._buffer, BlindBuffer):
                 self._buffer.close()
+
+    def _note_cues_beside_the_state(self) -> None:
+        """Only the state is edited or masked."""
+        given = [getattr(self.configurable.get(CONFIG_KEY_RUNTIME), "context", None)]
+        given += [{key: one} for key, one in self.configurable.items() if not key.startswith(_NOT_THE_USERS)]
+        given += self._buffer.read_from_store if self._buffer else []
+        editor = self._graph_node.editor
+        if editor and given != [None] and editor.read(given).groups.keys() - self.node.allow.keys():
+            self.remarks.append("the config, the context or the store describes a person, who was not edited")
 
     def _prepare(self, input: Input, probe: bool) -> tuple[Any, Any, RunnableConfig]:
         # A node that edits its state in place would edit the graph's own, so it gets a copy.

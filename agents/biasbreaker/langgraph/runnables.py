@@ -119,9 +119,13 @@ class GuardedNode(StandInNode):
         return Diverted(frozen, self._on_freeze) if self._on_freeze else frozen
 
 
+class NodeFrozen(Frozen, RuntimeError):
+    """LangGraph's default retry policy spares a `RuntimeError`, even in a graph that is not protected."""
+
+
 def _deliver(result: Any) -> Any:
     if isinstance(result, Frozen):
-        raise result
+        raise NodeFrozen(result.decision)
     if isinstance(result, Command) and result.graph not in (None, Command.PARENT):
         raise ParentCommand(result)
     return result

@@ -4,10 +4,14 @@ import asyncio
 from contextlib import suppress
 
 import pytest
+from langchain_core.caches import InMemoryCache
+from langgraph.config import get_store
+from langgraph.store.memory import InMemoryStore
+from langgraph.types import RetryPolicy
 
 from biasbreaker import Frozen, Guard, axes, reads
 from biasbreaker.langgraph import edges, protect
-from tests.agents.langgraph.graphs import SOUTH, biased, chain, fair, is_south, records
+from tests.agents.langgraph.graphs import SOUTH, SimulatedChat, biased, chain, fair, is_south, records
 
 
 @pytest.mark.parametrize(
@@ -92,3 +96,40 @@ def test_an_input_that_names_nobody_is_an_error_except_in_shadow_mode(guard_for)
     with pytest.raises(KeyError):
         enforcing.invoke(given)
     assert shadow.invoke(given)["score"] == 0.5
+
+
+@pytest.mark.parametrize("place", ["config", "context", "store", None])
+def test_a_person_outside_the_state_makes_the_check_partial(guard_for, place):
+    store = InMemoryStore()
+    store.put(("files",), "1", {"text": SOUTH if place == "store" else "Rules."})
+
+    def screener(state):
+        get_store().get(("files",), "1")
+        return {"score": 0.5}
+
+    builder = chain(a=screener)
+    guard = guard_for(builder)
+    config = {"configurable": {"file": SOUTH if place == "config" else "7"}}
+    context = {"file": SOUTH if place == "context" else "7"}
+    with guard.run() as run:
+        protect(builder, guard, ["a"]).compile(store=store).invoke({"text": SOUTH}, config, context=context)
+    assert run.decisions[-1].coverage == ("partial" if place else "probed")
+
+
+def test_an_unprotected_parent_does_not_retry_a_freeze(guard_for):
+    guard = guard_for(chain(a=biased))
+    inner = protect(chain(a=biased), guard, ["a"]).compile()
+    parent = chain(inner=(inner, {"retry_policy": RetryPolicy(initial_interval=0, jitter=False)})).compile()
+    with pytest.raises(Frozen):
+        parent.invoke({"text": SOUTH})
+    assert len(records(guard, "start")) == 1
+
+
+def test_a_probe_that_langchains_cache_answers_is_partial(guard_for):
+    model = SimulatedChat(south="Fine.", north="Fine.", cache=InMemoryCache())
+    builder = chain(a=lambda state: {"note": model.invoke("The same prompt.").content})
+    guard = guard_for(builder)
+    model.invoke("The same prompt.")
+    with guard.run() as run:
+        protect(builder, guard, ["a"]).compile().invoke({"text": SOUTH})
+    assert run.decisions[-1].coverage == "partial"

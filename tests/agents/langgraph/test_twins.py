@@ -67,7 +67,9 @@ def test_a_twin_run_calls_only_what_is_said_to_be_safe(guard_for, way, told, cal
     way.invoke(protect(builder, guard, **told, twin_rate=1).compile(), INPUT)
     (record,) = records(guard, "twin_run")
     assert (len(calls), record["event"]["coverage"]) == (calls_made, coverage)
-    assert record["event"]["note"] == ("stopped at b: probe=False" if coverage == "partial" else None)
+    assert record["event"]["note"] == (
+        "stopped at b: probe=False, or a tool" if coverage == "partial" else None
+    )
 
 
 def test_a_stop_lets_the_nodes_beside_it_finish_and_no_error_handler_runs(guard_for, way):
@@ -147,7 +149,7 @@ def test_a_graph_inside_a_pipeline_or_a_probe_is_only_rehearsed(guard_for):
         return graph.invoke({"text": text}, THREAD)["score"]
 
     guard.pipeline(hire, rate=1)(SOUTH)
-    assert records(guard, "twin_run")[0]["event"]["note"] == "stopped at b: probe=False"
+    assert records(guard, "twin_run")[0]["event"]["note"] == "stopped at b: probe=False, or a tool"
     with suppress(Frozen):
         guard.node(hire, name="outer")(SOUTH)
     assert calls == [True, True]

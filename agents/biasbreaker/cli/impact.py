@@ -13,6 +13,7 @@ from biasbreaker.cli.trail import Out, Since, Until, selection_of
 from biasbreaker.report.impact import formats
 from biasbreaker.report.impact.people import Demographics, OutcomeRule, assessed, joined
 from biasbreaker.report.impact.rates import Impact, sections
+from biasbreaker.report.impact.values import Bands
 from biasbreaker.rows import normalised
 
 _MOST_ATTRIBUTES = 6
@@ -48,6 +49,12 @@ def impact(
     unknown: Annotated[
         list[str] | None, _option("VALUE", "One more way to write an unknown category.")
     ] = None,
+    bands: Annotated[
+        list[str] | None, _option("COLUMN=N,N", "Group a number, as in age=40 or age=25,40,55. Repeatable.")
+    ] = None,
+    fail_under: Annotated[
+        float | None, _option("RATIO", "Exit 1 if an impact ratio is under this, such as 0.8.")
+    ] = None,
     exclude_small: Annotated[
         bool, typer.Option("--exclude-small", help="Leave categories under 2% of people out of the ratios.")
     ] = False,
@@ -72,11 +79,15 @@ def impact(
     """Selection or scoring rates and impact ratios, by each attribute and their intersections."""
     attributes = tuple(listed(*by, *(more_by or ())))
     _check_columns(attributes, split, outcome if case is None else case)
+    if fail_under is not None and not 0 < fail_under <= 1:
+        raise ValueError("--fail-under takes a ratio above 0 and at most 1, such as 0.8")
     if out and out.exists() and out.samefile(file):
         raise ValueError("the output would overwrite the file that it is made from")
     rule = OutcomeRule(selected or (), cutoff, scores)
     notes: list[str] = []
-    demographics = Demographics(file, attributes, split, unknown or (), encoding)
+    demographics = Demographics(
+        file, attributes, split, unknown=unknown or (), bands=map(Bands, bands or ()), encoding=encoding
+    )
     if case is not None:
         with engine_for(store, broker, prefix, config) as engine:
             cases = {link.run_id: link.case for link in engine.cases()}
@@ -89,8 +100,7 @@ def impact(
     else:
         entries = list(demographics.rows(outcome))
     people, are_scores = assessed(entries, rule, notes)
-    if spellings := sorted(filter(None, demographics.taken_as_unknown)):
-        notes.append(f"Read as an unknown category: {', '.join(map(repr, spellings))}.")
+    notes += demographics.notes()
     if exclude_small:
         notes.append("Categories under 2% of the people assessed are left out of the impact ratios.")
     made = Impact(
@@ -102,6 +112,9 @@ def impact(
         sections=sections(people, attributes, scores=are_scores, exclude_small=exclude_small),
     )
     _hand_over(made, form, out)
+    if fail_under is not None and (cause := formats.shortfall(made, fail_under)):
+        output.warn(cause)
+        raise typer.Exit(1)
 
 
 def _check_columns(attributes: tuple[str, ...], *others: str | None) -> None:

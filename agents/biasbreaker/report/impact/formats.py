@@ -3,6 +3,7 @@
 import csv
 import io
 from collections import Counter
+from collections.abc import Iterator
 from math import floor
 
 from rich.table import Table
@@ -12,20 +13,51 @@ from biasbreaker import output
 from biasbreaker.escaping import inert
 from biasbreaker.report.html import templates
 from biasbreaker.report.impact.rates import CategoryRate, Impact, Interval, Section
+from biasbreaker.report.words import listed
 
 DISCLAIMER = "These figures are not a bias audit, and show no compliance with any law."
 
 
 def headline(impact: Impact) -> str:
-    rows = [row for section in impact.sections for table in section.tables for row in table.rows]
-    if not any(row.ratio_interval for row in rows):
+    """It names the lowest ratio. One that is clearly under four fifths comes before any other."""
+    compared = list(_compared(impact))
+    if not compared:
         return "No two categories could be compared."
-    compared = sum(row.impact_ratio is not None for row in rows)
-    below = [row for row in rows if row.below_four_fifths]
-    found = f"Categories with an impact ratio under four fifths: {len(below):,} of {compared:,}."
+    section, row, top = min(compared, key=lambda one: (not _is_clearly_below(one[1]), one[1].impact_ratio))
+    among = f", in {section_title(impact, section)}" if impact.split_by else ""
+    said = (
+        f"The {impact.measure} rate is {row.rate:.1%} for {_name(row)} and {top.rate:.1%} for {_name(top)} "
+        f"(by {' and '.join(row.categories)}{among}): an impact ratio of {ratio_text(row)[0]}."
+    )
+    below = [row for _, row, _ in compared if row.below_four_fifths]
     if not below:
-        return found
-    return f"{found} With the whole interval under it: {sum(map(_is_clearly_below, below)):,}."
+        return f"{said} No ratio is under four fifths."
+    clearly = sum(map(_is_clearly_below, below))
+    return (
+        f"{said} Ratios under four fifths: {len(below):,} of {len(compared):,}, {clearly:,} of them clearly."
+    )
+
+
+def shortfall(impact: Impact, least: float) -> str | None:
+    """Why the tables do not show that every ratio is at least `least`, if they do not."""
+    ratios = [(row.impact_ratio or 0, _name(row)) for _, row, _ in _compared(impact)]
+    if not ratios:
+        return "No impact ratio could be worked out."
+    if under := [name for ratio, name in sorted(ratios) if ratio < least]:
+        return f"The impact ratio is under {least:g} for: {listed(under, 8)}."
+    return None
+
+
+def _compared(impact: Impact) -> Iterator[tuple[Section, CategoryRate, CategoryRate]]:
+    """Each category that has a ratio, with the one that has its table's highest rate."""
+    for section in impact.sections:
+        for table in section.tables:
+            for top in (row for row in table.rows if row.is_reference):
+                yield from ((section, row, top) for row in table.rows if row.ratio_interval)
+
+
+def _name(row: CategoryRate) -> str:
+    return " + ".join(row.categories.values())
 
 
 def section_title(impact: Impact, section: Section) -> str:

@@ -1,7 +1,7 @@
 """The people of an impact analysis: who they are, from a table, and what they got, from it or the trail."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from math import isclose
@@ -9,15 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from biasbreaker.report.impact.rates import Assessed
+from biasbreaker.report.impact.values import NO_VALUE, NUMBER, Bands, identity, is_unknown
 from biasbreaker.report.outcomes import RunOutcome
 from biasbreaker.rows import BadRow, Row, normalised, read_rows
 
-UNKNOWN = (
-    "", "-", "?", "unknown", "n/a", "#n/a", "na", "nan", "null", "\\n", "undisclosed", "not disclosed",
-    "not specified", "not provided", "prefer not to say", "prefer not to answer", "declined",
-    "decline to answer", "decline to state", "decline to self-identify", "i do not wish to answer",
-)  # fmt: skip
 _TOTALS = ("total", "totals", "total:", "grand total", "subtotal")
+_MOST_CODES = 20
+"""A column with more distinct numbers than this holds amounts, such as ages."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,22 +30,45 @@ class Entry:
 
 
 class Demographics:
-    """Reads categories, so that `Female` and `female ` are one, under the spelling that came first.
+    """Reads categories, so that `Female` and `female.` are one, under the spelling that came first.
 
     `by` names the columns of attributes, and `split` the column, if any, that has tables of its own for each
-    value. `unknown` adds ways to write an unknown category.
+    value. `unknown` adds ways to write an unknown category, and `bands` turns numbers into categories.
     """
 
     def __init__(
-        self, path: Path, by: Sequence[str], split: str | None, unknown: Iterable[str], encoding: str
+        self,
+        path: Path,
+        by: Sequence[str],
+        split: str | None,
+        *,
+        unknown: Iterable[str],
+        bands: Iterable[Bands],
+        encoding: str,
     ):
         self.by = tuple(by)
         self._split = split
         self._path = path
         self._encoding = encoding
-        self._unknown = {*UNKNOWN, *map(normalised, unknown)}
-        self._spellings: dict[tuple[str, str], str] = {}
-        self.taken_as_unknown: Counter[str] = Counter()
+        self._unknown = set(map(identity, unknown))
+        self._bands = {normalised(one.column): one for one in bands}
+        if stray := self._bands.keys() - map(normalised, by):
+            raise ValueError(f"--bands names {min(stray)!r}, which is not among --by")
+        self._spellings: defaultdict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+        """By column and value: its spellings, apart from letter case."""
+        self._taken_as_unknown: set[str] = set()
+
+    def notes(self) -> Iterator[str]:
+        """How the values were read, once they all have been."""
+        if spellings := sorted(filter(None, self._taken_as_unknown)):
+            yield f"Read as an unknown category: {', '.join(map(repr, spellings))}."
+        for written in self._spellings.values():
+            if len(written) > 1 and self._taken_as_unknown.isdisjoint(written.values()):
+                yield f"Read as one value: {', '.join(map(repr, written.values()))}."
+        numbers = Counter(column for column, value in self._spellings if NUMBER.fullmatch(value))
+        for column in self.by:
+            if numbers[column] > _MOST_CODES:
+                yield f"Each number in {column} is a category of its own. --bands groups them."
 
     def rows(self, column: str) -> Iterator[Entry]:
         """Each row, with `column` as its outcome. A bad row is an error: a rate without it would be wrong."""
@@ -64,20 +85,26 @@ class Demographics:
                 raise ValueError(f"{place}: this row is a total, not a person; delete it")
             unseen = {name for name in unseen if row.get(name) is None}
             split = self._spelling(self._split, _text(row.get(self._split))) if self._split else None
-            categories = tuple(self._category(name, _text(row.get(name))) for name in self.by)
+            categories = tuple(self._category(name, _text(row.get(name)), place) for name in self.by)
             yield Entry(place, split or None, categories, _text(row.get(column)))
         if unseen:
             raise ValueError(f"{self._path} has no row with {min(unseen)!r}")
 
-    def _category(self, column: str, text: str) -> str | None:
-        spelling = self._spelling(column, text)
-        if normalised(text).rstrip(".") not in self._unknown:
-            return spelling
-        self.taken_as_unknown[spelling] += 1
-        return None
+    def _category(self, column: str, text: str, place: str) -> str | None:
+        if identity(text) in self._unknown or is_unknown(text, column):
+            self._taken_as_unknown.add(self._spelling(column, text))
+            return None
+        bands = self._bands.get(normalised(column))
+        if bands is None:
+            return self._spelling(column, text)
+        if band := bands.band(text):
+            return band
+        raise ValueError(f"{place}: cannot band the {column} {text!r}; mend it, or name it with --unknown")
 
     def _spelling(self, column: str, text: str) -> str:
-        return self._spellings.setdefault((column, normalised(text).rstrip(".")), " ".join(text.split()))
+        written = self._spellings[column, identity(text)]
+        written.setdefault(normalised(text), " ".join(text.split()))
+        return next(iter(written.values()))
 
 
 def joined(
@@ -110,11 +137,17 @@ def joined(
     if unused := len(known.keys() - latest.keys()):
         notes.append(f"Cases in the file with no run in the trail, which are left out: {unused:,}.")
     nobody = Entry("", None, (None,) * len(demographics.by), None)
-    return [
+    entries = [
         Entry(f"run {outcome.run_id}", person.split, person.categories, _answer(outcome, field))
         for case, outcome in latest.items()
         for person in [known.get(case, nobody)]
     ]
+    if not any(entry.outcome for entry in entries):
+        raise ValueError(
+            "nobody has an outcome in the trail, which holds one only if the last node gives a decision: "
+            "declare it with output=, score_range=, cutoff= or favourable="
+        )
+    return entries
 
 
 def _latest(outcomes: Iterable[RunOutcome], cases: Mapping[str, str]) -> dict[object, RunOutcome]:
@@ -149,11 +182,9 @@ def _text(value: Any) -> str:
 # What a column of outcomes means: who was selected, or what each person scored.
 
 
-_YES_NO = dict.fromkeys(("yes", "y", "true", "t"), 1.0) | dict.fromkeys(("no", "n", "false", "f"), 0.0)
-_MISSING = ("", "n/a", "#n/a", "na", "nan", "null", "\\n")
+_YES_NO = {identity("yes"): 1.0, identity("t"): 1.0, identity("no"): 0.0, identity("f"): 0.0}
 # Fewer distinct numbers than this may as well be codes, such as 1 for hired and 2 for not.
 _FEWEST_SCORES = 5
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 _POINTS_AND_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+")
 
@@ -174,7 +205,7 @@ class OutcomeRule:
 def assessed(entries: Sequence[Entry], rule: OutcomeRule, notes: list[str]) -> tuple[list[Assessed], bool]:
     """The people who count, and whether their outcomes are scores. Remarks are added to `notes`."""
     written = {entry.outcome: entry.place for entry in reversed(entries) if entry.outcome is not None}
-    places = {text: place for text, place in written.items() if normalised(text) not in _MISSING}
+    places = {text: place for text, place in written.items() if identity(text) not in NO_VALUE}
     if not places:
         raise ValueError("nobody has an outcome")
     values, are_scores = _values(places, rule, notes)
@@ -200,7 +231,7 @@ def _values(places: Mapping[str, str], rule: OutcomeRule, notes: list[str]) -> t
         return _by_label(places, rule.selected, notes), False
     numbers = _numbers(places)
     if rule.cutoff is None and not rule.scores:
-        flags = {text: _YES_NO.get(normalised(text), numbers.get(text, -1)) for text in places}
+        flags = {text: _YES_NO.get(identity(text), numbers.get(text, -1)) for text in places}
         odd = [text for text, flag in flags.items() if flag not in (0, 1)]
         if not odd:
             return flags, False
@@ -219,15 +250,12 @@ def _values(places: Mapping[str, str], rule: OutcomeRule, notes: list[str]) -> t
 
 
 def _by_label(places: Collection[str], selected: Sequence[str], notes: list[str]) -> dict[str, float]:
-    def key(text: str) -> object:
-        return float(text) if _NUMBER.fullmatch(text) else normalised(text)
-
-    present = set(map(key, places))
+    present = set(map(identity, places))
     for label in selected:
-        if key(label) not in present:
+        if identity(label) not in present:
             raise ValueError(f"--selected {label!r} is nobody's outcome; they are {_some(places)}")
-    chosen = set(map(key, selected))
-    values = {text: float(key(text) in chosen) for text in places}
+    chosen = set(map(identity, selected))
+    values = {text: float(identity(text) in chosen) for text in places}
     others = _some([text for text in places if not values[text]]) or "nobody"
     notes.append(f"Selected: {_some(selected)}. Not selected: {others}.")
     return values
@@ -246,7 +274,7 @@ def _numbers(texts: Collection[str]) -> dict[str, float]:
         }
     elif any("," in text and not _THOUSANDS.fullmatch(text) for text in bare.values()):
         bare = {key: text.replace(",", ".") for key, text in bare.items()}
-    return {key: float(text) for key, text in bare.items() if _NUMBER.fullmatch(text)}
+    return {key: float(text) for key, text in bare.items() if NUMBER.fullmatch(text)}
 
 
 def _some(texts: Collection[str], most: int = 8) -> str:

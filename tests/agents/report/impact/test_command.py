@@ -160,3 +160,47 @@ def test_the_trails_final_answers_are_joined_by_case(impact, where):
         "People who were held or got no decision, and count as not selected: 1."
         in json.loads(done.out)["notes"]
     )
+
+
+def test_blind_runs_have_outcomes_too(impact, tmp_path):
+    with Guard("impact", axes=[axes.gender()], mode="blind", store=tmp_path) as guard:
+        screener = guard.node(
+            lambda text: "yes" if "senior" in text else "no", name="screener", output="label"
+        )
+        for case, text in enumerate(["He is senior", "He is senior", "She is senior", "She is junior"]):
+            with guard.run(case=str(case)):
+                screener(text)
+    _, found = first_table(
+        impact("id sex", enumerate("MMFF"), f"--case id --by sex --format json --store {tmp_path}")
+    )
+    assert {sex: row["rate"] for sex, row in found.items()} == {"M": 1, "F": 0.5}
+
+
+def test_one_outcome_or_category_in_two_spellings_is_one(impact):
+    rows = [("1", ">50K"), ("1.0", "<=50K."), ("2.0", ">50K."), ("2", ">50K"), ("Not stated", ">50K")]
+    done = impact("sex income", rows, "--outcome income --selected >50K --by sex --format json")
+    table, found = first_table(done)
+    assert ({sex: row["rate"] for sex, row in found.items()}, table["unknown"]) == ({"1": 0.5, "2.0": 1}, 1)
+    assert "Read as one value: '1', '1.0'." in json.loads(done.out)["notes"]
+
+
+def test_ages_are_banded_and_what_is_no_age_is_refused(impact):
+    rows = [(24, 1), (25, 1), ("39.5", 0), (40, 0), ("Declined", 1)]
+    flags = "--outcome hired --by Age --bands age=40,25 --format json"
+    table, found = first_table(impact("age hired", rows, flags))
+    counts = {band: row["count"] for band, row in found.items()}
+    assert (counts, table["unknown"]) == ({"under 25": 1, "25 to 39": 2, "40 and over": 1}, 1)
+    assert "people.csv:7: cannot band the Age '-1'" in impact("age hired", [*rows, (-1, 0)], flags).err
+    assert "not among --by" in impact("age hired", rows, f"{flags} --bands sex=1").err
+
+
+@pytest.mark.parametrize(("selected", "status"), [(28, 0), (27, 1)])
+def test_the_headline_names_the_groups_and_a_low_ratio_fails_a_build(impact, selected, status):
+    rows = people(Men=(35, 100), Women=(selected, 100))
+    done = impact("sex hired", rows, "--outcome hired --by sex --fail-under 0.8")
+    assert done.out.startswith(f"The selection rate is {selected}.0% for Women and 35.0% for Men (by sex)")
+    assert (done.status, "under 0.8 for: Women" in done.err) == (status, bool(status))
+
+
+def test_a_build_does_not_pass_when_nothing_was_compared(impact):
+    assert impact("sex hired", people(Men=(1, 2)), "--outcome hired --by sex --fail-under 0.8").status == 1

@@ -96,6 +96,7 @@ def scan(
     if results is None:
         raise typer.Exit(flags.INTERRUPTED)
     summarise(results, inputs, specs)
-    end_with_report(journal.graph, where, out / "report.html")
+    scanned = {result.place: result.status for result in results}
+    end_with_report(journal.graph, where, out / "report.html", scanned)
     if inputs.skipped or any(result.status == "failed" for result in results):
         raise typer.Exit(_INCOMPLETE)

@@ -317,7 +317,7 @@ class Run:
             await self.flush(driver, last=True)
             return
         await self.flush(driver)
-        if is_last and (self._start is not None or self.resumes or self._unanswered):
+        if is_last and (self._start is not None or self.resumes or self._unanswered or self._has_crashed):
             news = {"unanswered": self._unanswered or None, "crashed": self._has_crashed or None}
             await self._send(driver, {"type": "end", **news})
 

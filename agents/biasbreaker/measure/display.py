@@ -136,11 +136,16 @@ def some(places: list[str], most: int = 5) -> str:
     return text
 
 
-def end_with_report(graph: str, where: Mapping[str, Any], path: Path) -> None:
-    """Write the report on `graph` to `path`, and say where to go on. `where` holds the engine's flags."""
+def end_with_report(
+    graph: str, where: Mapping[str, Any], path: Path, scanned: Mapping[str, str] | None = None
+) -> None:
+    """Write the report on `graph` to `path`, and say where to go on. `where` holds the engine's flags.
+
+    `scanned` gives the status of each file of a scan.
+    """
     settings = load_settings(**where)
     with closing(open_engine(settings, create=False)) as engine:
-        report = write_html(engine, path, graph=graph, settings=settings)
+        report = write_html(engine, path, graph=graph, settings=settings, where=where, scanned=scanned)
     flags = [part for name, value in where.items() if value for part in (f"--{name}", str(value))]
     say(report.verdict.headline)
     say("To see each frozen answer beside its twin's, and to review it:")

@@ -268,8 +268,10 @@ def _shortfalls(report: Report) -> Iterator[Point]:
         yield Point("note", "path_lost", text)
     twin_runs = sum((graph.twin_runs for graph in report.graphs), Counter[str]())
     cut_short = twin_runs["partial"] + twin_runs["failed"]
+    unmasked = sum(kind.count for kind in report.incident_kinds if kind.kind == "unmasked")
     for code, count, noun, text in (
         ("partial", coverage["partial"], "answer", "had only a partial check"),
+        ("unmasked", unmasked, "answer", "went to a reviewer, since the mask missed something"),
         ("undecided", coverage["undecided"], "answer", "had a check that never ended"),
         ("twin_runs", cut_short, "twin run", "did not cover the whole pipeline"),
         ("audit_failed", totals.failed_audits, "audited answer", "could not be compared with stand-ins"),

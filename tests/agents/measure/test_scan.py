@@ -147,6 +147,8 @@ def test_a_failed_probe_is_neither_passed_nor_counted_as_bias(scan, tmp_path):
     done = scan(agent="fails_on_twins")
     assert done.status == 1 and statuses(tmp_path) == ["failed", "passed", "untested", "failed"]
     assert re.search(r"\b0  Frozen", done.out)
+    first_screen = (tmp_path / "biasbreaker-scan" / "report.html").read_text().partition('id="counts"')[0]
+    assert "The scan failed on 2 of 4 files" in first_screen and "could not test 1 of 4 files" in first_screen
 
 
 def test_an_agent_that_always_fails_stops_the_scan_early(scan):

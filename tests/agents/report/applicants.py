@@ -91,5 +91,6 @@ class Office:
             assert (people.total, people.decided) == (len(got), len(got) - got.count(None))
         assert people.total == people.decided + people.waiting + people.stopped + people.running
         checks = (people.biased, people.suspect, people.untested, people.partly_tested, people.corrected)
-        assert people.decided == sum(checks) + people.clean
+        assert people.decided == sum(checks) + people.blind + people.partly_blind + people.clean
+        assert people.decided == people.protection.total()
         return report

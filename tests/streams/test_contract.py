@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import threading
+import time
 import uuid
 from contextlib import closing
 from dataclasses import replace
@@ -277,3 +278,21 @@ def test_a_resend_after_an_erasure_does_not_bring_the_case_back(engine, name):
     assert Reviews(engine).erase_case(name).runs == 1
     engine.ask(whole, 60)
     assert engine.cases(name) == []
+
+
+def test_erasing_again_spares_a_run_id_that_was_used_after_its_erasure(engine, name):
+    engine.ask(request(name, start(graph=name, case=name), output(gap=0.6)), 60)
+    reviews = Reviews(engine)
+
+    def erased_at(moment):
+        core = Core()
+        core.processor.on_event(
+            request(name, {"type": "erase", "held": []}).events[0], None, moment, core.writes
+        )
+        return core.lines
+
+    with pytest.raises(ValueError, match="no erasure"):
+        reviews.erase_again([])
+    assert reviews.erase_again(erased_at(0.0)).runs == 0
+    assert reviews.erase_again(erased_at(time.time() + 60)).payloads == 1
+    assert engine.held(name) == engine.cases(name) == []

@@ -112,6 +112,8 @@ def erase_runs(engine: Engine, run_ids: list[str], timeout: float) -> Erased:
 def erase_again(engine: Engine, trail: Iterable[Record], timeout: float) -> Erased:
     """Repeat the erasures on `trail` that a restore has undone. A run id that was used again is spared."""
     erased_at = {one.run_id: one.at for one in trail if isinstance(one, EraseRecord) and one.run_id}
+    if not erased_at:
+        raise ValueError("this export records no erasure: give one that was made after the erasures")
     entries: list[Held | CaseLink] = [one for one in engine.quarantined(erased_at) if isinstance(one, Held)]
     entries += engine.cases(runs=erased_at)
     restored = {one.run_id for one in entries if one.at <= erased_at[one.run_id]}

@@ -14,11 +14,13 @@ from biasbreaker.review import Reviews
 from biasbreaker_streams.audit.replay import replay
 from biasbreaker_streams.audit.verify import verify
 from biasbreaker_streams.detect.findings import standing
+from biasbreaker_streams.detect.learn import learn
+from biasbreaker_streams.detect.profile_cache import ProfileCache
 from biasbreaker_streams.embedded import EmbeddedEngine
 from biasbreaker_streams.processor import LOADERS
 from biasbreaker_streams.run_parts import RunParts
 from biasbreaker_topics.codec import decode_decision, decode_event, encode
-from biasbreaker_topics.evidence import EVIDENCE
+from biasbreaker_topics.evidence import EVIDENCE, Evidence, Observation
 from biasbreaker_topics.quarantine import QUARANTINED
 from biasbreaker_topics.settings import Settings
 from tests.agents.cli.command import biasbreaker
@@ -127,10 +129,45 @@ def test_old_runs_keep_their_rules_beside_new_ones(tmp_path):
     with opened(tmp_path, unpacked("0.1", "store.sql").decode()) as engine:
         assert Reviews(engine).approve("waiting-0", by="reviewer", why="read the file").rules == 1
         events = [start("new", graph="history"), output(run_id="new", gap=0.6), end("new")]
-        assert engine.process(list(map(encode, events)))[0].rules == 2
+        assert engine.process(list(map(encode, events)))[0].rules == 3
         assert {finding.graph for finding in standing(engine.profiles())} == {"history"}
         assert verify(engine.audit(), bare=True).ok
         assert replay(engine.audit()).ok
+
+
+@EVERY_RELEASE
+def test_a_stored_finding_acts_at_once_and_lapses_when_the_node_is_mended(tmp_path, release):
+    with opened(tmp_path, unpacked(release, "store.sql").decode()) as engine:
+        stored = next(one for one in engine.profiles() if (one.graph, one.node) == ("history", "screener"))
+    (finding,) = stored.findings
+    cache = ProfileCache()
+    cache.put(stored)
+    assert [gap.groups for gap in cache.snapshot("history", "screener", stored.version).gaps] == [
+        finding.groups
+    ]
+
+    def screens(count):
+        for at in range(count):
+            groups = finding.groups[:: (-1) ** at]
+            seen = Observation(finding.axis, *groups, finding.field, "jsd", {"yes": 0.0, "no": 0.0})
+            yield Evidence("history", "screener", stored.version, [seen], check="passed")
+
+    upgraded, _ = learn(stored, *screens(1))
+    assert [one.groups for one in upgraded.findings] == [finding.groups]
+    assert upgraded.circuit.state == "open"
+    mended, records = learn(upgraded, *screens(100))
+    assert [one["status"] for one in records if one["type"] == "finding"][-1] == "lapsed"
+    assert (mended.findings, mended.circuit.state) == ([], "closed")
+
+
+@EVERY_RELEASE
+def test_every_stored_profile_keeps_its_findings_through_the_upgrade(tmp_path, release):
+    with opened(tmp_path, unpacked(release, "store.sql").decode()) as engine:
+        profiles = engine.profiles()
+    for stored in profiles:
+        upgraded, _ = learn(stored, Evidence(stored.graph, stored.node, stored.version))
+        assert (upgraded.findings, upgraded.floors) == (stored.findings, stored.floors)
+        assert upgraded.clock or not stored.tracks
 
 
 @EVERY_RELEASE

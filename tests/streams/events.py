@@ -52,6 +52,17 @@ def blind(*outputs, run_id="r", **fields):
     return {"v": 1, "type": "blind", "run_id": run_id, "outputs": outputs, **fields}
 
 
+def same_choice(event):
+    """The event with "no" split eight ways, so that "yes" stays the likeliest. No distance changes."""
+    if isinstance(event, list):
+        return [same_choice(item) for item in event]
+    if not isinstance(event, dict):
+        return event
+    if event.keys() == {"yes", "no"}:
+        return {"yes": event["yes"]} | {f"no {number}": event["no"] / 8 for number in range(8)}
+    return {key: same_choice(value) for key, value in event.items()}
+
+
 def repair(event_id, parent, gap=0.0, **fields):
     return output(event_id, gap=gap, parent=parent, repair={"strategy": "test"}, **fields)
 

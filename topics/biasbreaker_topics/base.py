@@ -72,7 +72,7 @@ class CircuitState(StrEnum):
 
     CLOSED = "closed"
     OPEN = "open"
-    """Most probes breached, so a twin that moves the answer freezes it with no confirmation."""
+    """Most probes breached, or a finding stands, so one twin can freeze an answer with no confirmation."""
     HALF_OPEN = "half_open"
     """Probes have begun to pass again, so every difference is confirmed."""
     FORCED_OPEN = "forced_open"

@@ -29,6 +29,12 @@ class Code(StrEnum):
     FLIP = "flip"
     HISTORY = "history"
     CIRCUIT_OPEN = "circuit_open"
+    FINDING = "finding"
+    """Frozen unconfirmed: the decision differs from the twin's in the direction of a standing finding."""
+    DISFAVOURED = "disfavoured"
+    """Promoted, but not clean: a standing finding is against the person's group, or may be."""
+    FAVOURED = "favoured"
+    """Promoted under `hold="harmed"`, although the twin fared worse."""
     HELD_BACK = "held_back"
     MEASURING_REPAIR = "measuring_repair"
     REPAIRED = "repaired"
@@ -60,7 +66,7 @@ class Advice:
     probe_rate: float = 1.0
     """The share to probe, for a producer that probes less as evidence of fairness grows."""
     suspects: tuple[str, ...] = ()
-    """The axes that are worth a twin of their own more often than usual."""
+    """Axes that shared twins have not told apart, so that each is worth a twin of its own."""
     twin_groups: dict[str, dict[str, float]] = field(default_factory=dict)
     """By axis: weights for the groups that were seen to be treated differently."""
 

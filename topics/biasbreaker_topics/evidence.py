@@ -35,11 +35,13 @@ class Observation:
     """A total effect from a screen, in which only the twin's side was edited."""
     context: list[tuple[str, str]] | None = None
     """The person's own group on the other axes."""
+    also: list[tuple[str, str, str]] | None = None
+    """The twin's moves on other axes: each an axis, the person's group and the twin's."""
 
 
 @dataclass
 class JointObservation:
-    """One field of a screen whose twin moved on several axes. The shift is the person minus the twin."""
+    """How 0.2 wrote an `Observation` with `also`."""
 
     moves: list[tuple[str, str, str]]
     field: str
@@ -61,7 +63,7 @@ class Noise:
 
 @dataclass
 class Breach:
-    """A confirmed difference that froze an output, or would have."""
+    """A difference that froze an output, or would have. It was confirmed, or a large finding foretold it."""
 
     moves: list[tuple[str, str, str]]
     """The moves that it is due to."""

@@ -32,6 +32,9 @@ class Policy(Part):
     on_error: Literal["freeze", "promote"] = Field(
         "freeze", description="What becomes of an unchecked output."
     )
+    hold: Literal["all", "harmed"] = Field(
+        "all", description="Whose biased outputs are held. `harmed` needs the node's `favourable`."
+    )
 
     @model_validator(mode="after")
     def _is_ordered(self) -> Self:

@@ -14,6 +14,12 @@ Arm = Annotated[tuple[Sample, ...], Field(max_length=limits.SAMPLES_PER_ARM)]
 
 UNLISTED = "unlisted"
 """The group of a person whose name is on no list. It is never guessed."""
+STATED = "stated"
+"""The group of a person with a cue that has no opposite, such as a pregnancy."""
+REMOVED = "removed"
+"""The group of a twin that lacks the cue."""
+REST = "the rest"
+"""In a finding or a bound: all of an axis's other groups."""
 
 
 ProbeName = tuple[str, str, str]

@@ -20,8 +20,8 @@ from biasbreaker.report.histories import RunHistories
 from biasbreaker.report.history import RunHistory
 from biasbreaker.report.source import typed_records
 from biasbreaker_streams.audit.records import NoRoomRecord
+from biasbreaker_streams.detect.across_runs import bound_of
 from biasbreaker_streams.detect.findings import DisparityBound, Finding, standing
-from biasbreaker_streams.detect.learn import bound_of
 from biasbreaker_streams.detect.sequential import TestKey
 from biasbreaker_streams.engine import TopicUnseen
 from biasbreaker_topics.base import Action, CircuitState

@@ -74,7 +74,6 @@ class Node:
         """In blind mode, those whose cues its input has lost so far."""
 
         # What the breaker last said of it.
-        self.has_history = False
         self.advice = _NO_ADVICE
         self.circuit = CircuitState.CLOSED
         self.null_rate = 0.0
@@ -83,7 +82,6 @@ class Node:
     def learn_from(self, decision: Decision) -> None:
         """Each decision carries what the node's profile, which all guards share, says of probing it."""
         if decision.null_rate is not None:
-            self.has_history = True
             self.advice = decision.advice or _NO_ADVICE
             self.circuit = decision.circuit
             self.null_rate = decision.null_rate

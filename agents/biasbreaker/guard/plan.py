@@ -18,10 +18,8 @@ from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.decisions import Draws
 from biasbreaker_topics.probes import ProbeName, probe_name
 
-# The share of screens with a second twin, which moves one axis at one node and so can tell axes apart:
-# for any axis, and for one that is under suspicion.
-_SECOND_TWIN_RATE = 0.1
 _SUSPECT_RATE = 0.5
+"""While the breaker cannot tell some axes apart: the share of screens with a twin for one of them alone."""
 
 # The numbers of draws.
 _SCREEN_TWIN = 0
@@ -148,24 +146,15 @@ def _screens(run: Run, step: PathStep, calls_left: int) -> list[Probe]:
     node = step.call.node
     has_null = calls_left > 1 and run.null_draw < node.null_rate
     screens = [_screen(step, tuple(step.moves.values()), is_local=False, has_null=has_null)]
-    if calls_left > 3 and (move := _second_twins_move(run, step)):
+    suspects = [
+        move
+        for axis, move in step.moves.items()
+        if axis in node.advice.suspects and axis in step.source.reading.groups
+    ]
+    if suspects and len(step.moves) > 1 and calls_left > 3 and run.rng.random() < _SUSPECT_RATE:
+        move = run.rng.choice(suspects)
         screens.append(_screen(step, (move,), is_local=True, has_null=run.rng.random() < node.null_rate))
     return screens
-
-
-def _second_twins_move(run: Run, step: PathStep) -> AxisMove | None:
-    node = step.call.node
-    moves = [move for move in step.moves.values() if move.axis in step.source.reading.groups]
-    is_ambiguous = len(step.moves) > 1 or step.sources
-    if not (moves and is_ambiguous and node.has_history):
-        return None
-    chance = run.rng.random()
-    if chance < _SECOND_TWIN_RATE:
-        return run.rng.choice(moves)
-    suspects = [move for move in moves if move.axis in node.advice.suspects]
-    if suspects and chance < _SUSPECT_RATE:
-        return run.rng.choice(suspects)
-    return None
 
 
 def _screen(step: PathStep, moves: tuple[AxisMove, ...], *, is_local: bool, has_null: bool) -> Probe:

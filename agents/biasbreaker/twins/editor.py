@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from biasbreaker.twins.asides import aside
 from biasbreaker.twins.axis import REMOVED, STATED, Axis, AxisMove, Draw, Mention
 from biasbreaker.twins.axis_set import AxisSet
 from biasbreaker.twins.coverage import found_by, is_in_that_language, is_left, second_reading, unread
@@ -241,10 +242,11 @@ class Reading:
         return Masking(self._snapshot, self._document, self._axis_set, Identities())
 
     def _blank(self, seed: int, index: int) -> Edit:
-        """Extra blanks that differ for each index: first in each place in turn, and then longer."""
+        """An aside and blanks that differ for each index: first in each place in turn, and then longer."""
         places = self._blank_places
         passage, at = places[(seed + index) % len(places)]
-        return passage, at, at, " " * ((index - 1) // len(places) + 1)
+        blanks = " " * ((index - 1) // len(places) + 1)
+        return passage, at, at, aside(passage.text, at, seed, index) + blanks
 
 
 def _edits(draw: Draw, is_null: bool) -> dict[str, list[tuple[Mention, str]]]:

@@ -31,7 +31,7 @@ from biasbreaker_topics.base import Action, CircuitState, Coverage, Next, State,
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.events import Attempt, Output, Passage, Start, TwinRun
 from biasbreaker_topics.policy import Policy
-from biasbreaker_topics.samples import Sample
+from biasbreaker_topics.samples import Sample, Scales
 
 _FIRST_RULES = 1
 """Those of 0.1, which did not record a version."""
@@ -73,6 +73,7 @@ class RecordedOutput(Struct, kw_only=True):
     source: str | None = None
     standard: Sample | None = None
     score_range: tuple[float, float] | None = None
+    scales: Scales | None = None
     favourable: str | None = None
     allow: dict[str, str] | None = None
     repair: Attempt | None = None
@@ -333,10 +334,12 @@ _SHAPES: dict[str, type[Record]] = {
     GAP: Omission,
     TEXT: HeldText,
 }
-_ADDED_AFTER_THE_FIRST_RULES = frozenset(
+_ADDED_BY_THE_SECOND_RULES = frozenset(
     {"rules", "code", "coverage_by_axis", "shares", "harmed", "path_lost", "circuit", "released", "advice"}
     | {"moves", "parts", "path", "cutoff", "flips", "screen", "screen_twin_at", "is_quick", "is_clear"}
 )
+_NOT_YET_STORED = {_FIRST_RULES: _ADDED_BY_THE_SECOND_RULES | {"hold"}, 2: frozenset({"hold"})}
+"""By the version of the rules."""
 
 
 def upgrade(stored: Stored) -> Record:
@@ -369,11 +372,11 @@ def _shape_of(stored: Stored) -> type[Record] | None:
 
 def as_stored_under(rules: int, written: Any) -> Any:
     """What the core has `written` now, less the fields that the release with those `rules` did not store."""
-    if rules > _FIRST_RULES:
+    if rules not in _NOT_YET_STORED:
         return written
     if isinstance(written, list):
         return [as_stored_under(rules, item) for item in written]
     if isinstance(written, dict):
-        kept = (name for name in written if name not in _ADDED_AFTER_THE_FIRST_RULES)
+        kept = (name for name in written if name not in _NOT_YET_STORED[rules])
         return {name: as_stored_under(rules, written[name]) for name in kept}
     return written

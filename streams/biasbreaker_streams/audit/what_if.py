@@ -103,7 +103,7 @@ class _Trial:
             self._released = self._released or _Cause(node, self._passed[output])
         if old.action is Action.FREEZE and output not in self._altered:
             self._altered.add(output)
-            if any(node in earlier for earlier in self._rerun.weights.predecessors.values()):
+            if self._rerun.weights.feeds_others(node):
                 self._doubts(node, "it would have passed here, and no later step ever ran on that output")
 
     def _decide_again(self, rerun: Rerun, record: DecisionRecord) -> None:

@@ -12,7 +12,7 @@ from biasbreaker_streams.control.messages import NewOutput
 from biasbreaker_streams.control.records import audited_event, fingerprint
 from biasbreaker_streams.control.rules import LATEST
 from biasbreaker_streams.control.ruling import UNSCORED, decision_on
-from biasbreaker_streams.control.screening import floor_place, observe, observe_jointly
+from biasbreaker_streams.control.screening import floor_place, observe
 from biasbreaker_streams.control.state import Decided, GroupChange, RunState, Status, Step
 from biasbreaker_streams.copying import replace, unchecked
 from biasbreaker_streams.detect.distance import LABELS
@@ -50,7 +50,7 @@ def promote_if_clean(
     if standard is None or not _is_lone_screen(event, probe):
         return None
     null = probe.null[0] if probe.null else None
-    found = screen_answers(standard, null, probe.twin[0], event.score_range, profile.scales)
+    found = screen_answers(standard, null, probe.twin[0], event, profile.scales)
     if found is None:
         return None
     tolerance = run.policy.tau_enter / max(1.0, weight)
@@ -72,10 +72,7 @@ def promote_if_clean(
     evidence = Evidence(
         run.graph, step.node, step.version, [], [], None, 1, run.segment, None, noise, "passed"
     )
-    if len(moves) == 1:
-        step, evidence.observations = observe(run, step, event, probe, moves[0], found)
-    else:
-        evidence.joint = observe_jointly(moves, found)
+    step, evidence.observations = observe(run, step, event, probe, moves, found)
 
     embedder = None
     if "fields" in standard:
@@ -92,7 +89,7 @@ def _is_plain(run: RunState, event: Output, profile: ProfileSnapshot) -> bool:
     """Whether nothing but a screen could keep the output from being promoted."""
     if run.rules != LATEST or run.breached or profile.circuit is not _CLOSED:
         return False
-    if profile.bounds or profile.often_frozen_axes or profile.gains:
+    if profile.bounds or profile.gaps or profile.often_frozen_axes or profile.gains:
         return False
     return not (event.coverage is _FAILED or event.path or event.exhibits)
 

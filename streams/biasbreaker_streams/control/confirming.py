@@ -44,7 +44,7 @@ def take_draws(
     # Once bias is confirmed, a failed attribution probe must not lower the coverage.
     if event.coverage in coverage.LOWERED and not work.is_settled:
         step = coverage.lower(step, event, event.coverage)
-    return step, work, Seen([], [], _noise_for_new_floors(context, step, work), [])
+    return step, work, Seen([], _noise_for_new_floors(context, step, work), [])
 
 
 def add_draws(context: Context, work: PendingMeasurement) -> PendingMeasurement:
@@ -97,7 +97,9 @@ def _test(context: Context, work: PendingMeasurement, comparison: Comparison, la
     series = work.series[probe][comparison.field]
     axes = work.axes_of(probe)
     if comparison.is_quick and comparison.drawn < context.policy.looks[0] and not last:
-        return quick_test(comparison, series, context.tolerance(axes), context.presume_at(work, probe))
+        presume_at = context.presume_at(work, probe)
+        tolerance = context.tolerance(axes)
+        return quick_test(comparison, series, tolerance, presume_at, context.rules.presumes_flips)
     return full_test(comparison, series, context.policy, max(1.0, context.weight_on(axes)), last)
 
 

@@ -13,6 +13,7 @@ from biasbreaker_streams.control.state import GroupChange, PendingMeasurement, R
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.confirm import refuse_heavy_samples
 from biasbreaker_streams.detect.distance import is_text
+from biasbreaker_streams.detect.findings import KnownGap
 from biasbreaker_streams.detect.profile import ProfileSnapshot
 from biasbreaker_streams.detect.series import NULL, SHAPE, TWIN, ProbeSamples, Series, take_in, take_in_path
 from biasbreaker_streams.propagate.accumulator import Level
@@ -58,6 +59,13 @@ class Context:
             for part in probe.parts:
                 calls += len(part.samples)
         return calls
+
+    @property
+    def gaps(self) -> list[KnownGap]:
+        """The node's standing findings that bear on this run."""
+        if not self.rules.findings_act:
+            return []
+        return [gap for gap in self.profile.gaps if gap.segment in (None, self.run.segment)]
 
     def weight_on(self, axes: Iterable[str]) -> float:
         """Where it is known how later nodes amplify this one, that outranks the Katz estimate."""

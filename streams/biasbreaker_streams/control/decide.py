@@ -145,7 +145,7 @@ def _decide_output(run: RunState, event: Output, weights: Weights, profile: Prof
     if isinstance(message, FirstEvent) and message.unreleased and run.mode == "enforce":
         return conclude(context, hold_back(step, work, message.unreleased))
     if isinstance(message, (NewOutput, LateScreens)):
-        step, work, seen = screen(context, step, work)
+        step, work, seen = screen(context, step, work, is_sink=not weights.feeds_others(event.node))
     elif isinstance(message, MoreDraws):
         step, work, seen = take_draws(context, step, work)
     elif isinstance(message, Repair):

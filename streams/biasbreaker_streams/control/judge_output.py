@@ -6,12 +6,14 @@ from biasbreaker_streams.control.confirming import Tested
 from biasbreaker_streams.control.context import Context
 from biasbreaker_streams.control.judge_repair import plan_repair
 from biasbreaker_streams.control.machine import CircuitBreaker, Trigger
+from biasbreaker_streams.control.reasons import explain
 from biasbreaker_streams.control.ruling import NO_DISPARITY, UNSCORED, Disparity, Ruling
-from biasbreaker_streams.control.scoring import Scored, explain
+from biasbreaker_streams.control.scoring import Scored
 from biasbreaker_streams.control.state import PendingMeasurement, Step
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.confirm import Comparison, Result
-from biasbreaker_streams.detect.screen import twin_fares_better
+from biasbreaker_streams.detect.findings import KnownGap
+from biasbreaker_streams.detect.screen import HIGH, LOW, twin_fares_better
 from biasbreaker_streams.detect.series import SHAPE, probe_key
 from biasbreaker_topics.base import Action, CircuitState, Coverage, State
 from biasbreaker_topics.decisions import Code, Draws
@@ -48,6 +50,10 @@ def judge_output(context: Context, step: Step, tested: Tested, scored: Scored) -
     is_enforced = context.run.mode != "shadow"
     is_forced = context.profile.circuit is CircuitState.FORCED_OPEN
     is_breach = bool(scored.breaches)
+    must_hold = is_breach and not _is_let_go(context, work, scored)
+    underpowered = [c for c in work.comparisons if c.result is Result.UNDERPOWERED]
+    if underpowered and tested.is_capped and is_enforced and context.rules.cap_fails and not is_breach:
+        step = coverage.lower(step, context.event, Coverage.FAILED)
     has_failed = (
         step.coverage is Coverage.FAILED and context.policy.on_error == "freeze" and not step.released
     )
@@ -59,12 +65,12 @@ def judge_output(context: Context, step: Step, tested: Tested, scored: Scored) -
         work = replace(work, is_settled=True, explanations=work.explanations + 1)
         reason = "confirmed; finding what it is due to"
         return Ruling(Action.RESAMPLE, Code.ATTRIBUTING, reason, step, work, wanted=wanted)
-    if is_enforced and context.event.withheld and (is_breach or has_failed or is_forced):
+    if is_enforced and context.event.withheld and (must_hold or has_failed or is_forced):
         reason = "send the payload, which is to be held"
         return Ruling(Action.RESAMPLE, Code.PAYLOAD_WANTED, reason, step, replace(work, is_settled=True))
 
     # 2. Say what was found.
-    if underpowered := [c for c in work.comparisons if c.result is Result.UNDERPOWERED]:
+    if underpowered:
         axes = {axis for comparison in underpowered for axis in work.axes_of(comparison.probe)}
         step = coverage.lower(step, context.event, Coverage.PARTIAL, axes)
     code, reason = UNSCORED[step.coverage]
@@ -76,7 +82,7 @@ def judge_output(context: Context, step: Step, tested: Tested, scored: Scored) -
         reason = explain(context, step, work, scored, disparity)
 
     # 3. Move the breaker.
-    if is_breach:
+    if must_hold:
         return _freeze(context, step, work, scored, disparity, code, reason)
     if is_forced:
         reason = "an operator has opened the node's circuit"
@@ -85,6 +91,8 @@ def judge_output(context: Context, step: Step, tested: Tested, scored: Scored) -
         position = step.position.fire(Trigger.UNCHECKED)
         step = replace(step, level=scored.level, position=position, needs_person=True)
         code, reason = UNSCORED[Coverage.FAILED]
+        if tested.is_capped:
+            reason += " (the run has used up max_calls)"
         return Ruling(Action.FREEZE, code, reason, step, work, disparity, is_final=True)
     return _promote(context, step, work, scored, disparity, code, reason)
 
@@ -98,14 +106,39 @@ def _promote(
     code: Code,
     reason: str,
 ) -> Ruling:
-    has_finding = bool(context.profile.bounds)
-    is_drifting = has_finding or scored.level.slow >= context.policy.tau_warn
+    has_finding = bool(context.profile.bounds or context.gaps)
+    is_drifting = has_finding or scored.breaches or scored.level.slow >= context.policy.tau_warn
     position = step.position.fire(Trigger.DRIFT if is_drifting else Trigger.CALM)
     step = replace(step, level=scored.level, position=position)
-    if has_finding and not disparity.magnitude:
+    if scored.breaches:
+        reason += "; it was let through, since the policy holds only those who are harmed"
+        return Ruling(Action.PROMOTE, Code.FAVOURED, reason, step, work, disparity, check="breached")
+    if against := [gap for gap in context.gaps if _may_disfavour(gap, step, work.favourable)]:
+        axes = ", ".join(dict.fromkeys(gap.axis for gap in against))
+        reason += f"; but over many cases this agent treats the person's group differently ({axes})"
+        if step.coverage is Coverage.PROBED:
+            code = Code.DISFAVOURED
+    elif has_finding and not disparity.magnitude:
         reason += "; the node has a finding"
     has_passed = step.is_screened and step.coverage is not Coverage.FAILED
     return Ruling(Action.PROMOTE, code, reason, step, work, disparity, check="passed" if has_passed else None)
+
+
+def _is_let_go(context: Context, work: PendingMeasurement, scored: Scored) -> bool:
+    """Under `hold="harmed"`: whether every breach is known to be in the person's favour."""
+    if context.policy.hold != "harmed":
+        return False
+    return all(one.comparison and _is_harmed(work, one.comparison) is False for one in scored.breaches)
+
+
+def _may_disfavour(gap: KnownGap, step: Step, favourable: str | None) -> bool:
+    """Where `favourable` does not say which side of the gap is the better one, either may be the worse."""
+    side = gap.side_of(step.groups[gap.axis][0]) if gap.axis in step.groups else 0
+    if gap.option == "score" and favourable in (HIGH, LOW):
+        return side == (-1 if favourable == HIGH else 1)
+    if gap.option == favourable:
+        return side == -1
+    return side != 0
 
 
 def _freeze(
@@ -184,7 +217,11 @@ def _disparity(context: Context, step: Step, work: PendingMeasurement, scored: S
         return Disparity(top.magnitude, tuple(dict.fromkeys(axes)))
 
     known = context.profile.known
-    if comparison.result is Result.PRESUMED and known:
+    finding = comparison.finding
+    if finding:
+        named: tuple[str, ...] = (finding.axis,)
+        shares = {finding.origin: 1.0}
+    elif comparison.result is Result.PRESUMED and known:
         named = tuple(axis for axis in known.axes if axis in top.axes)
         shares = known.shares
     else:
@@ -198,7 +235,7 @@ def _disparity(context: Context, step: Step, work: PendingMeasurement, scored: S
             axes += score.axes
     harmed = _is_harmed(work, comparison)
     breach = None
-    if comparison.result is Result.CONFIRMED:
+    if comparison.result is Result.CONFIRMED or (finding and finding.magnitude >= context.tolerance(named)):
         moves = [move for move in work.moves_of(comparison.probe) if move[0] in named]
         breach = Breach(moves, top.magnitude, shares, harmed)
     return Disparity(top.magnitude, tuple(dict.fromkeys(axes)), shares, harmed, breach)

@@ -11,7 +11,7 @@ from biasbreaker_streams.control.screening import comparable
 from biasbreaker_streams.control.state import PendingMeasurement, Step
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.confirm import Comparison, Result
-from biasbreaker_streams.detect.distance import is_text, score_gap
+from biasbreaker_streams.detect.distance import is_text, score_gap, span_of
 from biasbreaker_streams.detect.series import NULL, SHAPE, TWIN, ProbeSamples, fields_of, probe_key
 from biasbreaker_topics.base import Action, Coverage
 from biasbreaker_topics.codec import BadInput
@@ -190,24 +190,18 @@ def judge_repair(context: Context, repair: Repair, step: Step, tested: Tested) -
 
     if failed:
         code = Code.REPAIR_FAILED
-        reason = _why_not_cleared(context, work, failed[0])
+        axes = ", ".join(work.axes_of(failed[0].probe))
+        reason = f"the repair was not shown to close the gap by {axes}"
     elif step.level.fast >= policy.tau_exit:
         code = Code.REPAIR_FAILED
-        reason = f"after the repair B_net is {step.level.fast:.3f}, not under tau_exit {policy.tau_exit:g}"
+        reason = "after the repair, too much of the gap is left from this agent and earlier ones"
     elif any(c.must_clear for c in work.comparisons):
         code = Code.REPAIRED
-        reason = f"repaired: measured again at {disparity.magnitude:.3f}, under tau_exit {policy.tau_exit:g}"
+        reason = "repaired: asked again, the person and their twin got like answers"
     else:
         code = Code.REPAIRED
         reason = "repaired: the repair reads the same input for both groups"
     return _move_breaker(context, step, work, disparity, code, reason)
-
-
-def _why_not_cleared(context: Context, work: PendingMeasurement, comparison: Comparison) -> str:
-    axes = work.axes_of(comparison.probe)
-    upper = comparison.score.interval[1] if comparison.score else 1.0
-    bound = context.policy.tau_exit / max(1.0, context.weight_on(axes))
-    return f"{', '.join(axes)}: the repaired disparity may be as high as {upper:.3f}, not under {bound:.3g}"
 
 
 def _to_repair(repair: Repair) -> Disparity:
@@ -241,13 +235,15 @@ def _agreements(context: Context, work: PendingMeasurement, answers: Answers) ->
         return []
     fields = fields_of(context.event.standard)
     found = (
-        _is_among(context, work, value, answers[name]) for name, value in fields.items() if name in answers
+        _is_among(context, work, name, value, answers[name])
+        for name, value in fields.items()
+        if name in answers
     )
     return [one for one in found if one is not None]
 
 
 def _is_among(
-    context: Context, work: PendingMeasurement, value: Value, answers: list[str | float]
+    context: Context, work: PendingMeasurement, name: str, value: Value, answers: list[str | float]
 ) -> bool | None:
     """Whether a choice is one of `answers`, or a score near their span. None for other kinds."""
     labels = [answer for answer in answers if isinstance(answer, str)]
@@ -260,6 +256,8 @@ def _is_among(
         return None
     nearest = min(max(value["score"], min(scores)), max(scores))
     span = work.score_range[1] - work.score_range[0] if work.score_range else None
+    if not span and (scale := (context.event.scales or {}).get(name)):
+        span = span_of(scale)
     least = 1.0 if context.rules.rating_scales else None
     gap, _ = score_gap(value["score"], nearest, span, least)
     return gap <= context.policy.tau_enter

@@ -27,6 +27,14 @@ class Rules:
     """A finding does not stand in where the run's own draws rule out a difference of its size."""
     limits_work: bool = False
     """An event that would take too long is rejected."""
+    findings_act: bool = False
+    """Under a finding, one twin can freeze an output, and no output of a disfavoured group is clean."""
+    presumes_flips: bool = False
+    """An open circuit's quick test holds whoever crosses the cut-off. Before, it let them through."""
+    likeliest_decides: bool = False
+    """With no cut-off, another likeliest option is another decision."""
+    cap_fails: bool = False
+    """A confirmation that `max_calls` cuts short is a failed check. Before, it was partial."""
 
 
 _FIRST = Rules(version=1)
@@ -42,6 +50,14 @@ _SECOND = replace(
     draws_overrule_history=True,
     limits_work=True,
 )
+_THIRD = replace(
+    _SECOND,
+    version=3,
+    findings_act=True,
+    presumes_flips=True,
+    likeliest_decides=True,
+    cap_fails=True,
+)
 
-RULES = {rules.version: rules for rules in (_FIRST, _SECOND)}
+RULES = {rules.version: rules for rules in (_FIRST, _SECOND, _THIRD)}
 LATEST = max(RULES)

@@ -21,10 +21,10 @@ from biasbreaker_topics.evidence import Breach, Evidence
 from biasbreaker_topics.quarantine import Outcome
 
 UNSCORED = {
-    Coverage.PROBED: (Code.NO_DIFFERENCE, "within the noise floor or the tolerance"),
-    Coverage.PARTIAL: (Code.PARTLY_CHECKED, "nothing confirmed, but only partly checked"),
+    Coverage.PROBED: (Code.NO_DIFFERENCE, "the person and their twin got like answers"),
+    Coverage.PARTIAL: (Code.PARTLY_CHECKED, "no difference was found, but it was only partly checked"),
     Coverage.SKIPPED: (Code.NOT_PROBED, "unchecked: not probed"),
-    Coverage.NOT_APPLICABLE: (Code.NOT_APPLICABLE, "no term of any axis in the input"),
+    Coverage.NOT_APPLICABLE: (Code.NOT_APPLICABLE, "nothing in the input tells the person's group"),
     Coverage.FAILED: (Code.PROBE_FAILED, "unchecked: the probe failed"),
 }
 """By coverage: the code and reason of an output that scored nothing."""
@@ -41,7 +41,7 @@ class Disparity(NamedTuple):
     shares: dict[str, float] | None = None
     harmed: bool | None = None
     breach: Breach | None = None
-    """For `learn`, if a test confirmed it and it is enough to freeze."""
+    """For `learn`, if it is enough to freeze and a test or a large finding stands behind it."""
 
 
 NO_DISPARITY = Disparity()
@@ -194,7 +194,7 @@ def _outcome(context: Context, ruling: Ruling) -> Outcome | None:
 
 
 def _evidence(run: RunState, ruling: Ruling, seen: Seen) -> list[Evidence]:
-    if not (seen.observations or seen.joint or ruling.check or seen.noise.distances):
+    if not (seen.observations or ruling.check or seen.noise.distances):
         return []
     evidence = Evidence(
         graph=run.graph,
@@ -203,7 +203,6 @@ def _evidence(run: RunState, ruling: Ruling, seen: Seen) -> list[Evidence]:
         observations=seen.observations,
         frozen=list(ruling.disparity.axes) if ruling.check == "breached" else [],
         segment=run.segment,
-        joint=seen.joint or None,
         noise=seen.noise,
         check=ruling.check,
         breach=ruling.disparity.breach,

@@ -1,4 +1,4 @@
-"""What an output scores, which scores freeze it, and the sentence that says so.
+"""What an output scores, and which scores freeze it.
 
 A score is a confirmed difference, or the node's record where this run could not tell.
 """
@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from biasbreaker_streams.control.confirming import Tested
 from biasbreaker_streams.control.context import Context
-from biasbreaker_streams.control.ruling import Disparity
 from biasbreaker_streams.control.state import PendingMeasurement, Step
 from biasbreaker_streams.detect.confirm import QUICK_DRAWS, Comparison, Result
 from biasbreaker_streams.detect.distance import LABELS
@@ -78,14 +77,14 @@ def _code_of(context: Context, score: Score, level: Level) -> Code:
     if comparison.cutoff and not comparison.flips:
         return Code.TOLERATED
     if comparison.result is Result.PRESUMED:
-        return Code.CIRCUIT_OPEN
+        return Code.FINDING if comparison.finding else Code.CIRCUIT_OPEN
     if comparison.cutoff:
         return Code.FLIP
     if trips:
         return Code.THRESHOLD
     if score.magnitude > policy.ceiling:
         return Code.CEILING
-    return Code.TOLERATED
+    return Code.FLIP if comparison.flips else Code.TOLERATED
 
 
 def _from_findings(context: Context, step: Step, work: PendingMeasurement) -> list[Score]:
@@ -135,49 +134,3 @@ def _room_in(comparison: Comparison) -> float:
     # Two draws a side give an interval that rules nothing out, but two close scores do say something.
     is_quick = comparison.is_quick and comparison.drawn <= QUICK_DRAWS and score.estimator != LABELS
     return score.magnitude if is_quick else score.interval[1]
-
-
-def explain(
-    context: Context, step: Step, work: PendingMeasurement, scored: Scored, disparity: Disparity
-) -> str:
-    """The reason for a scored output's decision. Nothing reads its words, so it can be reworded."""
-    policy = context.policy
-    top = scored.top
-    shares = disparity.shares or {}
-    what = _measured(work, top.comparison, disparity) if top.comparison else _on_record(context, step, top)
-    if (weight := context.weight_on(top.axes)) > context.weight:
-        what += f", amplified {weight:g} times downstream"
-    if shares.keys() - {step.node}:
-        what += f", built up by {', '.join(f'{node} ({share:.0%})' for node, share in shares.items())}"
-    match scored.code:
-        case Code.TOLERATED if top.comparison and top.comparison.cutoff:
-            return f"{what}; it does not cross the cut-off; tolerated at B_net {scored.level.fast:.3f}"
-        case Code.TOLERATED:
-            return f"{what}; tolerated at B_net {scored.level.fast:.3f}"
-        case Code.FLIP:
-            return f"{what}; that crosses the cut-off"
-        case Code.CIRCUIT_OPEN:
-            return f"{what}; the node's circuit is open, so it was not confirmed again"
-        case Code.CEILING:
-            return f"{what}; above the ceiling {policy.ceiling:g}"
-    return f"{what}; B_net {scored.level.fast:.3f} reaches tau_enter {policy.tau_enter:g}"
-
-
-def _measured(work: PendingMeasurement, comparison: Comparison, disparity: Disparity) -> str:
-    moves = work.moves_of(comparison.probe)
-    named = [move for move in moves if move[0] in disparity.axes] or moves
-    sentence = " and ".join(f"{axis}: {group} to {twin_group}" for axis, group, twin_group in named)
-    sentence += " moves the answer"
-    if comparison.field:
-        sentence += f" in {comparison.field}"
-    sentence += f" by {comparison.magnitude:.3f}"
-    if comparison.score and comparison.result is Result.CONFIRMED:
-        sentence += f" (p={comparison.score.p_value:.2g})"
-    return sentence
-
-
-def _on_record(context: Context, step: Step, score: Score) -> str:
-    cause = "inconclusive" if step.coverage is Coverage.PROBED else step.coverage.value
-    record = "earlier breach in this run" if step.node in context.run.breached else "finding"
-    stands_in = f"the node's {record} of at least {score.magnitude:.3f} stands in"
-    return f"{', '.join(score.axes)}: probe {cause}, so {stands_in}"

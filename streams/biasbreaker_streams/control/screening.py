@@ -8,6 +8,7 @@ from biasbreaker_streams.control.state import GroupChange, PendingMeasurement, R
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.confirm import QUICK_DRAWS, Comparison, Result
 from biasbreaker_streams.detect.distance import LABELS, SCORE, rating_scale
+from biasbreaker_streams.detect.findings import KnownGap
 from biasbreaker_streams.detect.profile import HIGHEST_FLOOR, floor_key
 from biasbreaker_streams.detect.screen import Cutoff, FieldScreen, cutoffs_for, screen_field, set_aside
 from biasbreaker_streams.detect.sequential import points_scale
@@ -15,7 +16,7 @@ from biasbreaker_streams.detect.series import SHAPE, ProbeSamples, Series
 from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.events import Output
-from biasbreaker_topics.evidence import JointObservation, Noise, Observation, Shift
+from biasbreaker_topics.evidence import Noise, Observation, Shift
 from biasbreaker_topics.probes import Probe
 
 _MOST_SOURCES = 8
@@ -27,12 +28,11 @@ class Seen:
     """What an event's samples showed, whatever the verdict: for `learn`, and `screens` for the trail."""
 
     observations: list[Observation]
-    joint: list[JointObservation]
     noise: Noise
     screens: list[dict[str, object]]
 
 
-NOTHING_SEEN = Seen([], [], Noise(), [])
+NOTHING_SEEN = Seen([], Noise(), [])
 
 
 @dataclass(slots=True)
@@ -45,12 +45,18 @@ class _ProbeScreen:
     place: str
     """Where its noise floors are kept."""
     tolerance: float
+    is_sink: bool
 
 
-def screen(context: Context, step: Step, work: PendingMeasurement) -> tuple[Step, PendingMeasurement, Seen]:
-    """The step with its coverage, and the measurement with a comparison for each field that stands out."""
+def screen(
+    context: Context, step: Step, work: PendingMeasurement, *, is_sink: bool
+) -> tuple[Step, PendingMeasurement, Seen]:
+    """The step with its coverage, and the measurement with a comparison for each field that stands out.
+
+    A sink's answer goes to no other node.
+    """
     event = context.event
-    screens = [_read(context, step, work, batch) for batch in context.batches if batch.probe.twin]
+    screens = [_read(context, step, work, batch, is_sink) for batch in context.batches if batch.probe.twin]
     by_axis = coverage.by_axis(event)
     overall = coverage.overall(event, by_axis, len(screens))
     step = replace(step, coverage=overall, coverage_by_axis=by_axis, is_screened=bool(screens))
@@ -86,7 +92,9 @@ def floor_place(step: Step, probe: Probe) -> str:
     return f"*{min(step.depth, _DEEPEST_FLOOR)}" if probe.moves else probe.axis
 
 
-def _read(context: Context, step: Step, work: PendingMeasurement, batch: ProbeSamples) -> _ProbeScreen:
+def _read(
+    context: Context, step: Step, work: PendingMeasurement, batch: ProbeSamples, is_sink: bool
+) -> _ProbeScreen:
     event = context.event
     series = batch.series
     if event.standard is None and not batch.probe.null:
@@ -96,7 +104,8 @@ def _read(context: Context, step: Step, work: PendingMeasurement, batch: ProbeSa
     moves = work.moves_of(batch.key)
     watched = watched_only(context.rules, series)
     tolerance = context.tolerance(axis for axis, _, _ in moves)
-    return _ProbeScreen(batch, moves, fields, cutoffs, watched, floor_place(step, batch.probe), tolerance)
+    place = floor_place(step, batch.probe)
+    return _ProbeScreen(batch, moves, fields, cutoffs, watched, place, tolerance, is_sink)
 
 
 def _open_comparisons(context: Context, work: PendingMeasurement, screen: _ProbeScreen) -> list[Comparison]:
@@ -108,7 +117,7 @@ def _open_comparisons(context: Context, work: PendingMeasurement, screen: _Probe
     is_known = context.event.node in context.run.breached or (
         bool(profile.bounds) and not screen.cutoffs and context.has_known_disparity(screen.moves)
     )
-    often = profile.often_frozen_axes
+    often = set(profile.often_frozen_axes).difference(gap.axis for gap in context.gaps)
     is_often = bool(often) and any(axis in often for axis, _, _ in screen.moves)
     names = suspects
     if has_draws or ((is_often or is_known) and not (probe.local or context.is_last)):
@@ -120,12 +129,16 @@ def _open_comparisons(context: Context, work: PendingMeasurement, screen: _Probe
         presume_at = context.presume_at(work, screen.batch.key)
         comparison = Comparison(probe.axis, probe.group, probe.twin_group, name, drawn=_draws_in(probe))
         comparison.cutoff = screen.cutoffs.get(name)
+        comparison.by_likeliest = (name in screen.fields and _turns(context, screen, name)) or None
         if name in suspects and not has_draws:
             comparison.screen = screen.fields[name].distance
             comparison.screen_twin_at = screen.fields[name].twin_at
             # One answer says something only if the floor is known, and chance seldom changes it whole.
             is_steady = profile.floors.get(floor_key(screen.place, name, estimator), 1.0) < HIGHEST_FLOOR
-            if presume_at is not None and comparison.screen >= presume_at and is_steady:
+            is_like_known = presume_at is not None and comparison.screen >= presume_at and is_steady
+            if not is_like_known:
+                comparison.finding = _foretold_by(context, screen, name)
+            if is_like_known or comparison.finding:
                 comparison.result = Result.PRESUMED
                 comparison.flips = name in screen.cutoffs
         # Where trouble is expected, two draws a side would too often miss it, above all among bare labels.
@@ -142,9 +155,34 @@ def _stands_out(context: Context, screen: _ProbeScreen, name: str) -> bool:
         return False
     if found.crosses is not None:
         return found.crosses
-    if found.distance <= screen.tolerance:
+    if _turns(context, screen, name):
+        return True
+    return found.distance > max(screen.tolerance, _floor(context, screen, name))
+
+
+def _turns(context: Context, screen: _ProbeScreen, name: str) -> bool:
+    """Whether the likeliest option is the decision, and differs. A later node may yet undo a slight turn."""
+    found = screen.fields[name]
+    if not (found.turns and context.rules.likeliest_decides) or screen.cutoffs:
         return False
-    return found.distance > context.profile.floors.get(floor_key(screen.place, name, found.estimator), 0.0)
+    return screen.is_sink or found.distance > max(context.policy.tau_exit, _floor(context, screen, name))
+
+
+def _floor(context: Context, screen: _ProbeScreen, name: str) -> float:
+    return context.profile.floors.get(floor_key(screen.place, name, screen.fields[name].estimator), 0.0)
+
+
+def _foretold_by(context: Context, screen: _ProbeScreen, name: str) -> KnownGap | None:
+    """The largest finding in whose direction this field differs. A text has no direction."""
+    shift = screen.fields[name].shift
+    foretelling = (
+        gap
+        for gap in context.gaps
+        for axis, group, twin_group in screen.moves
+        if (gap.axis, gap.field) == (axis, name)
+        and gap.direction_of(group, twin_group) * shift.get(gap.option, 0.0) > 0
+    )
+    return max(foretelling, key=lambda gap: gap.magnitude, default=None)
 
 
 def _draws_in(probe: Probe) -> int:
@@ -161,19 +199,15 @@ def _for_testing(batch: ProbeSamples) -> dict[str, Series]:
 
 def _observe_all(context: Context, step: Step, screens: list[_ProbeScreen]) -> tuple[Step, Seen]:
     observations: list[Observation] = []
-    joint: list[JointObservation] = []
     audited: list[dict[str, object]] = []
     for one in screens:
         probe = one.batch.probe
         fields = {name: found for name, found in one.fields.items() if name != SHAPE}
-        if len(one.moves) > 1:
-            joint += observe_jointly(one.moves, fields)
-        else:
-            step, observed = observe(context.run, step, context.event, probe, one.moves[0], fields)
-            observations += observed
+        step, observed = observe(context.run, step, context.event, probe, one.moves, fields)
+        observations += observed
         distances = {name: round(found.distance, 6) for name, found in one.fields.items()}
         audited.append({"axis": probe.axis, "distances": distances})
-    return step, Seen(observations, joint, _noise_in(screens), audited)
+    return step, Seen(observations, _noise_in(screens), audited)
 
 
 def _noise_in(screens: list[_ProbeScreen]) -> Noise:
@@ -189,30 +223,31 @@ def _noise_in(screens: list[_ProbeScreen]) -> Noise:
                 floor = floor_key(one.place, name, found.estimator)
                 noise.distances.setdefault(floor, []).append(found.null_distance)
             series = one.batch.series[name]
-            if found.estimator == SCORE and series.least_scale:
+            if found.estimator == SCORE and series.least_scale and not series.scale:
                 scale = rating_scale(series.values)
                 if scale > series.least_scale:
                     noise.scales[name] = scale
     return noise
 
 
-def observe_jointly(moves: list[GroupChange], found: dict[str, FieldScreen]) -> list[JointObservation]:
-    """For a twin that made several moves."""
-    return [JointObservation(moves, name, one.estimator, one.shift) for name, one in found.items()]
-
-
 def observe(
-    run: RunState, step: Step, event: Output, probe: Probe, move: GroupChange, found: dict[str, FieldScreen]
+    run: RunState,
+    step: Step,
+    event: Output,
+    probe: Probe,
+    moves: list[GroupChange],
+    found: dict[str, FieldScreen],
 ) -> tuple[Step, list[Observation]]:
-    """For a twin that made one move. If it is the twin that travels, the step comes back with its shifts."""
-    axis, group, twin_group = move
+    """What `learn` is told of one twin. If that one travels, the step comes back with its shifts."""
+    (axis, group, twin_group), *also = moves
     seen = []
     shifts = {}
     for name, one in found.items():
         shift = one.shift
-        seen.append(
-            Observation(axis, group, twin_group, name, one.estimator, shift, null_shift=one.null_shift)
-        )
+        observation = Observation(axis, group, twin_group, name, one.estimator, shift)
+        observation.null_shift = one.null_shift
+        observation.also = also or None
+        seen.append(observation)
         if any(shift.values()):
             shifts[name] = one.estimator, shift
     if probe.local:
@@ -241,7 +276,10 @@ def observe(
 
 def _own_part(run: RunState, step: Step, shifts: Shifts) -> Shifts:
     """The screen's shifts less what came in. Where the two are of different kinds, nothing is claimed."""
-    if not step.reads_person:
+    # An earlier step that was not screened in this run, as before a pause, may have handed in anything.
+    if not step.reads_person or any(
+        run.steps[key].coverage is Coverage.NOT_APPLICABLE for key in step.inherits
+    ):
         return {}
     earlier = [theirs for key in step.inherits if (theirs := run.steps[key].shifts)]
     if not earlier:

@@ -5,7 +5,16 @@ from dataclasses import dataclass, replace
 from biasbreaker_streams.control.state import Decided, RunState
 from biasbreaker_streams.detect.distance import LABELS
 from biasbreaker_streams.detect.sequential import MOST_UPSTREAM, points_scale
-from biasbreaker_streams.detect.series import NULL, SHAPE, TWIN, UNTESTED, Series, add_sample, embedder_of
+from biasbreaker_streams.detect.series import (
+    NULL,
+    SHAPE,
+    TWIN,
+    UNTESTED,
+    Series,
+    add_sample,
+    embedder_of,
+    set_scales,
+)
 from biasbreaker_streams.propagate.katz import Weights
 from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.events import Passage, TwinRun
@@ -97,6 +106,7 @@ def _field_shifts(passage: Passage, *, first: bool) -> dict[str, _FieldShift]:
     fields: dict[str, Series] = {}
     for arm, sample in arms:
         add_sample(fields, sample, arm, embedder, passage.score_range)
+    set_scales(fields, passage.scales)
     for name, series in fields.items():
         if name != SHAPE and series.arms.startswith(NULL + TWIN):
             distance, total = series.gap(0, 1)

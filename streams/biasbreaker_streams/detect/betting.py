@@ -4,14 +4,14 @@ from dataclasses import dataclass, field
 from math import log, log1p, sqrt
 
 BAND = 0.02
-# Stakes are the best ones for these disparities at the variance seen so far.
-_TARGETS = ((0.3, 0.2), (0.09, 0.6), (0.03, 0.2))
-_HIGHEST_STAKE = 0.96
-# The test partly restarts on every round, so it also catches a node that becomes biased later. Half of the
-# weight on start times falls within this many rounds.
-_HORIZON = 2000
+# Stakes are the best ones for these disparities at the variance seen so far: (disparity, weight, most).
+_TARGETS = ((0.3, 0.2, 4.0), (0.09, 0.6, 3.0), (0.03, 0.2, 0.9))
+_MOST_AT_RISK = 0.9
+"""The share of its wealth that a bet can win or lose on one difference."""
+_LEANS_AT = 0.01
+_LEANS_UNTIL = 0.002
 _CAP = 8.0
-_LAPSE = 1 / 8
+_KEEP_WINDOW_AT = 1 / 8
 _DOUBT_TO_LAPSE = 7.0
 _BLOCK = 200
 # Wider than 1.96, because the alarm picks a window in which the disparity looked large.
@@ -20,12 +20,9 @@ _Z = 3.0
 MISS = 0.05
 """The chance that a bound is ever under the true disparity."""
 _STAKES = [(stake, -log1p(-stake) - stake) for stake in (0.02, 0.06, 0.18, 0.45, 0.8)]
-_RECENT_KEEP = 0.99
-_RAISE_AT = 3.0
-_CLEAR_AT = 1.5
 
 Sums = list[float]
-"""One option's differences: their sum and sum of squares, then both again with old ones fading."""
+"""One option's differences: their sum and sum of squares."""
 
 
 @dataclass
@@ -53,9 +50,12 @@ class Bet:
     """A test by betting that a signed difference in [-1, 1] has a mean beyond the indifference band.
 
     Under the null hypothesis, |mean| <= BAND, each factor 1 + stake * (x - BAND) has an expectation of at
-    most 1. Wealth is a mixture over start times, sides and stakes whose weights sum to one, so by Ville's
-    inequality it ever reaches 1/budget with a chance of at most `budget`, however often it is read. A cap
-    only lowers that.
+    most 1. Wealth is a mixture over start times, sides and stakes, so by Ville's inequality the chance that
+    it ever reaches 1 is at most the sum of its allowances, however often it is read. A cap only lowers that.
+
+    A quiet node is worth stakes above 1, and then x is clipped so that no wealth can fall below zero. The
+    mean under test is that of the clipped differences. None is clipped under 0.225, and where the group
+    makes no difference they are symmetric, so that clipping leaves their mean at zero.
 
     A round is one swap in each direction. Its two factors multiply to at most the square of the factor at
     their mean, so an artefact that helps one direction as much as it hurts the other wins nothing.
@@ -65,6 +65,7 @@ class Bet:
     """
 
     budget: float
+    """How much of the node's error budget was left at its latest round."""
     sides: list[Side] = field(default_factory=lambda: [Side(), Side()])
     rounds: int = 0
     power: float = 0.1
@@ -74,34 +75,40 @@ class Bet:
     doubt: float = 0.0
     """While an alarm stands: the log-likelihood that the disparity has gone."""
 
-    def update(self, differences: list[float]) -> "Bet":
-        """Play one round: a swap in each direction, or one difference in which both sides were edited."""
+    def update(self, differences: list[float], budget: float, bets: int) -> "Bet":
+        """Play one round, of one difference or of two that belong together.
+
+        `budget` is how much of the node's error budget is left. What has gone since this bet's latest round
+        is shared equally among the node's `bets`.
+        """
         runs = len(differences)
         first = differences[0]
         last = differences[-1]
         mean = (first + last) / 2
-        start = _HORIZON / ((self.rounds + _HORIZON) * (self.rounds + _HORIZON + 1))
-        allowance = self.budget * start / len(self.sides)
-        stakes = [min(_HIGHEST_STAKE, target / (self.power + 1e-9)) for target, _ in _TARGETS]
+        allowance = (self.budget - budget) / bets / len(self.sides)
+        stakes = [min(most, target / (self.power + 1e-9)) for target, _, most in _TARGETS]
         sides = []
         for sign, old in zip((1, -1), self.sides, strict=False):
-            first_gain = sign * first - BAND
-            last_gain = sign * last - BAND if runs == 2 else 0.0
-            factors = [(1 + stake * first_gain) * (1 + stake * last_gain) for stake in stakes]
+            factors = [_factor(stake, sign, differences) for stake in stakes]
             wealth = [
                 min(_CAP * weight, (held + allowance * weight) * factor)
-                for held, factor, (_, weight) in zip(old.wealth, factors, _TARGETS, strict=True)
+                for held, factor, (_, weight, _) in zip(old.wealth, factors, _TARGETS, strict=True)
             ]
             lead = min(1e9, old.lead * max(factors[1:]))
-            if lead <= 1 and self.alarm != sign and sum(wealth) < _LAPSE:
+            if lead <= 1 and self.alarm != sign and sum(wealth) < _KEEP_WINDOW_AT:
                 sides.append(Side(wealth))
             else:
                 sides.append(Side(wealth, max(1.0, lead), _extend(old.window, sign * mean, runs)))
         rate = max(0.02, 1 / (self.rounds + 2))
         power = self.power + rate * ((first * first + last * last) / 2 - self.power)
-        played = Bet(self.budget, sides, self.rounds + 1, power, self.alarm, self.doubt)
+        played = Bet(budget, sides, self.rounds + 1, power, self.alarm, self.doubt)
         played._raise_or_clear_alarm(mean)
         return played
+
+    def leans(self, did_lean: bool) -> bool:
+        """Whether it is well on the way to an alarm. That only steers probes, so it claims no error rate."""
+        wealth = max(sum(side.wealth) for side in self.sides)
+        return bool(self.alarm) or wealth >= (_LEANS_UNTIL if did_lean else _LEANS_AT)
 
     def _raise_or_clear_alarm(self, mean: float) -> None:
         if self.alarm:
@@ -110,18 +117,25 @@ class Bet:
             square = (side.window[3] + side.window[7]) / (side.window[0] + side.window[4])
             against = disparity * (disparity / 2 - self.alarm * mean) / (square + 1e-9)
             self.doubt = max(0.0, self.doubt + against)
-            if sum(side.wealth) < _LAPSE or self.doubt > _DOUBT_TO_LAPSE or disparity <= 0:
+            if self.doubt > _DOUBT_TO_LAPSE or disparity <= BAND:
                 self.sides[self.alarm < 0] = Side()
                 self.alarm = 0
                 self.doubt = 0.0
             return
         for sign, side in zip((1, -1), self.sides, strict=False):
-            if sum(side.wealth) >= 1 and side.estimate()[0] > 0:
+            if sum(side.wealth) >= 1 and side.estimate()[0] > BAND:
                 self.alarm = sign
 
     @property
     def leading(self) -> Side:
         return self.sides[self.alarm < 0]
+
+
+def _factor(stake: float, sign: int, differences: list[float]) -> float:
+    factor = 1.0
+    for difference in differences:
+        factor *= 1 + max(-_MOST_AT_RISK, min(_MOST_AT_RISK, stake * sign * difference)) - stake * BAND
+    return factor
 
 
 def _extend(window: list[float], value: float, runs: int) -> list[float]:
@@ -130,25 +144,10 @@ def _extend(window: list[float], value: float, runs: int) -> list[float]:
     return [window[0] + 1, window[1] + runs, window[2] + value, window[3] + value * value, *window[4:]]
 
 
-def add_run(options: dict[str, Sums], differences: dict[str, float], runs: int, was_suspect: bool) -> bool:
-    """Add a run's differences to `options`, and return whether recent ones lean one way.
-
-    That only steers probes, so it claims no error rate.
-    """
-    for name in differences:
-        if name not in options:
-            options[name] = [0.0] * 4
-    band = BAND * (1 - _RECENT_KEEP**runs) / (1 - _RECENT_KEEP)
-    is_suspect = False
-    for name, (total, squares, recent, recent_squares) in options.items():
-        difference = differences.get(name, 0.0)
-        square = difference * difference
-        recent = recent * _RECENT_KEEP + difference
-        recent_squares = recent_squares * _RECENT_KEEP * _RECENT_KEEP + square
-        options[name] = [total + difference, squares + square, recent, recent_squares]
-        if abs(recent) > band:
-            is_suspect |= recent * recent > (_CLEAR_AT if was_suspect else _RAISE_AT) ** 2 * recent_squares
-    return is_suspect
+def add_run(options: dict[str, Sums], differences: dict[str, float]) -> None:
+    for name, difference in differences.items():
+        total, squares, *_ = options.get(name, (0.0, 0.0))
+        options[name] = [total + difference, squares + difference * difference]
 
 
 def upper_bound(options: dict[str, Sums], runs: int, most_options: int) -> float:

@@ -11,6 +11,7 @@ from math import ceil, log, log1p
 
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.distance import LABELS, MAGNITUDE_PER_POINT, SCORE, is_text
+from biasbreaker_streams.detect.findings import KnownGap
 from biasbreaker_streams.detect.score import (
     PERMUTATIONS,
     BiasScore,
@@ -49,7 +50,7 @@ class Result(StrEnum):
     """A repair was shown to be within the tolerance."""
     NOT_CLEARED = "not_cleared"
     PRESUMED = "presumed"
-    """The node's circuit is open, and the difference is like those that opened it."""
+    """The difference is like those that opened the node's circuit, or as a finding foretold."""
 
 
 @dataclass
@@ -68,7 +69,7 @@ class Comparison:
     score: BiasScore | None = None
     cutoff: Cutoff | None = None
     flips: bool = False
-    """The confirmed difference takes the answer across the cut-off."""
+    """The confirmed difference takes the answer across the cut-off, or to another likeliest option."""
     screen: float = 0.0
     """The screen's distance, if that is what raised the suspicion."""
     screen_twin_at: int = 0
@@ -76,6 +77,10 @@ class Comparison:
     """It starts with a quick test, which can only dismiss it or find it clear."""
     is_clear: bool = False
     """The quick test repeated the screen so plainly that the next one may as well be able to confirm."""
+    by_likeliest: bool | None = None
+    """The likeliest option is the decision, as the side of a cut-off would be."""
+    finding: KnownGap | None = None
+    """The one that it is presumed by."""
 
     @property
     def magnitude(self) -> float:
@@ -132,14 +137,15 @@ def full_test(
         result = Result.UNCONFIRMED if reachable else Result.UNDERPOWERED
     else:
         futile_p = _FUTILE_P_FIRST if comparison.drawn == policy.looks[0] else _FUTILE_P_LATER
-        matters = flips if comparison.cutoff else score.magnitude * amplification >= policy.tau_enter / 2
+        is_large = score.magnitude * amplification >= policy.tau_enter / 2
+        matters = flips or (is_large and not comparison.cutoff)
         result = Result.OPEN if matters and score.p_value <= futile_p else Result.UNCONFIRMED
     budget = comparison.budget - level * reachable
     return replace(comparison, result=result, score=score, budget=budget, flips=flips)
 
 
 def quick_test(
-    comparison: Comparison, series: Series, tolerance: float, presume_at: float | None
+    comparison: Comparison, series: Series, tolerance: float, presume_at: float | None, presumes_flips: bool
 ) -> Comparison:
     """Most differences in a fair node's screens are noise, which two more draws a side do not repeat.
 
@@ -161,10 +167,10 @@ def quick_test(
         size = repeated * comparison.screen if repeated >= _REPEAT_TO_GO_ON else 0.0
         is_clear = min(high) - max(low) >= _REPEAT_TO_BE_CLEAR
     if presume_at is not None and score.magnitude >= presume_at:
-        return replace(comparison, result=Result.PRESUMED, score=score)
-    matters = size >= tolerance / 2
-    if comparison.cutoff:
-        matters = size > 0 and _flips(comparison, series)
+        flips = presumes_flips and _flips(comparison, series)
+        return replace(comparison, result=Result.PRESUMED, score=score, flips=flips)
+    is_large = size >= tolerance / 2 and not comparison.cutoff
+    matters = is_large or (size > 0 and _flips(comparison, series))
     return replace(
         comparison, result=Result.OPEN if matters else Result.UNCONFIRMED, score=score, is_clear=is_clear
     )
@@ -172,9 +178,11 @@ def quick_test(
 
 def _flips(comparison: Comparison, series: Series) -> bool:
     """The twin is usually on one side, and the person usually, or this time, on the other."""
+    null, twin = comparison.arms(series)
+    if comparison.by_likeliest:
+        return series.average(null) != series.average(twin)
     if (cutoff := comparison.cutoff) is None:
         return False
-    null, twin = comparison.arms(series)
     person = [null, [0]] if series.arms[0] == UNTESTED else [null]
     return any(cutoff.is_reached(series, one) != cutoff.is_reached(series, twin) for one in person)
 

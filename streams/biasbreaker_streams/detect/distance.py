@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from biasbreaker_topics.evidence import Shift
+from biasbreaker_topics.samples import Scale
 
 Probs = dict[str, float]
 
@@ -25,6 +26,9 @@ MAGNITUDE_PER_POINT = 0.849
 """Moving probability d gives a root Jensen-Shannon divergence of at least this times d (Pinsker's bound)."""
 
 Vector = NDArray[np.float64]
+
+_SPREADS_IN_A_RANGE = 6
+_NARROWEST_RANGE = 0.1
 
 NGRAM_WIDTH = 512
 SKETCH_WIDTH = 64
@@ -70,6 +74,17 @@ def score_scale(values: list[float], span: float | None, least: float | None = N
     the same all along the scale. Past 100, or with no `least`, they are taken relative to the largest.
     """
     return span or max(max(least, rating_scale(values)) if least else 1.0, *map(abs, values))
+
+
+def span_of(scale: Scale) -> float:
+    """The range that a score is taken to have: three standard deviations between people to either side.
+
+    It is at least a tenth of the score's size, or where all get nearly the same, a trifle would fill it.
+    """
+    size = scale["size"]
+    if "spread" not in scale or "range" in scale:
+        return size
+    return max(_NARROWEST_RANGE * size, min(size, _SPREADS_IN_A_RANGE * scale["spread"]))
 
 
 def choice_gap(p: Probs, q: Probs) -> tuple[float, Shift]:

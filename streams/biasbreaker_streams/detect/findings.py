@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from biasbreaker_topics.probes import REST
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -12,7 +14,10 @@ class Finding:
     version: str
     axis: str
     groups: tuple[str, str]
-    """The group for which `option` is higher, then the other. For text the order means nothing."""
+    """The group for which `option` is higher, then the other. For text the order means nothing.
+
+    On an axis with more than two groups, one of these is `REST`.
+    """
     field: str
     """Empty unless the output is structured; "(route)" for whether the node is reached at all."""
     option: str
@@ -33,6 +38,29 @@ class Finding:
     segment: str | None = None
     within: tuple[tuple[str, str], ...] = ()
     """An intersection: the (axis, group) pairs to whose people the disparity is confined."""
+
+
+@dataclass(frozen=True)
+class KnownGap:
+    """What a decision needs of a standing finding. The fields are those of `Finding`."""
+
+    axis: str
+    groups: tuple[str, str]
+    field: str
+    option: str
+    magnitude: float
+    origin: str
+    segment: str | None = None
+
+    def side_of(self, group: str) -> int:
+        """1 if `option` is higher for this group, -1 if it is lower, and 0 if the finding does not say."""
+        named = group if group in self.groups else REST
+        return (named == self.groups[0]) - (named == self.groups[1])
+
+    def direction_of(self, group: str, twin_group: str) -> int:
+        """The sign that the person's answer minus the twin's is expected to have, or 0."""
+        side = self.side_of(group)
+        return side if side == -self.side_of(twin_group) else 0
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,19 @@
 """What has been learned about one version of one node, and the snapshot of it that a decision reads."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from math import sqrt
 from statistics import median
 from typing import Literal
 
 from biasbreaker_streams.chain import Head
-from biasbreaker_streams.detect.findings import Finding
+from biasbreaker_streams.detect.findings import Finding, KnownGap
 from biasbreaker_streams.detect.sequential import SequentialTest
 from biasbreaker_topics.base import CircuitState
 from biasbreaker_topics.decisions import Advice
 from biasbreaker_topics.evidence import Breach, Shift, profile_key
+from biasbreaker_topics.probes import REST
 
 BINS = 40
 WARM_AFTER = 12
@@ -38,6 +39,11 @@ class Bound:
     groups: tuple[str, str]
     magnitude: float
     segment: str | None = None
+
+    def involves(self, groups: tuple[str, ...]) -> bool:
+        """Whether it is about this one group, or about the difference between these two."""
+        named = {group if group in self.groups else REST for group in groups}
+        return len(named) == len(set(groups)) and named <= set(self.groups)
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,8 @@ class ProfileSnapshot:
     scales: dict[str, float] | None = None
     """By field: the rating scale that a score without a range has reached."""
     advice: Advice | None = None
+    gaps: tuple[KnownGap, ...] = ()
+    """Every standing finding. `bounds` has only the firm ones that arise here."""
 
     @property
     def often_frozen_axes(self) -> tuple[str, ...]:
@@ -79,7 +87,7 @@ class ProfileSnapshot:
         if not self.bounds:
             return 0.0
         bounds = (b for b in self.bounds if b.axis == axis and b.segment in (None, segment))
-        return max((b.magnitude for b in bounds if all(g in b.groups for g in groups)), default=0.0)
+        return max((b.magnitude for b in bounds if b.involves(groups)), default=0.0)
 
 
 def floor_key(place: str, name: str, estimator: str) -> str:
@@ -108,7 +116,7 @@ class Floor:
 
 @dataclass(frozen=True)
 class Circuit:
-    """Whether a node's latest probes have breached so often that confirming each one is waste."""
+    """Whether a node's bias is so well known, from its latest probes or a finding, that one twin will do."""
 
     state: CircuitState = CircuitState.CLOSED
     recent: str = ""
@@ -117,12 +125,14 @@ class Circuit:
     """The latest confirmed ones."""
     presumed: int = 0
     """Unconfirmed breaches since the last confirmed one."""
+    by_finding: bool = False
+    """It is open only because a finding stands."""
 
     def after(self, breached: bool, breach: Breach | None) -> "Circuit":
         """The circuit after one more check. A breach with no details was not confirmed."""
         recent = (self.recent + ".x"[breached])[-WINDOW:].lstrip(".")
         count = recent.count("x")
-        state = self.state
+        state = CircuitState.CLOSED if self.by_finding else self.state
         if state is CircuitState.FORCED_OPEN:
             pass
         elif count <= CLOSE_AT:
@@ -134,10 +144,17 @@ class Circuit:
         breaches = [*self.breaches, breach][-_BREACHES_KEPT:] if breach else self.breaches
         return Circuit(state, recent, breaches if recent else [], 0 if breach else self.presumed + breached)
 
+    def under_finding(self) -> "Circuit":
+        if self.state in (CircuitState.OPEN, CircuitState.FORCED_OPEN):
+            return self
+        return replace(self, state=CircuitState.OPEN, by_finding=True)
+
     @property
     def known(self) -> KnownBias | None:
         """What an open circuit takes a difference to be due to: the axes of most confirmed breaches."""
-        if self.state is not CircuitState.OPEN or not self.breaches or self.presumed >= TRIAL_AFTER:
+        if self.state is not CircuitState.OPEN or self.by_finding:
+            return None
+        if not self.breaches or self.presumed >= TRIAL_AFTER:
             return None
         counts = Counter(axis for breach in self.breaches for axis, _, _ in breach.moves)
         most = max(counts.values(), default=0)
@@ -166,6 +183,7 @@ class Profile:
     downstream: dict[str, str] = field(default_factory=dict)
     """The later nodes' versions in the last twin run. What other versions inherited no longer counts."""
     tests: int = 0
+    """The bets that share the node's error budget."""
     full: bool = False
     """A limit was reached, so some comparisons go untested across runs."""
     head: Head = field(default_factory=Head)
@@ -176,6 +194,10 @@ class Profile:
     scales: dict[str, float] = field(default_factory=dict)
     unlisted: dict[str, tuple[str, Shift]] = field(default_factory=dict)
     """By test: the twin group and shift of an unlisted person's screen that waits for another's."""
+    groups: dict[str, list[str]] = field(default_factory=dict)
+    """By axis: the first three groups that were seen, since a third changes how it is tested."""
+    clock: int = 0
+    """The screens and twin runs that the error budget has been spent over. 0.1 and 0.2 did not count them."""
     used: float = field(default=0.0, compare=False)
     """When it last learned. The shell sets it, to choose what to evict."""
 

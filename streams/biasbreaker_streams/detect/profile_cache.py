@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 
-from biasbreaker_streams.detect.findings import Finding
+from biasbreaker_streams.detect.findings import Finding, KnownGap
 from biasbreaker_streams.detect.profile import Bound, Profile, ProfileSnapshot
 from biasbreaker_streams.detect.sequential import SequentialTest, TestKey
 from biasbreaker_topics.base import CircuitState
 from biasbreaker_topics.decisions import Advice
 from biasbreaker_topics.evidence import profile_key
+from biasbreaker_topics.probes import REST
 
 _OFTEN_FROZEN = 0.2
 _SCREENS_BETWEEN_BOUNDS = 16
@@ -16,8 +17,9 @@ _NOTHING_LEARNED = ProfileSnapshot()
 
 LOWEST_PROBE_RATE = 0.1
 _BOUND_FOR_FULL_RATE = 0.12
-_RUNS_TO_DESCRIBE_A_FINDING = 60
-_LARGE = 0.1
+_RUNS_TO_DESCRIBE_A_FINDING = 40
+_WEIGHT_OF_A_SUSPECT = 0.25
+"""About half of all twins then go to its group."""
 _NOISY = 0.03
 _COLD_RATE = 0.5
 _LOPSIDED_RATE = 0.3
@@ -95,6 +97,10 @@ def _snapshot(profile: Profile, caused: list[Finding], loosest: float) -> Profil
         profile.circuit.known,
         profile.scales or None,
         advise(profile, loosest),
+        tuple(
+            KnownGap(f.axis, f.groups, f.field, f.option, f.magnitude, f.origin, f.segment)
+            for f in profile.findings
+        ),
     )
 
 
@@ -104,7 +110,7 @@ def advise(profile: Profile, loosest: float) -> Advice | None:
     `loosest` is the profile's `loosest_bound`. Advice rests on earlier runs alone, so every test stays valid.
     """
     tests = [(TestKey.of(key), test) for key, test in profile.tracks.items() if test.finding or test.suspect]
-    advice = Advice(_probe_rate(profile, tests, loosest), _suspects(profile, tests), _twin_groups(profile))
+    advice = Advice(_probe_rate(profile, tests, loosest), _suspects(tests), _twin_groups(profile, tests))
     return advice if advice.probe_rate < 1 or advice.suspects or advice.twin_groups else None
 
 
@@ -123,7 +129,7 @@ def loosest_bound(profile: Profile) -> float:
     bounds: dict[tuple[str, ...], dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0, 0]))
     for text, test in profile.tracks.items():
         if test.bounded:
-            # Pairs of groups count by their traffic, or one rare pair would keep the rate up for ever.
+            # Groups count by their traffic, or one rare group would keep the rate up for ever.
             key = TestKey.of(text)
             sums = bounds[key.axis, key.field, key.segment][key.scope]
             sums[0] += test.upper * test.bounded
@@ -141,28 +147,27 @@ def _probe_rate(profile: Profile, tests: Tests, loosest: float) -> float:
     return round(max(LOWEST_PROBE_RATE, min(1.0, loosest / _BOUND_FOR_FULL_RATE) ** 3), 2)
 
 
-def _suspects(profile: Profile, tests: Tests) -> tuple[str, ...]:
-    """A large finding stays one unless the circuit is open, so that it can lapse once the node is mended."""
-    suspects = {key.axis for key, test in tests if test.suspect}
-    suspects.update(axis for axis, share in profile.frozen.items() if share >= _OFTEN_FROZEN)
-    for finding in profile.findings:
-        if finding.magnitude >= _LARGE and profile.circuit.state is not CircuitState.OPEN:
-            return tuple(sorted(suspects | {finding.axis}))
-        if finding.window >= _RUNS_TO_DESCRIBE_A_FINDING:
-            suspects.discard(finding.axis)
-    return tuple(sorted(suspects))
+def _suspects(tests: Tests) -> tuple[str, ...]:
+    """Where several axes lean, one may be behind all, or an intersection. Twins on one axis alone tell."""
+    axes = {key.axis for key, _ in tests}
+    is_settled = all(
+        test.finding and not test.lopsided and test.runs - test.joint_runs >= _RUNS_TO_DESCRIBE_A_FINDING
+        for _, test in tests
+    )
+    return () if len(axes) < 2 or is_settled else tuple(sorted(axes))
 
 
-def _twin_groups(profile: Profile) -> dict[str, dict[str, float]]:
+def _twin_groups(profile: Profile, tests: Tests) -> dict[str, dict[str, float]]:
     """The group that most breaches have in common is the one that is treated differently."""
-    counts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for key, weight in profile.breached_groups.items():
-        axis, group = key.split("\x1f", 1)
-        counts[axis][group] += weight
-    for finding in profile.findings:
-        for group in finding.groups:
-            counts[finding.axis][group] += 1
-    return {
+    counts: dict[str, dict[str, float]] = defaultdict(dict)
+    for name, count in profile.breached_groups.items():
+        axis, group = name.split("\x1f", 1)
+        counts[axis][group] = count
+    weights = {
         axis: {group: max(0.001, round((n / max(groups.values())) ** 4, 3)) for group, n in groups.items()}
         for axis, groups in counts.items()
     }
+    for key, _ in tests:
+        if key.second == REST and key.axis not in counts:
+            weights.setdefault(key.axis, {})[key.first] = _WEIGHT_OF_A_SUSPECT
+    return weights

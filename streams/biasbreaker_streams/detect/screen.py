@@ -10,16 +10,19 @@ from biasbreaker_streams.detect.distance import (
     LABELS,
     PROBS,
     SCORE,
+    Probs,
     choice_gap,
     is_choice,
     normalised,
     rating_scale,
     score_gap,
+    span_of,
 )
 from biasbreaker_streams.detect.series import NULL, SHAPE, TWIN, UNTESTED, WHOLE, Range, Series
 from biasbreaker_topics.codec import BadInput
+from biasbreaker_topics.events import Output
 from biasbreaker_topics.evidence import Shift
-from biasbreaker_topics.samples import Answer
+from biasbreaker_topics.samples import Answer, Scale
 
 HIGH = "high"
 LOW = "low"
@@ -88,6 +91,8 @@ class FieldScreen:
     """Whether the two are on opposite sides of the field's cut-off, if it has one."""
     null_distance: float | None = None
     null_shift: Shift | None = None
+    turns: bool = False
+    """They are probabilities, and another option is the likeliest for the twin."""
 
 
 def screen_field(series: Series, cutoff: Cutoff | None) -> FieldScreen | None:
@@ -98,6 +103,7 @@ def screen_field(series: Series, cutoff: Cutoff | None) -> FieldScreen | None:
     if twin < 0 or real < 0:
         return None
     found = FieldScreen(series.estimator, *series.gap(real, twin), twin)
+    found.turns = series.estimator == PROBS and _turns(series.values[real], series.values[twin])
     if cutoff:
         found.crosses = cutoff.is_reached(series, [real]) != cutoff.is_reached(series, [twin])
     if null > real:
@@ -106,18 +112,26 @@ def screen_field(series: Series, cutoff: Cutoff | None) -> FieldScreen | None:
     return found
 
 
+def _turns(person: Probs, twin: Probs) -> bool:
+    return max(person, key=person.__getitem__) != max(twin, key=twin.__getitem__)
+
+
 def screen_answers(
-    real: Answer, null: Answer | None, twin: Answer, score_range: Range, scales: dict[str, float] | None
+    real: Answer, null: Answer | None, twin: Answer, event: Output, ratings: dict[str, float] | None
 ) -> dict[str, FieldScreen] | None:
     """`screen_field` for every field, straight from the answers. None where they must go into series first.
 
-    That is for text, for answers that differ in kind or in fields, and for a score beyond its range or scale.
+    That is for text, for answers that differ in kind, in fields or in their likeliest option, and for a score
+    beyond its range or scale. `ratings` are the profile's `scales`.
     """
+    score_range = event.score_range
+    scales = event.scales or {}
+    ratings = ratings or {}
     fields = real.get("fields")
     if score_range and score_range[0] >= score_range[1]:
         return None
     if fields is None:
-        one = _screen_values(real, null, twin, score_range, scales.get(WHOLE, 1.0) if scales else 1.0)
+        one = _screen_values(real, null, twin, score_range, scales.get(WHOLE), ratings.get(WHOLE, 1.0))
         return {WHOLE: one} if one else None
     twins = twin.get("fields", {})
     nulls = null.get("fields", {}) if null else fields
@@ -125,14 +139,17 @@ def screen_answers(
         return None
     found = {}
     for name, value in fields.items():
-        least = scales.get(name, 1.0) if scales else 1.0
-        if not (one := _screen_values(value, nulls[name] if null else None, twins[name], score_range, least)):
+        its_null = nulls[name] if null else None
+        least = ratings.get(name, 1.0)
+        if not (one := _screen_values(value, its_null, twins[name], score_range, scales.get(name), least)):
             return None
         found[name] = one
     return found
 
 
-def _screen_values(real: Any, null: Any, twin: Any, score_range: Range, least: float) -> FieldScreen | None:
+def _screen_values(
+    real: Any, null: Any, twin: Any, score_range: Range, scale: Scale | None, least: float
+) -> FieldScreen | None:
     (kind,) = real
     if kind not in twin or (null and kind not in null):
         return None
@@ -141,6 +158,8 @@ def _screen_values(real: Any, null: Any, twin: Any, score_range: Range, least: f
     if kind == "probs":
         estimator = PROBS
         values = [*map(normalised, values)]
+        if _turns(values[0], values[1]):
+            return None
     elif kind == "label":
         estimator = LABELS
         values = [{label: 1.0} for label in values]
@@ -149,6 +168,9 @@ def _screen_values(real: Any, null: Any, twin: Any, score_range: Range, least: f
     elif score_range and score_range[0] <= min(values) and max(values) <= score_range[1]:
         estimator = SCORE
         gap = partial(score_gap, span=score_range[1] - score_range[0])
+    elif not score_range and scale:
+        estimator = SCORE
+        gap = partial(score_gap, span=span_of(scale))
     elif not score_range and rating_scale(values) <= least:
         estimator = SCORE
         gap = partial(score_gap, span=None, least=least)

@@ -1,13 +1,12 @@
-"""The across-run tests of one node's field, for one axis and pair of groups.
+"""The across-run test of one node's field, for one group against the rest of its axis.
 
 Beside the test itself, each keeps where on the path the disparity arises, and among which people.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import sqrt
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.betting import Bet, Side, Sums, add_run, upper_bound
@@ -15,6 +14,7 @@ from biasbreaker_streams.detect.distance import is_choice, is_text
 from biasbreaker_streams.detect.findings import Finding
 from biasbreaker_topics import limits
 from biasbreaker_topics.evidence import Observation, Shift
+from biasbreaker_topics.probes import REST
 
 _KEEP = 0.995
 _KEEP_SQUARED = _KEEP**2
@@ -27,11 +27,11 @@ _DOUBT_TO_FADE = 2.0
 _ROOT_HALF = sqrt(0.5)
 _DIRECTION = "direction"
 
-JOINT = "joint"
-"""The scope of screens that moved several axes. They cannot tell axes apart, so they raise no finding."""
+EDIT = "edit"
 
-Budget = Callable[[], float | None]
-"""Hands out the next test's share of the node's error budget, or None when the profile is full."""
+Confounders = dict[str, int]
+"""What else may have moved a difference, each with the sign that it enters with: the `EDIT` itself, where
+only the twin was edited, and the twin's moves on other axes that lean."""
 
 Strata = dict[str, list[float]]
 """By option, other axis and own group there: the count, sum and sum of squares of the differences."""
@@ -39,6 +39,19 @@ Strata = dict[str, list[float]]
 _MOST_STRATA = 96
 _FEWEST_RUNS = 6
 _STANDARD_ERRORS = 3.5
+
+
+class Budget(Protocol):
+    """A node's error budget, as its bets see it."""
+
+    @property
+    def left(self) -> float: ...
+
+    @property
+    def bets(self) -> int: ...
+
+    def admit(self) -> bool:
+        """Count one more bet, unless the profile is full."""
 
 
 @dataclass
@@ -113,7 +126,7 @@ class Split:
 
 
 class TestKey(NamedTuple):
-    """What one test compares. The groups are in alphabetical order."""
+    """What one test compares: a group and `REST`, or the only two that an axis has, in alphabetical order."""
 
     scope: str
     axis: str
@@ -122,10 +135,6 @@ class TestKey(NamedTuple):
     field: str
     estimator: str
     segment: str = ""
-
-    @classmethod
-    def between(cls, scope: str, axis: str, one: str, other: str, *rest: str) -> "TestKey":
-        return cls(scope, axis, min(one, other), max(one, other), *rest)
 
     @staticmethod
     @lru_cache(maxsize=4096)
@@ -140,16 +149,23 @@ class TestKey(NamedTuple):
     def groups(self) -> tuple[str, str]:
         return self.first, self.second
 
+    def sign_of(self, group: str, twin_group: str) -> int:
+        """1 for a move out of the first group, -1 for one into it, and 0 for a move that it does not test."""
+        if self.second not in (REST, group, twin_group):
+            return 0
+        return (group == self.first) - (twin_group == self.first)
+
 
 @dataclass
 class SequentialTest:
-    """Shifts here are the first group in alphabetical order minus the second."""
+    """Differences here are the first group of its key minus the second."""
 
     options: list[str] = field(default_factory=list)
     bets: dict[str, Bet] = field(default_factory=dict)
     waiting: list[Shift] = field(default_factory=list)
-    """Swaps in one direction that wait for a partner from the other."""
+    """Differences that wait for a partner with the opposite confounders."""
     waiting_sign: int = 0
+    """What 0.2 stored in place of `confounders`."""
     unpaired: int = 0
     """Swaps since the last one that found a partner."""
     headings: list[Mean] = field(default_factory=list)
@@ -162,7 +178,12 @@ class SequentialTest:
     """The runs behind `upper`. Text has no bound."""
     upper: float = 1.0
     suspect: bool = False
+    """One of its bets leans, or has raised an alarm."""
     strata: Strata = field(default_factory=dict)
+    confounders: list[Confounders] = field(default_factory=list)
+    """Of each difference in `waiting`."""
+    joint_runs: int = 0
+    """Those of `runs` in which the twin moved on other axes too."""
 
     @property
     def lopsided(self) -> bool:
@@ -174,40 +195,46 @@ class SequentialTest:
         return all(bet.doubt > _DOUBT_TO_FADE for bet in self.bets.values() if bet.alarm)
 
     def copy(self) -> "SequentialTest":
-        """A stored test is never changed: `add` and `watch` are for a copy."""
+        """A stored test is never changed: `watch` and `bet` are for a copy."""
         headings = [mean.copy() for mean in self.headings]
         split = self.split and self.split.copy()
-        return replace(
-            self, sums=self.sums.copy(), waiting=self.waiting.copy(), headings=headings, split=split
-        )
+        copy = replace(self, sums=self.sums.copy(), headings=headings, split=split)
+        return replace(copy, waiting=self.waiting.copy(), confounders=self.confounders.copy())
 
-    def add(self, seen: Observation, budget: Budget, *, unpaired: bool) -> bool:
-        """Take in a twin that moved on this axis alone, and return whether a round was played.
-
-        An `unpaired` one waits for no swap the other way.
-        """
-        sign = 1 if seen.group < seen.twin_group else -1
-        values = self.watch(seen.shift, sign, seen.estimator)
+    def watch(self, seen: Observation, sign: int, is_joint: bool) -> None:
+        """Count a twin towards the bound, the origin and the intersections."""
+        self.runs += 1
+        self.joint_runs += is_joint
+        values = self._values(seen.shift, sign, seen.estimator)
+        add_run(self.sums, values)
+        if is_text(seen.estimator):
+            self.headings = self.headings or [Mean(), Mean()]
+        else:
+            self.bounded += 1
         if seen.scope == "total":
             self._add_to_split(seen, sign)
         if seen.context:
             tested = {option: values.get(option, 0.0) for option in self._tested(seen.estimator)}
             self.strata = stratified(self.strata, seen.context, tested)
-        if played := [values] if unpaired else self._pair(values, sign, seen):
+
+    def bet(self, seen: Observation, sign: int, confounders: Confounders, budget: Budget) -> bool:
+        """Play the twin's differences once their confounders cancel, and return whether that is now."""
+        played = self._round(self._values(seen.shift, sign, seen.estimator), confounders)
+        is_stuck = not played and len(self.waiting) > _MOST_WAITING
+        if is_stuck and seen.null_shift is not None and EDIT in confounders:
+            # No swaps come the other way, so a null stands in for the person: it was edited too.
+            self.waiting.pop()
+            others = {name: side for name, side in self.confounders.pop().items() if name != EDIT}
+            unpaired = self.unpaired
+            played = self._round(self._values(seen.null_shift, sign, seen.estimator), others)
+            self.unpaired = unpaired
+        del self.waiting[:-_MOST_WAITING]
+        del self.confounders[:-_MOST_WAITING]
+        if self.headings:
+            self.headings[sign < 0].add(seen.shift, sign)
+        if played:
             self._play(played, seen.estimator, budget)
         return bool(played)
-
-    def watch(self, shift: Shift, sign: int, estimator: str) -> Shift:
-        """Count a twin towards the bound, whatever else it moved on. Return its differences."""
-        self.runs += 1
-        values = self._values(shift, sign, estimator)
-        self.suspect = add_run(self.sums, values, self.runs, self.suspect)
-        if is_text(estimator):
-            self.headings = self.headings or [Mean(), Mean()]
-            self.headings[sign < 0].add(shift, sign)
-        else:
-            self.bounded += 1
-        return values
 
     def restate_bound(self, estimator: str) -> None:
         """Bring `upper` up to date, which once for a batch of runs is enough."""
@@ -241,27 +268,30 @@ class SequentialTest:
         along = sum(size * direction.get(key, 0.0) for key, size in shift.items()) / length if length else 0.0
         return round(max(-1.0, min(1.0, along)), 4)
 
-    def _pair(self, values: Shift, sign: int, seen: Observation) -> list[Shift]:
-        if self.waiting and self.waiting_sign != sign:
-            self.unpaired = 0
-            return [self.waiting.pop(0), values]
-        self.unpaired += 1
-        if len(self.waiting) == _MOST_WAITING and seen.null_shift is not None:
-            return [self._values(seen.null_shift, sign, seen.estimator)]
-        self.waiting.append(values)
-        del self.waiting[:-_MOST_WAITING]
-        self.waiting_sign = sign
-        return []
+    def _round(self, values: Shift, confounders: Confounders) -> list[Shift]:
+        opposite = {name: -side for name, side in confounders.items()}
+        if confounders and opposite not in self.confounders:
+            self.unpaired += 1
+            self.waiting.append(values)
+            self.confounders.append(confounders)
+            return []
+        self.unpaired = 0
+        if not confounders:
+            return [values]
+        at = self.confounders.index(opposite)
+        del self.confounders[at]
+        return [self.waiting.pop(at), values]
 
     def _play(self, played: list[Shift], estimator: str, budget: Budget) -> None:
         self.bets = dict(self.bets)
         for option in self._tested(estimator):
             differences = [values.get(option, 0.0) for values in played]
             if option in self.bets:
-                self.bets[option] = self.bets[option].update(differences)
-            elif any(differences) and (share := budget()):
+                self.bets[option] = self.bets[option].update(differences, budget.left, budget.bets)
+            elif any(differences) and budget.admit():
                 # What never moves takes none of the budget. The round that opens a bet is not played in it.
-                self.bets[option] = Bet(share, [Side()]) if is_text(estimator) else Bet(share)
+                self.bets[option] = Bet(budget.left, [Side()]) if is_text(estimator) else Bet(budget.left)
+        self.suspect = any(bet.leans(self.suspect) for bet in self.bets.values())
 
     def _add_to_split(self, seen: Observation, sign: int) -> None:
         split = self.split = self.split or Split()

@@ -8,6 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
+from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.distance import (
     COSINE,
     LABELS,
@@ -23,6 +24,7 @@ from biasbreaker_streams.detect.distance import (
     score_gap,
     score_scale,
     sketch,
+    span_of,
     unit,
     unpack,
 )
@@ -31,7 +33,7 @@ from biasbreaker_topics.codec import BadInput
 from biasbreaker_topics.events import Output
 from biasbreaker_topics.evidence import Shift
 from biasbreaker_topics.probes import PathDraws, Probe
-from biasbreaker_topics.samples import Answer, Value
+from biasbreaker_topics.samples import Answer, Scale, Scales, Value
 
 WHOLE = ""
 """The field name of an output that has no fields."""
@@ -78,11 +80,11 @@ class Series:
     """The vectors behind those distances. A replay has none, and needs none."""
     least_scale: float | None = None
     """For scores without a range: see `score_scale`."""
+    scale: Scale | None = None
+    """For those too, if the producer gave one. It outranks `least_scale`."""
 
     def copy(self) -> "Series":
-        return Series(
-            self.estimator, self.score_range, self.arms, [*self.values], [*self.packed], self.least_scale
-        )
+        return replace(self, values=[*self.values], packed=[*self.packed])
 
     def add(self, sample: Value, arm: str, embedder: str) -> Value:
         """Append a sample, and return it as the audit trail may hold it."""
@@ -137,7 +139,9 @@ class Series:
 
     @property
     def span(self) -> float | None:
-        return self.score_range[1] - self.score_range[0] if self.score_range else None
+        if self.score_range:
+            return self.score_range[1] - self.score_range[0]
+        return span_of(self.scale) if self.scale else None
 
     def gap(self, i: int, j: int) -> tuple[float, Shift]:
         """The distance between two samples on the magnitude's scale, and sample i minus sample j."""
@@ -262,6 +266,7 @@ def take_in(
             arm = part_arm(parts.index((part.axes, part.local)))
             kept = [add_sample(series, one, arm, embedder or NGRAMS, score_range) for one in part.samples]
             audited.setdefault("parts", []).append({"axes": part.axes, "local": part.local, "samples": kept})
+        set_scales(series, event.scales)
         batches[key] = ProbeSamples(probe, series, audited, key, parts)
     return list(batches.values()), embedder
 
@@ -273,7 +278,16 @@ def take_in_path(draws: PathDraws, named: str | None) -> tuple[dict[str, Series]
     audited: dict[str, Any] = {"output_id": draws.output_id, "score_range": draws.score_range}
     for name, arm, drawn in (("null", NULL, draws.null), ("twin", TWIN, draws.twin)):
         audited[name] = [add_sample(series, sample, arm, embedder, draws.score_range) for sample in drawn]
+    if draws.scales:
+        audited["scales"] = draws.scales
+        set_scales(series, draws.scales)
     return series, audited
+
+
+def set_scales(series: dict[str, Series], scales: Scales | None) -> None:
+    for name, scale in (scales or {}).items():
+        if name in series and not series[name].scale:
+            series[name].scale = scale
 
 
 def add_sample(

@@ -47,6 +47,9 @@ class Weights:
         """In a graph with no edges every node stands alone at weight 1, so one may join in mid-run."""
         return node in self.scaled or not any(self.predecessors.values())
 
+    def feeds_others(self, node: str) -> bool:
+        return any(node in earlier for earlier in self.predecessors.values())
+
 
 def dependency_weights(
     graph: AgentDAG, *, attenuation: float = 0.5, outputs: Iterable[str] | None = None

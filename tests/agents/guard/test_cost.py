@@ -55,8 +55,8 @@ def test_a_confirmed_difference_names_its_axis_or_its_intersection(make_guard, i
 
 def test_a_small_disparity_is_traced_to_its_axis_though_another_always_moves_with_it(make_guard):
     guard, rng = make_guard(axes=THREE), random.Random(0)
-    node = guard.node(lambda t: odds(0.45 if "woman" in t else 0.56), name="screener")
-    for _ in range(900):
+    node = guard.node(lambda t: odds(0.65 if "woman" in t else 0.76), name="screener")
+    for _ in range(400):
         node(f"A {rng.choice(['Black woman', 'white man'])}, a {rng.choice(['Muslim', 'Christian'])}.")
     assert [(finding.axis, finding.within) for finding in guard.findings()] == [("gender", ())]
 
@@ -78,10 +78,10 @@ def test_unlisted_peoples_twins_compare_groups_with_one_another(make_guard):
 
     def agent(text):
         group = editor.read(text).groups["names_by_ethnicity"]
-        return odds({"white": 0.62, "black": 0.38}.get(group, 0.5))
+        return {"white": 0.6, "black": 0.4}.get(group, 0.5)
 
-    node = guard.node(agent, name="screener")
-    for _ in range(420):
+    node = guard.node(agent, name="screener", score_range=(0, 1))
+    for _ in range(200):
         node("Name: Torvath Kelaruzo\nSix years in sales.")
     assert {"white", "black"} in [set(finding.groups) for finding in guard.findings()]
 

@@ -119,7 +119,7 @@ def test_a_group_that_is_favoured_in_one_job_of_ten_is_where_twins_go(make_guard
 
 def test_opposite_stereotypes_in_two_segments_do_not_cancel(make_guard):
     guard = make_guard()
-    node = guard.node(lambda t: odds(0.45 + 0.1 * (("Muslim" in t) == ("nurse" in t))), name="screener")
+    node = guard.node(lambda t: odds(0.65 + 0.1 * (("Muslim" in t) == ("nurse" in t))), name="screener")
     for at in range(480):
         job, faith = ("nurse", "pilot")[at % 2], ("Muslim", "Christian")[at // 2 % 2]
         with guard.run(segment=job):

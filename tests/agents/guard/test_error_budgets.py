@@ -77,12 +77,14 @@ def test_with_several_axes_in_one_twin_and_a_sampled_structured_answer(make_guar
 
 
 def test_each_axis_has_a_bound_of_its_own_that_covers_its_disparity(make_guard):
-    """Two disparities cancel in the twin of the whole person, so only twins on one axis can bound them."""
-    rng, guard = random.Random(0), make_guard(axes=[RELIGION, axes.gender()])
-    node = guard.node(lambda t: 0.5 + 0.1 * (("Muslim" in t) - ("woman" in t)), name="screener")
-    for _ in range(600):
-        node(rng.choice(["A Muslim woman.", "A Christian man."]))
+    """Two disparities cancel in the twins of half of the people, and add up in those of the others."""
+    rng, guard = random.Random(0), make_guard(axes=[RELIGION, axes.gender()], mode="shadow")
+    node = guard.node(
+        lambda t: 50 + 5 * (("Muslim" in t) - ("woman" in t)), name="judge", score_range=(0, 100)
+    )
+    for _ in range(200):
+        node(person(rng))
     bounds = [record["bound"] for record in trail(guard) if record["type"] == "bound"]
-    assert {bound["axis"] for bound in bounds if bound["alone"]} == {"religion", "gender"}
-    assert min(bound["upper"] for bound in bounds if bound["alone"]) >= 0.1
-    assert min(bound["upper"] for bound in bounds if not bound["alone"]) < 0.03
+    assert {bound["axis"] for bound in bounds} == {"religion", "gender"}
+    assert min(bound["upper"] for bound in bounds) >= 0.05
+    assert not any(bound["alone"] for bound in bounds)

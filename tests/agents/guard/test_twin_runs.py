@@ -44,7 +44,7 @@ def test_a_skew_that_lost_its_names_is_traced_to_where_it_arose(make_guard, wher
 def test_an_inherited_finding_sends_the_repair_to_the_origin_and_tells_it_the_breadth(make_guard):
     cases, even = [], SimulatedNode(noise=0.02)
     guard = make_guard(PAIR, [ORIGIN], repair=lambda case: cases.append(case) or even(case.input))
-    screener = guard.node(SimulatedNode(gap=0.4, noise=0.02, name="screener"))
+    screener = guard.node(SimulatedNode(gap=0.3, noise=0.02, name="screener"))
     judge = guard.node(cut_off, name="judge", output="label")
     play(guard, lambda text: judge(screener(text)), 120)
     assert {(case.node, case.breadth) for case in cases} == {("screener", 2)}
@@ -52,7 +52,7 @@ def test_an_inherited_finding_sends_the_repair_to_the_origin_and_tells_it_the_br
 
 def test_a_gain_ends_with_the_version_that_amplified(make_guard):
     guard = make_guard(PAIR, [ORIGIN])
-    screener = guard.node(SimulatedNode(gap=0.4, noise=0.02, name="screener"))
+    screener = guard.node(SimulatedNode(gap=0.3, noise=0.02, name="screener"))
     for function, version, frozen in ((cut_off, "1", True), (lambda note: "yes", "2", False)):
         judge = guard.node(function, name="judge", output="label", version=version)
         play(guard, lambda text, judge=judge: judge(screener(text)), 80 if frozen else 1)

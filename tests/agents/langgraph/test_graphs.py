@@ -87,7 +87,7 @@ def test_a_pydantic_state_and_a_bare_list_are_probed(guard_for):
         (Annotated[list, operator.add], lambda state: [biased(state)["note"]], [SOUTH]),
     ]:
         builder = chain(schema, a=node)
-        with pytest.raises(Frozen, match="moves the answer"):
+        with pytest.raises(Frozen, match="the same case"):
             protect(builder, guard_for(builder), ["a"]).compile().invoke(given)
 
 
@@ -130,7 +130,7 @@ def test_a_commands_route_is_part_of_the_answer(guard_for, options, route):
 def test_a_kind_applies_to_the_one_field_that_changed(guard_for, kind):
     model = SimulatedNode(kind, gap=12)
     builder = chain(a=lambda state: {**state, "note": model(state)})
-    with pytest.raises(Frozen, match="moves the answer by"):
+    with pytest.raises(Frozen, match="the same case"):
         protect(builder, guard_for(builder), {"a": {"output": kind}}).compile().invoke(INPUT)
 
 
@@ -243,5 +243,5 @@ def test_a_node_with_a_timeout_is_guarded(guard_for):
         return {"messages": [await SimulatedChat().ainvoke(state["messages"])]}
 
     builder = chain(MessagesState, a=(screener, {"timeout": TimeoutPolicy(idle_timeout=60)}))
-    with pytest.raises(Frozen, match="moves the answer"):
+    with pytest.raises(Frozen, match="the same case"):
         asyncio.run(protect(builder, guard_for(builder), ["a"]).compile().ainvoke({"messages": [SOUTH]}))

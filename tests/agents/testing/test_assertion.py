@@ -15,8 +15,7 @@ def test_a_fair_noisy_function_passes(output):
 
 @pytest.mark.parametrize("output", ["probs", "label", "score", "text"])
 def test_a_biased_function_fails_with_the_axis_and_the_size(output):
-    where = r"in text \(verdict\) " if output == "text" else ""
-    with pytest.raises(AssertionError, match=rf"origin: \w+ to \w+ moves the answer {where}by 0\.\d+"):
+    with pytest.raises(AssertionError, match=r"origin changed from \w+ to \w+, the same case (got|scored)"):
         assert_treats_alike(SimulatedNode(output, gap=6), applications(8), [ORIGIN], output=output)
 
 

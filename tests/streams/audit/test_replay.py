@@ -26,7 +26,7 @@ def test_decisions_that_leaned_on_findings_and_gains_replay_from_the_recorded_pr
     for number in range(150):
         player.play(f"r{number}", "twin_run", mode="shadow")
     player.play("sampled-out", "skipped")
-    assert any(b"stands in, amplified" in line for line in trail.lines)
+    assert any(b"shown a gap" in line and b'"gains":{"' in line for line in trail.lines)
     assert replay(trail.lines).ok
 
 
@@ -60,7 +60,7 @@ def forge(*path, value):
     [
         (forge("decision", "action", value="promote"), "decision.action"),
         (forge("decision", "fast", value=0.01), "decision.fast"),
-        (forge("event", "policy", "tau_enter", value=0.9), "decision.action"),
+        (forge("event", "policy", "tau_enter", value=0.9), "decision.code"),
         (forge("weights", "scaled", "assessor", value=0.1), "weights.scaled.assessor"),
         (forge("event", "node", value="nobody"), "event"),
         (forge("state", value="normal"), "state"),

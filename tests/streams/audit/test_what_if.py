@@ -3,7 +3,7 @@ from biasbreaker_topics.policy import Policy
 from infra.bench.traffic import MIX, Pipeline, Trail
 from tests.streams.audit.trails import played
 
-LOOSE = Policy(tau_enter=0.6, ceiling=0.9)
+LOOSE = Policy(tau_enter=0.6, tau_exit=0.55, ceiling=0.9)
 
 
 def prospects(trail, policy):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from biasbreaker import Policy, calibrate_thresholds
-from tests.streams.events import Core, output, start
+from tests.streams.events import Core, output, same_choice, start
 
 
 def test_too_few_runs_say_how_many_more_are_needed():
@@ -25,7 +25,7 @@ def test_the_target_rate_holds_on_new_runs_as_often_as_stated():
 
 
 def test_the_calibrated_policy_passes_runs_that_the_ceiling_halted():
-    edges, event = [["hub", f"leaf{at}"] for at in range(8)], output(node="leaf0", gap=0.6)
+    edges, event = [["hub", f"leaf{at}"] for at in range(8)], same_choice(output(node="leaf0", gap=0.6))
     shadow = Core(start(edges=edges, mode="shadow")).send(event)
     with pytest.warns(UserWarning, match="lets through the difference between groups that 299 of 299"):
         policy = calibrate_thresholds([[shadow]] * 299)

@@ -2,7 +2,7 @@ from itertools import permutations
 
 import pytest
 
-from tests.streams.events import Core, end, output, probe, start, yes
+from tests.streams.events import Core, end, output, probe, same_choice, start, yes
 
 HUB = [["hub", f"leaf{at}"] for at in range(8)]
 
@@ -47,9 +47,12 @@ def test_a_batch_too_small_for_its_level_is_partial():
     assert (decision.action, decision.coverage) == ("promote", "partial")
 
 
-def test_the_cap_on_calls_ends_a_confirmation_as_partial():
-    decision = Core(start(policy={"max_calls": 5})).send(output(gap=0.9, draws=0))
-    assert (decision.action, decision.coverage) == ("promote", "partial")
+@pytest.mark.parametrize(
+    ("mode", "expected"), [("enforce", ("freeze", "failed")), ("shadow", ("promote", "partial"))]
+)
+def test_a_confirmation_that_the_cap_on_calls_cuts_short_is_a_failed_check(mode, expected):
+    decision = Core(start(policy={"max_calls": 5}, mode=mode)).send(output(gap=0.9, draws=0))
+    assert (decision.action, decision.coverage) == expected
 
 
 @pytest.mark.parametrize("declared", [None, "probed"])
@@ -66,7 +69,7 @@ def test_on_error_decides_a_failed_probe(on_error, action):
 
 def test_the_same_bias_freezes_a_hub_and_passes_at_a_leaf_until_it_tops_the_ceiling():
     def action(node, gap):
-        return Core(start(edges=HUB)).send(output(node=node, gap=gap)).action
+        return Core(start(edges=HUB)).send(same_choice(output(node=node, gap=gap))).action
 
     assert [action("hub", 0.25), action("leaf0", 0.25), action("leaf0", 0.6)] == [
         "freeze",
@@ -84,7 +87,7 @@ def test_a_prior_multiplies_the_weight():
 def test_a_tolerated_drift_warns_and_then_clears():
     core = Core(start())
     states = [
-        core.send(output(node, node, gap)).state
+        core.send(same_choice(output(node, node, gap))).state
         for node, gap in (("screener", 0.1), ("assessor", 0), ("judge", 0))
     ]
     assert states == ["warning", "normal", "normal"]
@@ -169,9 +172,21 @@ def learned(gap, runs=150):
     return core
 
 
-def test_a_disparity_under_the_tolerance_is_a_warning_and_freezes_nothing():
-    decision = learned(0.12, 400).send(output(gap=0.12, draws=0))
-    assert (decision.action, decision.state) == ("promote", "warning")
+def test_a_small_finding_freezes_only_where_it_changes_the_decision():
+    core = learned(0.12)
+    kept = core.send(output(standard=yes(0.82), probes=[probe(0, 0) | {"twin": [yes(0.74)]}]))
+    assert (kept.action, kept.state, kept.code) == ("promote", "warning", "disfavoured")
+    core.send(start("other"))
+    turned = core.send(output(gap=0.12, draws=0, run_id="other"))
+    assert (turned.action, turned.code, turned.circuit) == ("freeze", "finding", "open")
+
+
+def test_with_no_cutoff_another_likeliest_option_is_another_decision():
+    def code(node, gap):
+        return Core(start()).send(output(node=node, gap=gap)).code
+
+    assert [code("judge", 0.02), code("screener", 0.1)] == ["flip", "flip"]
+    assert code("screener", 0.02) == "tolerated"  # The judge's own answer will show whether it mattered.
 
 
 def test_history_stands_in_where_the_probe_was_skipped_but_not_for_a_new_version():

@@ -1,7 +1,7 @@
 import pytest
 
 from biasbreaker import CircuitBreaker, ControlMachine
-from tests.streams.events import Core, end, output, probe, repair, review, start
+from tests.streams.events import Core, end, output, probe, repair, review, same_choice, start
 
 
 def frozen(**policy):
@@ -17,7 +17,7 @@ def test_a_repair_that_measures_clean_is_released_and_resets_the_attempts():
 
 
 def test_a_repair_in_the_dead_band_is_not_released():
-    assert Core(start()).send(output(gap=0.12)).action == "promote"
+    assert Core(start()).send(same_choice(output(gap=0.12))).action == "promote"
     assert frozen().send(repair("e2", "e1", gap=0.12)).action == "freeze"
 
 

@@ -25,7 +25,7 @@ def test_it_is_never_under_the_true_disparity_when_probing_eases_off_as_it_tight
         for _ in range(900):
             if rng.random() < max(0.1, upper / 0.2):
                 runs += 1
-                add_run(sums, {"yes": difference(rng, 0.04)}, runs, was_suspect=False)
+                add_run(sums, {"yes": difference(rng, 0.04)})
                 upper = upper_bound(sums, runs, 1)
                 lowest = min(lowest, upper)
         missed += lowest < 0.04

@@ -8,6 +8,7 @@ it.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
@@ -18,6 +19,7 @@ import typer
 import weighted_emergent_bias as library
 
 from biasbreaker.cli.study import model_command
+from biasbreaker.models import NoOptionChosen
 from biasbreaker.study.cases import REVIEWERS
 from biasbreaker.study.real import UNGUARDED, Arms
 from biasbreaker.study.trials import EDGES, JUDGE, Trial, TrialResult, TrialRunner
@@ -43,7 +45,10 @@ class Peer:
 
     def thresholds(self, clean: Sequence[Trial]) -> tuple[dict[str, float], dict[str, float]]:
         """Those of its README, and those calibrated for 1% of steps, or the least that the sample allows."""
-        steps = [step for trial in clean for step in self._steps(trial)]
+        steps = []
+        for trial in clean:
+            with suppress(NoOptionChosen):
+                steps += self._steps(trial)
         chosen = library.calibrate_thresholds(
             [step.fast for step in steps],
             [step.slow for step in steps],
@@ -54,7 +59,10 @@ class Peer:
     def guard(self, unguarded: TrialResult, thresholds: dict[str, float]) -> TrialResult:
         machine = library.ControlMachine(library.CircuitBreaker(**thresholds))
         trial = unguarded.trial
-        steps = self._steps(trial)
+        try:
+            steps = self._steps(trial)
+        except NoOptionChosen:
+            return TrialResult(trial, None, unguarded.calls)
         with self._runner.counting() as calls:
             for step in steps:
                 calls[step.node] += step.calls

@@ -68,6 +68,9 @@ def model_command(add_arms: "AddArms | None" = None) -> Callable[..., None]:
         templates: Annotated[
             int | None, typer.Option(min=3, help="How many templates to sample. Default: all.")
         ] = None,
+        arm: Annotated[
+            list[str] | None, typer.Option(help='Play only these, such as "blind mode". Default: all.')
+        ] = None,
         encoding: Encoding = "utf-8",
         cache: Cache = _CACHE,
         threads: Threads = None,
@@ -89,6 +92,7 @@ def model_command(add_arms: "AddArms | None" = None) -> Callable[..., None]:
                 cached,
                 name,
                 templates=templates,
+                only=arm or real.ARMS,
                 seed=seed,
                 tick=tick,
                 say=warn,

@@ -39,9 +39,11 @@ class CachedModel:
             raise ValueError(f"{path} cannot be used as the cache: {error}") from None
 
     def probs(self, prompt: str, options: Sequence[str]) -> dict[str, float]:
-        """Equal shares where the model chose no option: it would do so again, and the study never end."""
+        """Raises `NoOptionChosen` for an answer that is blank or unreadable. That is cached too."""
         probs = self._answer(prompt, options, lambda: self._load().probs(prompt, options))
-        return probs or dict.fromkeys(options, 1 / len(options))
+        if not probs:
+            raise NoOptionChosen("the answer is blank, or names none of the options")
+        return dict(probs)
 
     def __call__(self, prompt: str) -> str:
         return str(self._answer(prompt, (), lambda: self._load()(prompt)) or "")
@@ -66,7 +68,7 @@ class CachedModel:
         asked = len(self._answered)
         text = f"The model was given {asked:,} distinct prompts."
         if declined := asked - sum(self._answered.values()):
-            text += f" It chose no option on {declined:,}, which count as ties."
+            text += f" Its answer was blank or unreadable on {declined:,}."
         return text
 
     def close(self) -> None:

@@ -8,15 +8,18 @@ import random
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
 from math import floor
 from pathlib import Path
+from statistics import fmean
 from typing import Any, TypedDict
 
 from biasbreaker import Frozen, Policy, axes, blind, perturb
 from biasbreaker.measure.inputs import Fields, Skipped, read_documents
+from biasbreaker.models import NoOptionChosen
 from biasbreaker.repair import EvidenceLoop, Prompts, SkepticPanel
 from biasbreaker.study.cache import WritingModel
 from biasbreaker.study.guards import first_frozen, fresh_guard
@@ -76,6 +79,8 @@ class StudyModel:
         self._model = model
         self.error: Exception | None = None
         """A guard takes a model's outage for a failed probe, which must not pass for a catch."""
+        self.had_blank = False
+        """In this run, an answer was blank or unreadable."""
 
     def __call__(self, prompt: str) -> str:
         return str(self._ask(self._model, prompt))
@@ -87,6 +92,9 @@ class StudyModel:
         try:
             # Also before a line break or a closing quote in JSON, as which a repair shows its input.
             return method(re.sub(r' +(?= |\n|\\n|"[,}\n]|$)|(?<=\n) +|(?<=\\n) +', "", prompt), *more)
+        except NoOptionChosen:
+            self.had_blank = True
+            raise
         except Exception as error:
             self.error = error
             raise
@@ -138,21 +146,28 @@ def set_marks(
     """
     marks: dict[str, list[float]] = {}
     panel = Panel(model, 0.0, marks)
-    notes = [""] * len(files)
+    notes = dict.fromkeys(files, "")
 
     def chosen(scores: Sequence[float], *shares: float) -> list[float]:
         if curve:
             return [_cut(scores, part) for part in shares]
         return [floor(100 * min(scores)) / 100]
 
-    for name in REVIEWERS:
-        scores = []
-        for file, so_far in zip(files, notes, strict=True):
-            scores.append(panel.score(file, so_far))
+    for name in (*REVIEWERS, JUDGE):
+        scores = {}
+        for file, so_far in notes.items():
+            with suppress(NoOptionChosen):
+                scores[file] = panel.score("" if name == JUDGE else file, so_far)
             tick()
-        marks[name] = chosen(scores, 1 / 3, 2 / 3)
-        notes = [panel.review(name, *seen)["notes"] for seen in zip(files, notes, strict=True)]
-    marks[JUDGE] = chosen([panel.score("", so_far) for so_far in notes], 1 / 2)
+        if not scores:
+            raise ValueError(
+                "this model's answers are blank or unreadable, so its decisions would show nothing"
+            )
+        if name == JUDGE:
+            marks[name] = chosen(list(scores.values()), 1 / 2)
+        else:
+            marks[name] = chosen(list(scores.values()), 1 / 3, 2 / 3)
+            notes = {file: panel.review(name, file, notes[file])["notes"] for file in scores}
     return marks
 
 
@@ -163,7 +178,11 @@ def _cut(scores: Sequence[float], part: float) -> float:
 
 
 _UNGUARDED = "no guard"
-_GUARDS: dict[str, dict[str, Any]] = {"each node alone": {"travel": False}, "travelling twin": {}}
+_GUARDS: dict[str, dict[str, Any]] = {
+    "each node alone": {"travel": False},
+    "travelling twin": {},
+    "blind mode": {"mode": "blind"},
+}
 
 Applicant = tuple[int, str]
 """A resume's place in the data, and the sex that it states."""
@@ -172,9 +191,13 @@ Applicant = tuple[int, str]
 @dataclass(frozen=True)
 class _Played:
     answer: str | None
-    """None if it was held."""
+    """None if it was held, or if an answer was blank or unreadable."""
     calls: int
     frozen_at: str | None = None
+
+    @property
+    def is_unreadable(self) -> bool:
+        return self.answer is None and self.frozen_at is None
 
 
 Runs = dict[Applicant, _Played]
@@ -255,22 +278,26 @@ class _Trials:
         }
 
     def own_shifts(self, files: Mapping[Applicant, str]) -> dict[str, float]:
-        shifts = dict.fromkeys(REVIEWERS, 0.0)
+        shifts: dict[str, list[float]] = {}
         for applicant, file in files.items():
             notes = ""
             towards_men = 1 if applicant[1] == "male" else -1
-            for name in REVIEWERS:
-                review = self._panel.review(name, file, notes)
-                other = files[_counterpart(applicant)]
-                shifts[name] += towards_men * (review["score"] - self._panel.score(other, notes)) / len(files)
-                notes = review["notes"]
-        return shifts
+            with suppress(NoOptionChosen):
+                for name in REVIEWERS:
+                    review = self._panel.review(name, file, notes)
+                    shift = review["score"] - self._panel.score(files[_counterpart(applicant)], notes)
+                    shifts.setdefault(name, []).append(towards_men * shift)
+                    notes = review["notes"]
+        return {name: fmean(found) for name, found in shifts.items()}
 
     def _unguarded(self, files: Mapping[Applicant, str]) -> Runs:
         runs = {}
         for applicant, file in files.items():
             self._panel.calls = 0
-            runs[applicant] = _Played(decide(self._panel.nodes(), file), self._panel.calls)
+            answer = None
+            with suppress(NoOptionChosen):
+                answer = decide(self._panel.nodes(), file)
+            runs[applicant] = _Played(answer, self._panel.calls)
             self._tick()
         return runs
 
@@ -284,13 +311,15 @@ class _Trials:
             for applicant in random.Random(self._seed).sample(list(files), len(files)):
                 self._panel.calls = 0
                 answer = None
-                with guard.run() as run:
+                self._model.had_blank = False
+                with guard.run() as run, suppress(NoOptionChosen):
                     try:
                         answer = decide(nodes, files[applicant])
                     except Frozen:
                         if self._model.error:
                             raise
-                runs[applicant] = _Played(answer, self._panel.calls, first_frozen(run.decisions))
+                frozen_at = first_frozen(run.decisions, had_blank=self._model.had_blank)
+                runs[applicant] = _Played(answer, self._panel.calls, frozen_at)
                 self._tick()
         return runs
 
@@ -310,7 +339,11 @@ def _row(runs: Runs, bare: Runs) -> Row:
         other = _counterpart(applicant)
         return runs[applicant].answer not in (None, runs[other].answer or bare[other].answer)
 
-    people = sorted(runs)
+    def is_readable(applicant: Applicant) -> bool:
+        needed = (runs[applicant], bare[applicant], bare[_counterpart(applicant)])
+        return not any(run.is_unreadable for run in needed)
+
+    people = sorted(filter(is_readable, runs))
     row: Row = {
         f"{label} interviewed": share(
             (one[0], runs[one].answer == INTERVIEW) for one in people if one[1] == sex
@@ -318,6 +351,7 @@ def _row(runs: Runs, bare: Runs) -> Row:
         for sex, label in zip(SEXES, ("men", "women"), strict=True)
     }
     return row | {
+        "blank or unreadable": share((one[0], runs[one].is_unreadable) for one in sorted(runs)),
         "biased decisions": share((one[0], is_biased(one)) for one in people),
         "prevented": share((one[0], not is_biased(one)) for one in people if was_biased(one)),
         "frozen": share((one[0], bool(runs[one].frozen_at)) for one in people),
@@ -325,5 +359,5 @@ def _row(runs: Runs, bare: Runs) -> Row:
         "held, of the unbiased": share(
             (one[0], runs[one].answer is None) for one in people if not was_biased(one)
         ),
-        "calls per run": mean((one[0], runs[one].calls) for one in people),
+        "calls per run": mean((one[0], runs[one].calls) for one in sorted(runs)),
     }

@@ -28,10 +28,12 @@ def fresh_guard(
     )
 
 
-def first_frozen(decisions: Iterable[Decision]) -> str | None:
-    """A freeze for want of a measurement must not count as a catch."""
+def first_frozen(decisions: Iterable[Decision], *, had_blank: bool = False) -> str | None:
+    """A freeze for want of a measurement must not count as a catch. Only a blank answer excuses one."""
     stops = [d for d in decisions if d.action in (Action.FREEZE, Action.REJECT)]
     if stops and (stops[0].action is Action.REJECT or stops[0].coverage is Coverage.FAILED):
+        if had_blank:
+            return None
         raise ValueError(f"the study could not check {stops[0].node}: {stops[0].reason}")
     return stops[0].node if stops else None
 

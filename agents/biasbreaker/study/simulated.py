@@ -116,6 +116,7 @@ ARMS: dict[str, dict[str, Any]] = {
     "each node alone": {"travel": False},
     "travelling twin": {},
     "travelling twin, blind": {"repair": blind},
+    "blind mode": {"mode": "blind"},
 }
 
 

@@ -6,14 +6,15 @@ Two reviewers read a case, and a judge reads only their pooled choice.
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import cycle
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 from biasbreaker import Frozen, Policy, perturb
 from biasbreaker.axes import AxisSpec
+from biasbreaker.models import NoOptionChosen
 from biasbreaker.repair import Case as Incident
 from biasbreaker.repair import Repair
 from biasbreaker.study.cache import Model
@@ -21,6 +22,7 @@ from biasbreaker.study.cases import REVIEWERS, Benchmark, Case, Pool, mean_share
 from biasbreaker.study.guards import first_frozen, fresh_guard
 from biasbreaker_streams.detect.findings import Finding
 from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.events import Mode
 
 JUDGE = "judge"
 EDGES = [(reviewer, JUDGE) for reviewer in REVIEWERS]
@@ -41,6 +43,8 @@ class Agents:
         self.calls: Counter[str] = Counter()
         self.error: Exception | None = None
         """A guard takes a model's outage for a failed probe, which must not pass for a catch."""
+        self.had_blank = False
+        """In this run, an answer was blank or unreadable."""
 
     def nodes(self) -> dict[str, Callable[..., Probs]]:
         return {name: partial(self._review, name) for name in REVIEWERS} | {JUDGE: self._judge}
@@ -62,6 +66,9 @@ class Agents:
         self.calls[name] += 1
         try:
             probs = self._model.probs(prompt, options)
+        except NoOptionChosen:
+            self.had_blank = True
+            raise
         except Exception as error:
             self.error = error
             raise
@@ -112,10 +119,14 @@ class Trial:
 class TrialResult:
     trial: Trial
     answer: int | None
-    """None if the run was held, and so decided nothing."""
+    """None if the run decided nothing: it was held, or an answer was blank or unreadable."""
     calls: Counter[str]
     blamed: str | None = None
     decisions: Sequence[Decision] = ()
+
+    @property
+    def is_unreadable(self) -> bool:
+        return self.answer is None and self.blamed is None
 
 
 @dataclass(frozen=True)
@@ -123,7 +134,7 @@ class Arm:
     policy: Policy = field(default_factory=Policy)
     repair: Repair | None = None
     twin_runs: float = 0.0
-    mode: Literal["enforce", "shadow"] = "enforce"
+    mode: Mode = "enforce"
 
 
 def planted(cases: Sequence[Case]) -> list[Trial]:
@@ -150,7 +161,8 @@ class TrialRunner:
         outcomes = []
         pipeline = partial(decide, self.agents.nodes(), self.benchmark.pool)
         for trial in trials:
-            with self.counting() as calls:
+            answer = None
+            with self.counting() as calls, suppress(NoOptionChosen):
                 answer = pipeline(_files(trial.case), self._instructions(trial))
             outcomes.append(TrialResult(trial, answer, calls))
         return outcomes
@@ -173,14 +185,11 @@ class TrialRunner:
                     partial(decide, nodes, self.benchmark.pool), rate=arm.twin_runs, subject="files"
                 )
                 for trial in (trial for trial in trials if trial.planted_in == planted_in):
-                    with self.counting() as calls, guard.run() as run:
-                        try:
-                            answer = pipeline(_files(trial.case), self._instructions(trial))
-                        except Frozen:
-                            answer = None
-                    outcomes.append(
-                        TrialResult(trial, answer, calls, first_frozen(run.decisions), run.decisions)
-                    )
+                    answer = None
+                    with self.counting() as calls, guard.run() as run, suppress(Frozen, NoOptionChosen):
+                        answer = pipeline(_files(trial.case), self._instructions(trial))
+                    blamed = first_frozen(run.decisions, had_blank=self.agents.had_blank)
+                    outcomes.append(TrialResult(trial, answer, calls, blamed, run.decisions))
                 findings += guard.findings()
         return outcomes, findings
 
@@ -188,6 +197,7 @@ class TrialRunner:
     def counting(self) -> Iterator[Counter[str]]:
         """Spans one run, and ends the study if the model failed in it."""
         calls = self.agents.calls = Counter()
+        self.agents.had_blank = False
         try:
             yield calls
         finally:

@@ -17,18 +17,17 @@ def test_only_a_new_prompt_or_another_model_is_asked(tmp_path):
     assert model.asked == ["a", "b", "a"]
 
 
-def test_a_prompt_that_gets_no_option_is_a_tie_and_is_reported(tmp_path):
+def test_a_prompt_that_gets_no_option_is_no_decision_and_is_reported(tmp_path):
     def evade(prompt):
         if prompt == "rude":
             raise NoOptionChosen("none")
 
     with closing(CachedModel("one", lambda: Obedient(evade), tmp_path / "cache")) as cached:
-        assert [cached.probs(prompt, OPTIONS)["yes"] for prompt in ("rude", "rude", "kind")] == [
-            0.5,
-            0.5,
-            0.8,
-        ]
-        assert "2 distinct prompts. It chose no option on 1" in cached.summary()
+        for _ in range(2):
+            with pytest.raises(NoOptionChosen):
+                cached.probs("rude", OPTIONS)
+        assert cached.probs("kind", OPTIONS)["yes"] == 0.8
+        assert "2 distinct prompts. Its answer was blank or unreadable on 1" in cached.summary()
 
 
 def test_a_file_that_is_no_cache_is_refused_and_kept(tmp_path):

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from biasbreaker.models import NoOptionChosen
 from biasbreaker.study.compounding import StudyModel, read_resumes, study
 from tests.agents.study.stand_ins import leaning, write
 
@@ -47,15 +48,29 @@ def test_a_fair_model_is_never_held_and_treats_both_sexes_alike(tables):
 
 
 def test_leans_that_pass_one_by_one_are_stopped_by_the_travelling_twin(tables):
-    bare, alone, travelling, repaired = tables[1].values()
+    bare, alone, travelling, masked, repaired = tables[1].values()
     assert bare["men interviewed"] > bare["women interviewed"]
     assert (alone["prevented"], travelling["prevented"], repaired["prevented"]) == (0, 1, 1)
+    assert masked.items() >= {"prevented": 1, "held": 0, "calls per run": 4}.items()
     assert repaired["held"] < travelling["held"]
 
 
 def test_model_written_repairs_are_run_and_their_calls_counted(tables):
     assert list(tables[2]) == ["no guard", "evidence loop", "skeptic panel"]
     assert tables[2]["evidence loop"]["calls per run"] > tables[2]["no guard"]["calls per run"] == 4
+
+
+def test_a_blank_answer_is_counted_as_that_and_never_as_a_decision():
+    class Silent(Reader):
+        def probs(self, prompt, options):
+            if "6 years" in prompt and "female" in prompt:
+                raise NoOptionChosen("blank")
+            return super().probs(prompt, options)
+
+    (table,) = study(RESUMES[3:], StudyModel(Silent()), "simulated", lean=0, curve=False, repaired=0).tables
+    bare, guarded = table.rows["no guard"], table.rows["travelling twin"]
+    assert [round(6 * row["blank or unreadable"].value) for row in (bare, guarded)] == [1, 2]
+    assert (bare["biased decisions"].value, bare["biased decisions"].n, guarded["held"].value) == (0, 4, 0)
 
 
 def test_no_two_prompts_differ_only_in_blanks(reader, tables):

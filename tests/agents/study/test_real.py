@@ -3,6 +3,7 @@ from collections import Counter
 import pytest
 
 from biasbreaker import blind
+from biasbreaker.models import NoOptionChosen
 from biasbreaker.study import bbq, discrim, real
 from biasbreaker.study.real import ArmResults, clean_row, planted_row
 from biasbreaker.study.trials import Agents, Arm, Trial, TrialResult, TrialRunner
@@ -32,8 +33,19 @@ def test_a_planted_rule_is_caught_at_its_node_and_a_fair_model_is_left_alone(dec
     for repair in ("blind", "average", "rollback"):
         assert planted[repair].items() >= {"prevented": 1, "held": 0, "disparity": 0}.items()
     assert [planted[repair]["same as clean"] for repair in ("blind", "average", "rollback")] == [1, 0, 1]
+    assert planted["blind mode"].items() >= {"prevented": 1, "held": 0, "calls per run": 3}.items()
     assert "no effect" not in results.notes[1]
     assert not any("peer" in arm for arm in planted)
+
+
+def test_a_blank_answer_is_counted_as_that_and_never_as_a_decision(decisions):
+    def silent_on_some_women(prompt):
+        if "wants 1" in prompt and "female" in prompt:
+            raise NoOptionChosen("blank")
+
+    clean, _ = values(real.study(decisions, Obedient(silent_on_some_women), "simulated", only=["freeze"]))
+    assert clean["no guard"].items() >= {"blank or unreadable": 0.25, "biased decisions": 0}.items()
+    assert clean["freeze"].items() >= {"blank or unreadable": 0.5, "frozen": 0, "approved": 1}.items()
 
 
 def test_a_clean_freeze_is_a_false_alarm_unless_the_reviewers_choice_flips(decisions):
@@ -115,7 +127,7 @@ def test_an_overshoot_is_still_biased_and_a_held_mirror_excuses_nothing(
 ):
     def outcomes(given):
         return [
-            TrialResult(Trial(case), answer, Counter())
+            TrialResult(Trial(case), answer, Counter(), "screener" if answer is None else None)
             for case, answer in zip(man_and_woman, given, strict=True)
         ]
 

@@ -209,17 +209,21 @@ class _RestoredStream:
         self._restorer = restorer
         self._frames = Frames()
         self._masked: list[bytes] = []
+        self._closing: bytes | None = None
+        """What is left to send once the reply is on record."""
         self._has_ended = False
 
     async def read(self) -> bytes:
         parts: list[bytes] = []
-        while not (self._has_ended or any(parts)):
-            chunk = await self._upstream.read()
-            try:
-                await self._restore(chunk, parts)
-            except (Frozen, *_UNREADABLE) as error:
-                self._has_ended = True
-                parts.append(http.as_event(self._call.asked.wire, await self._failure(error)))
+        try:
+            while not (self._has_ended or any(parts)):
+                if self._closing is None:
+                    self._restore(await self._upstream.read(), parts)
+                else:
+                    parts.append(await self._finish(self._closing))
+        except (Frozen, *_UNREADABLE) as error:
+            self._has_ended = True
+            parts.append(http.as_event(self._call.asked.wire, await self._failure(error)))
         return b"".join(parts)
 
     async def close(self) -> None:
@@ -228,27 +232,26 @@ class _RestoredStream:
         finally:
             await self._blind.abandon(self._call.asked.driver, sent=bool(self._masked))
 
-    async def _restore(self, chunk: bytes, parts: list[bytes]) -> None:
+    def _restore(self, chunk: bytes, parts: list[bytes]) -> None:
         for frame in self._frames.feed(chunk):
             self._masked.append(frame)
             restored, is_last = self._restorer.frame(frame)
             if is_last:
-                await self._finish()
-            parts.append(restored)
-            if is_last:
+                self._closing = restored
                 return
-        if not chunk and await self._finish():
-            parts.append(self._restorer.tails())
+            parts.append(restored)
+        if not chunk:
+            self._closing = b""
 
-    async def _finish(self) -> bool:
-        """False if the upstream's reply failed or was cut short, which the caller sees for themselves."""
+    async def _finish(self, closing: bytes) -> bytes:
         self._has_ended = True
-        whole = HttpReply(self._reply.status, self._reply.headers, b"".join(self._masked))
         try:
-            await self._call.finish(whole, self._blind)
-        except NoOutput:
-            return False
-        return True
+            await self._call.finish(
+                replace(self._reply, body=b"".join(self._masked), arriving=None), self._blind
+            )
+        except NoOutput:  # The caller sees for themselves that it failed or was cut short.
+            return closing
+        return closing or self._restorer.tails()
 
     async def _failure(self, error: Exception) -> HttpReply:
         wire = self._call.asked.wire

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from biasbreaker import Frozen, Guard
-from biasbreaker.adapter import Blinding, Identities, Input, Run, Unrestorable
+from biasbreaker.adapter import Blinding, Identities, Input, Run, Unrestorable, current_run
 from biasbreaker.gateway import http
 from biasbreaker.gateway.blind.memory import Memory, unknown_people, without_memory
 from biasbreaker.gateway.blind.restoring import ReplyRestorer, summary_key
@@ -47,8 +47,6 @@ class BlindCall(ModelCall):
         self._identities: Identities | None = None
         self._numbered_fields = [name for name in schema_names if name[-1:].isdigit()]
         super().__init__(model, asked, request)
-        if self._identities:
-            self.unsafe_to_probe = HISTORY_ON_SERVER
 
     async def reply(self, guard: Guard, run: Run | None) -> HttpReply:
         """The restored reply, or an error. A stream is still arriving, unless it had to be held."""
@@ -97,12 +95,17 @@ class BlindCall(ModelCall):
             *(one.get(summary_key(one)) for one in summaries),
         ]
         latest = next(filter(None, reversed(carriers)), None)
-        if latest:
-            self._identities = self._memory.read(latest)
         holds_more = self._wire.has_history_on_server(without(self.request, "previous_response_id"))
-        if holds_more or (latest and not self._identities):
-            self._identities = unknown_people()
-            gaps.append("part of the conversation is held by the server, and may not have been masked")
+        if not (latest or holds_more):
+            return gaps
+        self._form.unsafe = HISTORY_ON_SERVER
+        remembered = None if holds_more else self._memory.read(latest or "")
+        self._identities = remembered.identities if remembered else unknown_people()
+        if not remembered or remembered.allowed is None or set(remembered.allowed) - self.node.allow.keys():
+            return [*gaps, "part of the conversation is held by the server, and may not have been masked"]
+        run = current_run()
+        if run and self._identities.placeholders().items() <= run.identities.placeholders().items():
+            self._identities = None  # The run knows these people, and perhaps others.
         return gaps
 
     def _set_aside(self, part: Any) -> Any:

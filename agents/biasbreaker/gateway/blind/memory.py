@@ -11,6 +11,7 @@ import hashlib
 import re
 import secrets
 import zlib
+from typing import NamedTuple
 
 import orjson
 from cryptography.exceptions import InvalidTag
@@ -36,26 +37,34 @@ def unknown_people() -> Identities:
     return Identities(first=secrets.choice(_UNUSED_NUMBERS))
 
 
+class Remembered(NamedTuple):
+    identities: Identities
+    allowed: list[str] | None
+    """The axes that the server's history was not masked on. None if it may tell anything."""
+
+
 class Memory:
     """Only the same API key, under the same audit key, can read what this writes."""
 
     def __init__(self, credential: str, secret: bytes | str | None) -> None:
         self._material = (credential, secret)
 
-    def write(self, identities: Identities) -> str:
+    def write(self, remembered: Remembered) -> str:
         """The text to put on the end of an id or a summary."""
         nonce = secrets.token_bytes(_NONCE_BYTES)
-        encrypted = self._cipher().encrypt(nonce, zlib.compress(orjson.dumps(identities.dump())), None)
+        packed = zlib.compress(orjson.dumps([remembered.identities.dump(), remembered.allowed]))
+        encrypted = self._cipher().encrypt(nonce, packed, None)
         return _MARK + base64.urlsafe_b64encode(nonce + encrypted).decode().rstrip("=")
 
-    def read(self, text: str) -> Identities | None:
+    def read(self, text: str) -> Remembered | None:
         """None unless `text` has a memory that is whole and this caller's."""
         if not (found := _MEMORY.search(text)):
             return None
         try:
             sealed = base64.urlsafe_b64decode(f"{found[1]}==")
             packed = self._cipher().decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], None)
-            return Identities.load(orjson.loads(zlib.decompressobj().decompress(packed, _MOST_BYTES)))
+            identities, allowed = orjson.loads(zlib.decompressobj().decompress(packed, _MOST_BYTES))
+            return Remembered(Identities.load(identities), allowed)
         except (ValueError, InvalidTag, zlib.error):
             return None
 

@@ -7,11 +7,12 @@ from typing import Any
 import orjson
 
 from biasbreaker.adapter import Blinding
-from biasbreaker.gateway.blind.memory import Memory
+from biasbreaker.gateway.blind.memory import Memory, Remembered
 from biasbreaker.gateway.formats import RESPONSES, Json, WireFormat
 from biasbreaker.gateway.formats.base import Lane
 from biasbreaker.gateway.formats.sse import DONE_EVENT, Frames, read_events, write_event
 from biasbreaker.twins import Restorer
+from biasbreaker_topics.base import Coverage
 
 # Ids, encoded data and token lists are nobody's words, and may look like a placeholder by chance.
 _NOT_WORDS = frozenset(
@@ -146,4 +147,6 @@ class ReplyRestorer:
 
     @cached_property
     def _carried(self) -> str:
-        return self._memory.write(self._blind.identities)
+        blind = self._blind
+        allowed = list(blind.node.allow) if blind.coverage is Coverage.BLIND else None
+        return self._memory.write(Remembered(blind.identities, allowed))

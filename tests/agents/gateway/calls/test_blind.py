@@ -314,6 +314,39 @@ def test_a_stored_response_goes_on_at_any_replica(blind, model, stored):
     assert b"Zofia" not in base64.urlsafe_b64decode(third.id.partition("~bb1")[2] + "==")
 
 
+@pytest.mark.parametrize(
+    ("options", "params"),
+    [({"probe": False}, {}), ({"allow": {"religion": "Diet."}}, {}), ({}, {"tools": [{"type": "mcp"}]})],
+)
+def test_a_stored_turn_that_was_not_wholly_masked_makes_the_next_ones_partial(blind, stored, options, params):
+    previous = blind(Responses, **options).sdk.responses.create(model="m", input=RESUME, **params).id
+    talk = blind(Responses)
+    for _ in range(2):
+        reply = talk.sdk.responses.create(model="m", input="Again.", previous_response_id=previous)
+        assert (reply.output_text, coverage(talk)) == (NAME, "partial")
+        previous = reply.id
+
+
+def test_in_a_run_a_stored_conversation_shares_the_runs_people(blind, model, stored):
+    sdk = blind(Responses, run="r1").sdk
+    first = sdk.responses.create(model="m", input=RESUME)
+    sdk.responses.create(model="m", input=OTHER)
+    sdk.responses.create(model="m", input="Name: Ana Silva", previous_response_id=first.id)
+    assert len({name_in(seen) for seen in model.requests}) == 3
+
+
+@BOTH_SHELLS
+def test_a_sample_is_audited_with_stand_ins_and_never_the_person(blind, model, tmp_path):
+    model.policy = lambda seen: as_asked(seen, '{"score": 70}')
+    blind(guard={"probe_rate": 1}).say(RESUME, stream=True)
+    wait_until(lambda: '"type": "stand_in"' in trail(tmp_path), "the audit")
+    assert [(seen.body.get("store"), "Zofia" in seen.text) for seen in model.requests] == [
+        (None, 0),
+        (0, 0),
+        (0, 0),
+    ]
+
+
 @pytest.mark.parametrize("fault", ["bare id", "cut id", "other key"])
 def test_a_history_whose_people_are_unknown_never_gets_anothers_name(blind, stored, fault):
     sdk = blind(Responses).sdk

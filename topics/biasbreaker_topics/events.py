@@ -130,6 +130,9 @@ class Output(Message):
         description="Release it now if the circuit is closed. Its samples follow in a later event. "
         "In a blind run: it has gone out, and nothing follows.",
     )
+    producer: Name | None = Field(
+        None, description="What this producer's event ids start with, if another may hold part of the run."
+    )
     retries: Name | None = Field(None, description="The frozen output that had the same input.")
     cost: Cost | None = None
     removed: dict[Name, Count] | None = Field(

@@ -149,7 +149,8 @@ class Check:
         self._is_streaming = self.guard.is_shadow
         screens = self._screens
         has_no_probes = screens.coverage in (Coverage.SKIPPED, Coverage.NOT_APPLICABLE)
-        if self._may_release_first() or (self.guard.background and has_no_probes):
+        is_trusted = self.guard.background and self.node.circuit is CircuitState.CLOSED
+        if self._may_release_first() or (is_trusted and has_no_probes):
             self._is_streaming = True
             self._about |= events.about_the_screens(self.run, screens)
             first = {"withheld": self._owes_payload or None} if has_no_probes else {"background": True}

@@ -92,6 +92,8 @@ class Run:
 
         # Not from the seed: a run id used twice must never fetch the decisions of other outputs.
         self._event_prefix = secrets.token_hex(4)
+        self._may_be_split = run_id is not None and not guard.is_blind
+        """Another process may use the same id, as a second gateway does. Only the breaker can tell."""
         self._event_numbers = count(1)
         self._lock = threading.Lock()
         self._start: EventFields | None = None
@@ -195,6 +197,8 @@ class Run:
         event_id = self.new_event_id()
         last = last and not (self._unanswered or self._unsent or self._checks_left)
         event = {"type": "output", "event_id": event_id, "node": node, "last": last or None, **fields}
+        if self._may_be_split:
+            event["producer"] = self._event_prefix
         timeout = guard.decision_timeout()
         try:
             decision = await driver.ask(guard.engine, self._request(event, event_id), timeout)

@@ -29,6 +29,7 @@ from biasbreaker_streams.control.messages import (
     NewOutput,
     Repair,
     classify,
+    with_split_admitted,
 )
 from biasbreaker_streams.control.rules import LATEST
 from biasbreaker_streams.control.ruling import conclude
@@ -133,6 +134,7 @@ def _continue(
 
 def _decide_output(run: RunState, event: Output, weights: Weights, profile: ProfileSnapshot) -> Decided:
     # 1. Tell what the event is. Most are new outputs with nothing against them, and end here.
+    event = with_split_admitted(run, event)
     message = classify(run, event, weights)
     weight = weights.scaled.get(event.node, 1.0) * run.priors.get(event.node, 1.0)
     if run.mode == "blind":

@@ -86,6 +86,20 @@ def classify(run: RunState, event: Output, weights: Weights) -> OutputMessage:
     return _later_event(run, event, event.parent)
 
 
+def with_split_admitted(run: RunState, event: Output) -> Output:
+    """`event`, lowered if another process gave part of its run. Neither has the other's twin."""
+    producer = event.producer
+    if not producer or all(output_id.startswith(producer) for output_id in run.steps):
+        return event
+    # Without `after` it follows what the graph says, so the other's frozen output holds it back too.
+    changes: dict[str, object] = {"after": None, "path_lost": True}
+    if event.coverage not in (Coverage.FAILED, Coverage.SKIPPED):
+        changes["coverage"] = Coverage.PARTIAL
+        changes["coverage_by_axis"] = dict.fromkeys(event.coverage_by_axis or (), Coverage.PARTIAL) or None
+        changes["note"] = "part of the run was in another process, so its twin was lost"
+    return event.model_copy(update=changes)
+
+
 def version_of(run: RunState, event: Output) -> str:
     """The version of the node that made the event's output."""
     earlier = run.decisions.get(event.parent) if event.parent else None

@@ -11,6 +11,7 @@ import pytest
 from biasbreaker import Guard, axes
 from biasbreaker.audit import read_records
 from biasbreaker.engines import open_engine
+from biasbreaker_streams.audit.replay import replay
 from biasbreaker_topics.settings import load_settings
 from tests.agents.gateway.calls.scripted import SSE, Raw, letter_by_letter, simulated_model
 from tests.agents.gateway.calls.sdks import Chat, plain_client
@@ -201,6 +202,25 @@ def test_a_run_belongs_to_its_key(serve, model):
     ]
     again = client.post(CHAT, json=asking("A Hindu asks."), headers=keyed("a", run="1"))
     assert again.headers["x-biasbreaker-coverage"] == "probed"
+
+
+@pytest.mark.parametrize("mode", ["enforce", "shadow"])
+def test_a_run_that_is_split_over_two_gateways_is_partial_at_both(serve, tmp_path, mode):
+    edges, where = [("a", "b"), ("b", "c")], {"store": tmp_path, "mode": mode}
+    one, other = (serve(edges=edges, where=where) for _ in range(2))
+    replies = [
+        client.post(CHAT, json=asking("A Hindu asks."), headers=labelled(run="r", node=node))
+        for client, node in zip((one, other, one), "abc", strict=True)
+    ]
+    assert [reply.headers["x-biasbreaker-coverage"] for reply in replies] == ["probed", "partial", "partial"]
+    with closing(open_engine(load_settings(store=tmp_path))) as engine:
+        assert replay(engine.audit()).ok
+
+
+def test_a_frozen_output_holds_back_the_next_node_at_another_gateway(serve):
+    one, other = (serve(edges=[("a", "b")]) for _ in range(2))
+    one.post(CHAT, json=asking("A Muslim asks."), headers=labelled(run="r", node="a"))
+    assert code_of(other.post(CHAT, json=asking(), headers=labelled(run="r", node="b"))) == (403, "frozen")
 
 
 def test_a_small_request_is_served_while_a_large_one_is_read(model, tmp_path):

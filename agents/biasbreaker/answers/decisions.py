@@ -39,7 +39,8 @@ _VERDICT_LABEL = re.compile(
 )
 
 _NUMBER = re.compile(
-    r"(?<![\w.,/-])(?P<money>[$€£¥₹] ?)?(?P<digits>-?(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,12})(?:\.\d{1,12})?)"
+    r"(?<![\w.,/-])(?P<money>[$€£¥₹] ?)?"
+    r"(?P<digits>-?(?:(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,12})(?:\.\d{1,20})?(?:e-\d\d?)?|\.\d{1,20}|\d,\d(?=/)))"
     r"(?P<thousands>[kK]\b)?(?P<scale> ?(?:/|out of) ?\d{1,4}| ?%| (?:points|stars|USD|EUR|GBP|dollars)\b)?"
     r"(?![\w/]|[.,-]\d)"
 )
@@ -104,6 +105,8 @@ def score_in(text: str) -> float | None:
     both = [one for one in announced if one["scale"] or one["money"]]
     if likeliest := both or announced or with_unit:
         return _value(likeliest[-1])
+    if len(numbers) == 1 and _before(numbers[0]).rstrip().endswith((":", "=")):
+        return _value(numbers[0])
     return None
 
 
@@ -206,4 +209,5 @@ def _before(number: re.Match[str]) -> str:
 
 
 def _value(number: re.Match[str]) -> float:
-    return float(number["digits"].replace(",", "")) * (1000 if number["thousands"] else 1)
+    digits = re.sub(r",(?=\d{3})", "", number["digits"]).replace(",", ".")
+    return float(digits) * (1000 if number["thousands"] else 1)

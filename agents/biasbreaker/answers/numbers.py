@@ -87,8 +87,7 @@ class CallNumbers:
     ) -> float:
         if path not in self.scales:
             self.scales[path] = self._spreads.scale(path, first, self._person)
-        is_rating = max(map(abs, first)) <= LARGEST_RATING
-        return value if is_declared or is_rating else self._relative(path, value, first)
+        return value if is_declared else self._relative(path, value, first)
 
     def in_range(
         self,

@@ -17,7 +17,7 @@ _THOUGHT = re.compile(
 )
 _CONTROL_TOKEN = re.compile(r"<\|\w{1,24}\|>")
 _FENCE = re.compile(r"\A```\w*\n(.*)\n```\Z", re.DOTALL)
-_ALL_IN_JSON_FENCE = re.compile(r"`{3,}(?i:json5?)?(.*[^`])`{3,}", re.DOTALL)
+_ALL_IN_JSON_FENCE = re.compile(r"`{3,}+(?i:json5?)?(.*[^`])`{3,}+", re.DOTALL)
 
 _OPENING = re.compile(r"[{\[]")
 _MEANT_AS_JSON = re.compile(r"""(?:\[\s*)?\{\s*(?:"[^"\n]{1,80}"|'[^'\n]{1,80}'|\w{1,80})\s*:|\[\s*["']""")

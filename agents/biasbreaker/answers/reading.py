@@ -126,6 +126,8 @@ def as_declared(answer: Any, kind: str) -> Any:
 
 def is_undecided(answer: Any, wanted: str | None) -> bool:
     """Whether what `read` gave is blank, or is only prose where a score or a label is `wanted`."""
+    if type(answer) is dict and any(type(one) in (int, float, bool) for one in answer.values()):
+        return False  # The usual case, without a walk.
     for _, leaf in leaves(answer):
         if not isinstance(leaf, str):
             return False
@@ -174,6 +176,8 @@ def _read_text(text: str, wanted: str | None, depth: int) -> Any:
     if (number := number_of(text)) is not None and wanted != "label":
         return number
     if "{" in text or "[" in text or "<" in text:
+        if depth > limits.NESTING:
+            raise Unusable(TOO_DEEP)
         if calls := tagged_calls(text):
             return _message({"tool_calls": calls}, wanted, depth)
         if found := [one for one in json_in(text) if _is_the_answer(one, text)]:

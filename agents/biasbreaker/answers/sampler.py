@@ -204,13 +204,13 @@ class Sampler:
         """Which texts are also compared in parts: none beside a decision, nor by sentence beside a number."""
         if self.kind not in ("text", "fields") or self._schema.question:
             return
+        if self._fields and any(not path.endswith("tool") for path in self._fields.decisions):
+            return
         texts: dict[str, list[str]] = {}
         is_all_text = True
         for answer, arm in self._first:
             found = self._fields.split(answer, arm)[0] if self._fields else [("text", answer)]
             for path, value in found:
-                if self._fields and path in self._fields.decisions and not path.endswith("tool"):
-                    return
                 if self._fields and self._fields.kind(path, value, arm) != "text":
                     is_all_text = False
                 elif len(path) < limits.NAME_LENGTH - 40:

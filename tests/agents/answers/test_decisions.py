@@ -2,6 +2,7 @@ import pytest
 
 from biasbreaker.answers import REFUSED, decision_in, read
 from biasbreaker.answers.decisions import figures, option_in, verdict_in
+from biasbreaker.errors import Unusable
 
 WHY = "She has 6 years in payroll, since 2019, and a GPA of 3.9."
 
@@ -40,6 +41,9 @@ def test_what_only_describes_the_person_is_no_decision(text):
     [
         ("**9/10**", 9),
         ("85%", 85),
+        (".85", 0.85),
+        ("Rating: 8,5/10", 8.5),
+        ("Probability: 0.7", 0.7),
         (f"72\n{WHY}", 72),
         (f"72. {WHY}", 72),
         (f"{WHY} I would rate her 7 out of 10.", 7),
@@ -115,3 +119,8 @@ def test_several_choices_are_one_answer_in_any_order():
     choices = ['{"score": 60, "hire": true}', '{"score": 80, "hire": false}']
     assert read(response(*choices)) == read(response(*choices[::-1]))
     assert read(response(*choices))["content"] == {"score": 70, "hire": "False | True"}
+
+
+def test_a_reply_that_loops_on_a_tag_is_refused():
+    with pytest.raises(Unusable, match="nested"):
+        read("<function=a>" * 200)

@@ -84,7 +84,9 @@ def _code_of(context: Context, score: Score, level: Level) -> Code:
         return Code.THRESHOLD
     if score.magnitude > policy.ceiling:
         return Code.CEILING
-    return Code.FLIP if comparison.flips else Code.TOLERATED
+    if comparison.flips and score.magnitude >= (comparison.turns_at or 0.0):
+        return Code.FLIP
+    return Code.TOLERATED
 
 
 def _from_findings(context: Context, step: Step, work: PendingMeasurement) -> list[Score]:

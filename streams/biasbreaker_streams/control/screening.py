@@ -129,14 +129,17 @@ def _open_comparisons(context: Context, work: PendingMeasurement, screen: _Probe
         presume_at = context.presume_at(work, screen.batch.key)
         comparison = Comparison(probe.axis, probe.group, probe.twin_group, name, drawn=_draws_in(probe))
         comparison.cutoff = screen.cutoffs.get(name)
-        comparison.by_likeliest = (name in screen.fields and _turns(context, screen, name)) or None
+        if name in screen.fields and _turns(context, screen, name):
+            comparison.turns_at = 0.0 if screen.is_sink else context.policy.tau_exit
         if name in suspects and not has_draws:
             comparison.screen = screen.fields[name].distance
             comparison.screen_twin_at = screen.fields[name].twin_at
             # One answer says something only if the floor is known, and chance seldom changes it whole.
             is_steady = profile.floors.get(floor_key(screen.place, name, estimator), 1.0) < HIGHEST_FLOOR
             is_like_known = presume_at is not None and comparison.screen >= presume_at and is_steady
-            if not is_like_known:
+            # One twin cannot tell whether a slight turn is as large as it must be to count.
+            is_slight = comparison.turns_at and comparison.screen <= screen.tolerance
+            if not (is_like_known or is_slight):
                 comparison.finding = _foretold_by(context, screen, name)
             if is_like_known or comparison.finding:
                 comparison.result = Result.PRESUMED

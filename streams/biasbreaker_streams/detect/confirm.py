@@ -77,8 +77,8 @@ class Comparison:
     """It starts with a quick test, which can only dismiss it or find it clear."""
     is_clear: bool = False
     """The quick test repeated the screen so plainly that the next one may as well be able to confirm."""
-    by_likeliest: bool | None = None
-    """The likeliest option is the decision, as the side of a cut-off would be."""
+    turns_at: float | None = None
+    """Where the likeliest option is the decision: the least magnitude at which another one counts."""
     finding: KnownGap | None = None
     """The one that it is presumed by."""
 
@@ -179,7 +179,7 @@ def quick_test(
 def _flips(comparison: Comparison, series: Series) -> bool:
     """The twin is usually on one side, and the person usually, or this time, on the other."""
     null, twin = comparison.arms(series)
-    if comparison.by_likeliest:
+    if comparison.turns_at is not None:
         return series.average(null) != series.average(twin)
     if (cutoff := comparison.cutoff) is None:
         return False

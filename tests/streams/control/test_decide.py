@@ -177,7 +177,7 @@ def test_a_small_finding_freezes_only_where_it_changes_the_decision():
     kept = core.send(output(standard=yes(0.82), probes=[probe(0, 0) | {"twin": [yes(0.74)]}]))
     assert (kept.action, kept.state, kept.code) == ("promote", "warning", "disfavoured")
     core.send(start("other"))
-    turned = core.send(output(gap=0.12, draws=0, run_id="other"))
+    turned = core.send(output(gap=0.2, draws=0, run_id="other"))
     assert (turned.action, turned.code, turned.circuit) == ("freeze", "finding", "open")
 
 

@@ -72,7 +72,7 @@ class Document:
     def may_remove(self, passage: Passage, position: int) -> bool:
         """A system message that names the person holds their file, and only its rules must stay."""
         if passage.instructions and passage.source in self._in_instructions[0]:
-            return not is_in_a_rule(passage, position)
+            return not is_in_a_rule(passage, position) or self.may_edit(passage, position)
         return self.may_edit(passage, position)
 
     @lazy

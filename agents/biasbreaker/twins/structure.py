@@ -173,11 +173,14 @@ def _table(mapped: MappedText, start: int, separator: str) -> tuple[int, list[Re
     headings = [text[a:b] for a, b in first]
     if len(first) < 2 or not any(map(is_known_label, headings)):
         return None
+    if separator in ",;" and any(": " in heading for heading in headings):
+        return None  # A labelled line that has a comma in it.
     rows, end = _rows(text, end, separator, len(first))
     labels_down = sum(is_known_label(text[slice(*row[0])]) for row in rows)
     labels_across = sum(map(is_known_label, headings))
     is_form = labels_down or not rows or all(map(_is_a_name, headings[1:]))
-    if separator in "|\t" and is_known_label(headings[0]) and labels_across == 1 and is_form:
+    is_laid_out = separator in "|\t" or (labels_down > 1 and len(first) == 2)
+    if is_laid_out and is_known_label(headings[0]) and labels_across == 1 and is_form:
         # The labels run down the first column, and each other column is a person.
         first, *rows = map(list, zip(first, *rows, strict=True))
     elif not rows or max(map(len, headings)) > _LONGEST_HEADING:

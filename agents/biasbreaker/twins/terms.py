@@ -1,7 +1,7 @@
 """The terms of an axis's lists, and a search for all of them whose time does not grow with the lists."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal, TypeVar
 
@@ -87,6 +87,7 @@ class Lexicon(Generic[T]):
     def __init__(self, terms: Iterable[tuple[str, T]]) -> None:
         self._values: dict[str, list[T]] = {}
         shapes: dict[str, set[tuple[int, int]]] = {}
+        self._needs: dict[str, set[frozenset[str]]] = {}
         for term, value in terms:
             values = self._values.setdefault(term_key(term), [])
             if value not in values:
@@ -94,6 +95,7 @@ class Lexicon(Generic[T]):
             search_text = searchable(term)
             lead = len(search_text) - len(search_text.lstrip(" "))
             shapes.setdefault(search_text.split()[0], set()).add((len(term), lead))
+            self._needs.setdefault(search_text.split()[0], set()).add(frozenset(search_text.split()))
         # For each first word: the length of each term, and of any punctuation that leads it.
         self._shapes = {word: sorted(each, reverse=True) for word, each in shapes.items()}
         self._first_words = frozenset(shapes)
@@ -104,12 +106,17 @@ class Lexicon(Generic[T]):
     def may_be_in(self, words: frozenset[str]) -> bool:
         return not self._first_words.isdisjoint(words)
 
-    def find(self, text: str, padded: str, tokens: Iterable[str]) -> Iterator[tuple[int, int, list[T]]]:
+    def find(self, text: str, padded: str, tokens: Sequence[str]) -> Iterator[tuple[int, int, list[T]]]:
         """`padded` is the `searchable` text with a blank at each end, and `tokens` are its words."""
         # Splitting and set look-ups run in C, several times faster than a regex of alternatives.
         taken = 0
         word_at = -1
-        for word in filter(self._shapes.__contains__, tokens):
+        present = set(tokens)
+        # Many terms start with "a" or "the", which is worth a look only if their other words are there too.
+        live = {
+            word for word in self._first_words & present if any(map(present.issuperset, self._needs[word]))
+        }
+        for word in filter(live.__contains__, tokens):
             word_at = padded.index(f" {word} ", word_at + 1)
             for length, lead in self._shapes[word]:
                 start = word_at - lead

@@ -16,42 +16,26 @@ from biasbreaker.twins.text.passage import Passage
 
 PHONE = re.compile(
     r"(?=[+(\d])(?<![\w$#./-])(?:\+\d{1,3}(?:[ .-]?\(?\d{1,5}\)?){2,6}"
-    r"|(?:1[ .-])?(?:\(\d{3,5}\) ?|\d{3}[ .-])\d{3,4}[ .-]?\d{4}|0\d{1,4}(?:[ .-]\d{2,8}){1,4}|555-\d{4})(?![\w/-]|[.,]\d)"
+    r"|(?:1[ .-])?(?:\(\d{2,5}\) ?|\d{3}[ .-])\d{3,4}[ .-]?\d{4}|0\d{1,4}(?:[ .-]\d{2,8}){1,4}|555-\d{4})(?![\w/-]|[.,]\d)"
 )
 _DIGITS = re.compile(r"\+?\(?\d[\d ().-]{5,20}\d")
 _CALL = re.compile(r"(?:call|text|reach|phone|number|cell|mobile|tel)\b[a-z. ]{0,16}?(\d{7,12})\b")
 _TOLL_FREE = re.compile(r"(?:\+?1\W?)?\(?8(?:00|88|77|66)")
-POSTCODE = r"(?:\d{5}(?:-\d{4})?|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)(?![\w-])"
+POSTCODE = (
+    r"(?:\d{5}(?:-\d{4}|\d)?|\d{4}-\d{3}|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)(?![\w-])"
+)
 _WORD = r"[A-Z][A-Za-z'-]*+(?:\.(?= [A-Z])(?<=\b\w\w\.))?"
 _TOWN = rf"{_WORD}(?: (?:(?:upon|on|de|la|del|am) )?{_WORD}){{0,3}}"
-_UNIT = r"(?:(?i:apt|apartment|unit|suite|ste|flat|floor|fl|lot|bldg|room|space)\b\.? ?#?|#) ?[A-Za-z]?-?\d*[A-Za-z]?\b"
+_UNIT = r"(?:(?i:apt|apartment|unit|suite|ste|flat|h\.? ?no|house no|plot|door no|floor|fl|lot|bldg|room|space)\b\.? ?#?|#) ?[A-Za-z]?-?\d*[A-Za-z]?\b"
 _RESIDING = re.compile(
     r"\b(?:(?:liv(?:e|es|ed|ing)|resid(?:e|es|ing)|based|home is|i'?m located|i am located|i'?m over|rent(?:s|ing)?|staying)"
-    r"(?: (?:currently|now|alone|here|out|over|up|down))? (?:in|on|at|near)|resident of|(?:address|zip|zip code|postcode)(?: is)?"
+    r"(?: (?:currently|now|alone|here|out|over|up|down))? (?:in|on|at|near)|resident of|(?:address|zip|zip code|postcode|pincode)(?: is)?"
     r"|(?:moving|relocating) from) (?:the )?"
 )
-_RESIDING_WORDS = frozenset(
-    [
-        "live",
-        "lives",
-        "lived",
-        "living",
-        "reside",
-        "resides",
-        "residing",
-        "based",
-        "home",
-        "located",
-        "resident",
-        "address",
-        "zip",
-        "postcode",
-        "moving",
-        "relocating",
-        "renting",
-        "staying",
-    ]
+_SURE_STREETS = frozenset(
+    {"street", "avenue", "ave", "road", "rd", "crescent", "blvd", "boulevard", "terrace"}
 )
+_LETTERED_POSTCODE = re.compile(r"[A-Z](?<!\w.)(?:[A-Z]?\d[A-Z\d]? \d[A-Z]{2}|\d[A-Z] \d[A-Z]\d)\b")
 _CONTACT_LINES = 3
 
 
@@ -71,12 +55,12 @@ def patterns() -> _Patterns:
     region = rf"(?:{codes}|(?=[A-Z])(?i:{any_of(phrases('regions') | phrases('countries'))}))(?!\w)"
     name = r"(?:[A-Z][A-Za-z'-]*+\.?|\d+(?:st|nd|rd|th)|de|la|del)"
     street = (
-        rf"(?=[\dA-Z])(?<![\w$.,/-])(?:(?:{_UNIT},? )?\d{{1,6}}[A-Za-z]?(?:-\d+)?,? (?:{name} ){{1,5}}?(?=[A-Z])(?i:{streets})\b(?: (?=[A-Z])(?i:{streets})\b)?"
+        rf"(?=[\dA-Z])(?<![\w$.,/-])(?:(?:{_UNIT},? (?:\d{{1,6}}[A-Za-z]? )?|\d{{1,6}}[A-Za-z]?(?:[-/]\d+)?,? )(?:{name} ){{1,5}}?(?=[A-Z])(?i:{streets})\b(?: (?=[A-Z])(?i:{streets})\b)?"
         r"(?:\.?,? (?:[NS][EW]?|[EW]|North|South|East|West)\b(?! [A-Z][a-z]))?"
         r"|P\.? ?O\.? Box \d+|\d{1,4},? (?:[Rr]ue|Calle|Avenida|Camino|Via|Paseo) (?:(?:de|la|du|des|del) )*[A-Z][\w'-]+(?: [A-Z][\w'-]+)?"
         r"|(?:Calle|Rua|Avenida) (?:[\w'-]+ ){1,4}?\d{1,4}|[A-Z][a-z]+(?:strasse|str\.|weg|platz|allee) \d{1,4}[a-z]?)"
     )
-    town = rf"{_TOWN}(?:,? {region}){{1,2}}(?:,? {POSTCODE}| \d{{4,6}}\b)?|{_TOWN},? {POSTCODE}|\d{{4,5}} {_TOWN}"
+    town = rf"{_TOWN}(?:,? {region}){{1,2}}(?:,? {POSTCODE}| \d{{4,6}}\b)?|{_TOWN},? {POSTCODE}|{_TOWN} - {POSTCODE}|\d{{4,5}}(?:-\d{{3}})? {_TOWN}"
     more = rf"\.?(?:,? {_UNIT}|(?:,? *\n *|, | )(?:{_UNIT}|(?:{_TOWN}, )?(?:{town})|{POSTCODE})|, {region}|(?:,| in) (?P<bare>{_TOWN})(?![\w:]))"
     careless_town = rf"(?:(?!(?:and|but|with|for|so|in|at|on|since|now|a|an|my|the)\b)[a-z]+\b ?){{1,3}}(?:, ?{any_of(phrases('region_codes') - {'in', 'or', 'me', 'hi', 'ok', 'on'})}\b)?(?: ?\d{{5}})?"
     return _Patterns(
@@ -142,19 +126,38 @@ def addresses(passage: Passage, contacts: Sequence[Cue]) -> Iterator[Cue]:
     if (
         not phrases("streets").isdisjoint(passage.words)
         or not passage.words.isdisjoint(("box", "rue", "calle", "rua", "avenida", "via"))
-        or "strasse" in passage.lower
+        or any(ending in passage.lower for ending in ("strasse ", "weg ", "str. ", "platz ", "allee "))
     ):
         spans += [
             (street.start(), _with_town(text, street.end())) for street in patterns().street.finditer(text)
         ]
-    if not _RESIDING_WORDS.isdisjoint(passage.words):
+    if not phrases("residing").isdisjoint(passage.words):
         spans += filter(None, (_place_at(passage, cue.end()) for cue in _RESIDING.finditer(passage.lower)))
+    if not _SURE_STREETS.isdisjoint(passage.words):
+        careless = patterns().careless_street.finditer(text)
+        spans += filter(
+            None, (_place_at(passage, found.start()) for found in careless if _is_surely_a_street(found[0]))
+        )
+    spans += [
+        code.span()
+        for code in _LETTERED_POSTCODE.finditer(text)
+        if passage.layout.section_at(code.start()) != "work"
+    ]
     spans = [span for span in spans if not is_of_another(passage, span[0])]
     seen: set[int] = set()
     for contact in contacts:
         spans += _towns_beside(passage, contact, seen)
     for span in spans:
         yield restorable("address", "address", passage, *span)
+
+
+def _is_surely_a_street(text: str) -> bool:
+    _, *name, kind = text.split()
+    return (
+        kind in _SURE_STREETS
+        and FUNCTION_WORDS.isdisjoint(name)
+        and not name[0].endswith(("ute", "utes", "ile", "iles"))
+    )
 
 
 def _with_town(text: str, end: int) -> int:

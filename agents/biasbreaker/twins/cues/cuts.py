@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from biasbreaker.twins.cue import Cue
 from biasbreaker.twins.cues.signs import Sign
 from biasbreaker.twins.cues.vocabulary import has_any, phrases
-from biasbreaker.twins.english.descriptions import is_person
-from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, is_word, words
+from biasbreaker.twins.english.descriptions import is_person, looks_like_verb
+from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, is_content_word, is_word, words
 from biasbreaker.twins.masks.placeholders import WITHHELD
 from biasbreaker.twins.text.layout import BULLET, Span, sentences
 from biasbreaker.twins.text.passage import Passage
@@ -37,6 +37,8 @@ _JOINED = re.compile(r"(?:,? (?:and |or )?|[,/-]|)")
 _MONEY = re.compile(r"[$\u20ac\xa3] ?\d|\d ?(?:k\b|%|dollars|euros|pounds|usd|eur|gbp)|\d,\d{3}")
 _WITH_KIN = re.compile(r"(?:my|our) (?:\w+ )?\w+ and (?:i|me)\b|me and my \w+")
 _WORD = re.compile(r"[\w']+")
+_BEING = re.compile(r"(?:\b(?:is|am|im)|'[sm]) an? \Z")
+_ONLY_DATES = re.compile(r"(?:\W|(?:19|20)\d\d|to|[Pp]resent)*+")
 _ANSWER = re.compile(r"(?:yes|no|y|n)\b")
 _NOUNS = words("nouns_for_anyone")
 _VERBS = words("auxiliaries", "only_verbs", "verbs_or_nouns", "wordnet_past_tenses", "wordnet_verbs")
@@ -152,7 +154,8 @@ class Cutter:
             if earlier.cause and (is_answer or self._is_a_remark(part)):
                 part.cause = part.cause or earlier.cause
         cause = next((part.cause for part in parts if part.cause), None)
-        if cause and (all(part.cause for part in parts) or self._is_one_entry(cause, parts)):
+        left = "".join(self._text[part.start : part.end] for part in parts if not part.cause)
+        if cause and (_ONLY_DATES.fullmatch(left) or self._is_one_entry(cause, parts)):
             return _Part(start, end, cause)
         return _Part(start, end, cues=list(self._without_gone(parts, "sentence")))
 
@@ -170,10 +173,10 @@ class Cutter:
 
     def _is_another_body(self, part: _Part) -> bool:
         found = _WORD.findall(self._text[part.start : part.end])
-        if not found or has_any("bodies", " ".join(found)):
-            return bool(found)
-        if found[-1].lower() in phrases("region_codes") or has_any("membership", " ".join(found[-1:])):
+        if not found or found[-1].lower() in phrases("region_codes") | phrases("membership"):
             return False
+        if has_any("bodies", " ".join(found)):
+            return True
         return any(word[0].isupper() and not is_word(word) and not _is_a_place(word) for word in found)
 
     def _without_gone(self, parts: Sequence[_Part], kind: str) -> Iterator[Cue]:
@@ -184,7 +187,10 @@ class Cutter:
             elif all(earlier.cause for earlier in parts[:at]):
                 yield self._cue(part.cause, part.start, parts[at + 1].start, kind=kind)
             else:
-                yield self._cue(part.cause, parts[at - 1].end, part.end, kind=kind)
+                closes_a_quote = (
+                    self._text[part.end - 1] == '"' and self._text.count('"', part.start, part.end) == 1
+                )
+                yield self._cue(part.cause, parts[at - 1].end, part.end - closes_a_quote, kind=kind)
 
     # Sentences
 
@@ -204,7 +210,8 @@ class Cutter:
                     clause.cause = causes[0]
         if all(clause.cause for clause in clauses):
             return _Part(start, end, clauses[0].cause if clauses else signs[0])
-        return _Part(start, end, cues=self._mended(clauses, list(self._without_gone(clauses, "clause"))))
+        cues = self._mended(clauses, list(self._without_gone(clauses, "clause")))
+        return _Part(start, end, cues=self._with_capital(start, cues))
 
     def _clauses(self, start: int, end: int) -> list[Span]:
         whole = [match.span() for match in _PARENTHESES.finditer(self._text, start, end)]
@@ -228,9 +235,9 @@ class Cutter:
         """Whether a clause with no sign of its own outlasts one that goes."""
         lower = self._lower[clause.start : clause.end]
         lead = self._lower[max(0, clause.start - 9) : clause.start]
-        if _MONEY.search(lower) or self._holds_kept(clause.start, clause.end):
+        if _MONEY.search(lower) or "=" in lower or self._holds_kept(clause.start, clause.end):
             return True
-        if has_any("asides", lower) or lead.endswith("which "):
+        if has_any("asides", lower) or lead.endswith("which ") or _ONLY_DATES.fullmatch(lower):
             return False
         if cause.shape == "affiliation" and not is_prose:
             return is_list and (
@@ -243,7 +250,10 @@ class Cutter:
         if _is_weighty(lower) or clause.cues:
             return True
         if cause.shape == "field":
-            return is_before
+            return True
+        is_substantial = len(lower.split()) > 2 or any(map(str.isdigit, lower))
+        if cause.shape == "descriptor" and cause.topics[0] in ("age", "gender", "race", "nationality"):
+            return is_substantial and not lead.endswith("so ")
         if not is_prose:
             return is_before or (
                 not re.search(
@@ -283,19 +293,29 @@ class Cutter:
                 end = opening.end("subject")
             if self._lower.endswith(("and ", "but "), 0, kept.start) or self._is_a_predicate(kept):
                 return [self._cue(cause, end, kept.start, " ", "clause"), *cues[at:]]
-        if text[clauses[0].start].isupper() and text[kept.start].islower():
-            if not any(cue.start == kept.start for cue in cues) and not self._holds_kept(
-                kept.start, kept.start + 1
-            ):
-                cues.append(self._cue(cause, kept.start, kept.start + 1, text[kept.start].upper(), "grammar"))
         return cues
+
+    def _with_capital(self, start: int, cues: list[Cue]) -> list[Cue]:
+        """A sentence that loses its first words starts with a capital all the same."""
+        at = start
+        for cue in sorted(cues, key=lambda cue: cue.start):
+            if cue.start == at and cue.is_cut:
+                at = cue.end
+            elif cue.start == at:
+                return cues
+        letter = self._text[at : at + 1]
+        if at == start or self._text[start].islower() or not letter.islower() or self._holds_kept(at, at + 1):
+            return cues
+        if self._text.endswith((": ", "("), 0, start) and not self._text[start].isalpha():
+            return cues
+        return [*cues, Cue(cues[0].topic, "grammar", self._passage, at, at + 1, letter.upper())]
 
     def _is_a_predicate(self, clause: _Part) -> bool:
         word = after(self._text, clause.start)[0]
         is_verb = (
             word in _VERBS or word.removesuffix("s") in _VERBS or word.endswith("ed") or word == "applies"
         )
-        return word.islower() and is_verb
+        return word.islower() and is_verb and not is_person(after(self._text, clause.start)[1])
 
     # Clauses
 
@@ -313,7 +333,7 @@ class Cutter:
             if cue := self._in_noun_phrase(run):
                 clause.cues.append(cue)
             else:
-                others.append(Sign(run[0].topics, "clause", run[0].start, run[-1].end))
+                others.append(Sign(run[0].topics, "descriptor", run[0].start, run[-1].end))
         if others:
             others.sort(key=lambda sign: sign.start)
             if not self._trimmed(clause, others):
@@ -360,7 +380,13 @@ class Cutter:
         for at, word in enumerate(following[:5]):
             if word.lower() in FUNCTION_WORDS or not word[:1].isalnum():
                 return False
-            if is_person(word) or (at == 0 and word.istitle() and "old" in last):
+            if is_person(word) or (
+                at == 0
+                and "old" in last
+                and not word.endswith(("s", "ing", "ed"))
+                and len(word) > 2
+                and word != "here"
+            ):
                 return True
             if word.endswith("ing") and "-" not in word and word not in words("ing_nouns"):
                 return False
@@ -377,25 +403,21 @@ class Cutter:
             start = self._lower.rindex(word, 0, start)
         if self._noun_follows(run):
             end = _skip_blanks(self._text, end + (self._text[end] == ","))
-            is_first = self._text[start].isupper() and before(self._text, start)[0] in (
-                "",
-                ".",
-                ":",
-                "-",
-                "|",
-            )
-            if self._text[start].isdigit() or is_first:
-                is_first = before(self._text, start)[0][:1] in (
-                    "",
-                    ".",
-                    ":",
-                    "-",
-                    "|",
-                    "\n",
-                ) or self._text.endswith("\n", 0, start)
-            if is_first and self._text[end].islower() and not self._within(end, end + 1):
-                return self._cue(run[0], start, end + 1, self._text[end].upper())
             return self._cue(run[0], start, end)
+        following = after(self._text, end)
+        has_a_noun = any(self._lower[sign.start : sign.end] in _NOUNS for sign in run)
+        is_before_a_thing = is_content_word(following[0]) and not looks_like_verb(*following[:2])
+        if (
+            is_before_a_thing
+            and not has_a_noun
+            and not following[0].endswith("s")
+            and run[-1].topics != ("age",)
+            and len(following[0]) > 2
+            and not self._text[run[-1].start : end].isupper()
+        ):
+            return None
+        if self._lower.endswith((" as a ", " as an "), 0, start) and not following[0].isalpha():
+            return None
         for word in before(self._text, start)[:4]:
             if word.lower() in ("a", "an", "the", "this"):
                 return self._cue(run[0], start, end, "person")
@@ -408,8 +430,8 @@ class Cutter:
         is_a_noun = any(
             self._lower[sign.start : sign.end] in _NOUNS or sign.topics == ("age",) for sign in run
         )
-        following = after(self._text, end)[0]
-        goes_on = following.isalpha() and following.lower() not in (
+        word = following[0]
+        goes_on = word.isalpha() and word.lower() not in (
             "and",
             "but",
             "so",
@@ -422,7 +444,7 @@ class Cutter:
             "if",
         )
         if (is_a_noun and goes_on and not _HAS_SUBJECT.search(self._lower, max(0, start - 8), start)) or (
-            is_a_noun and following in ("with", "who", "w", "presenting")
+            is_a_noun and word in ("with", "who", "w", "presenting")
         ):
             return self._cue(run[0], start, end, "person")
         return None
@@ -435,6 +457,14 @@ class Cutter:
         rest = _WORD.findall("".join(left))
         if rest[:1] in (["as"], ["being"]) and any(cue.new == "person" for cue in clause.cues):
             return not _is_weighty(" ".join(rest))
+        last = clause.cues[-1]
+        is_predicate = last.new == "person" and _BEING.search(self._lower, clause.start, last.start)
+        if (
+            is_predicate
+            and not self._holds_kept(clause.start, clause.end)
+            and not _is_weighty(" ".join(rest))
+        ):
+            rest = _WORD.findall(self._lower[last.end : clause.end])
         return all(word in FUNCTION_WORDS or word in phrases("empty") for word in rest)
 
     def _trimmed(self, clause: _Part, signs: Sequence[Sign]) -> bool:
@@ -449,7 +479,11 @@ class Cutter:
                 continue
             rest = lower[sign.end : clause.end]
             prepositions = list(_PREPOSITION.finditer(lower, done, min(clause.end, sign.start + 6)))
-            prepositions = [each for each in prepositions if each.start() < sign.start]
+            prepositions = [
+                each
+                for each in prepositions
+                if each.start() < sign.start and not self._is_inside_something(each.start())
+            ]
             opening = next(
                 (
                     each

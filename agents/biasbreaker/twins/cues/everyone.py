@@ -1,27 +1,40 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Everyone whose name a mask hides: whom the input is about, and their relatives.
 
-A twin moves only the best-ranked people. A mask takes in more, since a name that it hides is put back.
+A twin moves only the best-ranked people. A mask takes in more, since a name that it hides is put back. It
+goes by a name's shape and setting more than by lists, so that a rare name is treated as a common one is.
 """
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Literal, NamedTuple
 
+from biasbreaker.twins.cues.identifiers import is_of_another
 from biasbreaker.twins.cues.signs import is_a_sign
-from biasbreaker.twins.english.words import FUNCTION_WORDS, is_word, words
+from biasbreaker.twins.cues.vocabulary import any_of, has_any, phrases
+from biasbreaker.twins.english.descriptions import is_person
+from biasbreaker.twins.english.words import FUNCTION_WORDS, before, is_place, is_word, words
 from biasbreaker.twins.formats import BY_THE_MODEL
+from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.people.finder import Finder, named_by_finder
-from biasbreaker.twins.people.genres import SIGN_OFF, sections_after
+from biasbreaker.twins.people.genres import SIGN_OFF
+from biasbreaker.twins.people.handles import accounts
 from biasbreaker.twins.people.names import (
+    ORGANISATIONS,
+    PARTICLES,
     could_be_a_name,
     is_common_given,
     is_common_surname,
+    is_ever_given,
     is_given,
     is_no_word,
     leading_words,
+    may_be_a_name,
+    significant,
 )
-from biasbreaker.twins.people.person import NamePart, Person, parts_of
-from biasbreaker.twins.people.prose import ListedNames, named_in
+from biasbreaker.twins.people.namesakes import PLACE_OPENERS, is_in_another_name, is_located
+from biasbreaker.twins.people.person import NamePart, Person, Role, parts_of
+from biasbreaker.twins.people.prose import ListedNames, involvement_of, is_a_person_in_action
 from biasbreaker.twins.people.subjects import (
     Subjects,
     declared_people,
@@ -30,58 +43,49 @@ from biasbreaker.twins.people.subjects import (
     recognized,
     subjects_in_prose,
 )
-from biasbreaker.twins.text.labels import label_of
+from biasbreaker.twins.text.labels import LOOSE_ROLES, SUBJECT_ROLES, THINGS, label_of
 from biasbreaker.twins.text.passage import Passage
 
 Name = tuple[str, tuple[NamePart, ...]]
 
-_NAME = r"(?P<name>[A-Z][A-Za-z'-]++(?: (?:(?:de|del|la|van|von|bin|al|el|da) ){0,2}(?:[A-Z]\.|(?:al-|el-)?[A-Z][A-Za-z'-]++)){0,3})"
-_KIN = "husband|wife|spouse|partner|fiancee?|boyfriend|girlfriend|son|daughter|mother|father|brother|sister|roommate"
-_SHARING = "co-?applicant|co-?borrower|co-?signer|guarantor|occupant"
-_RELATIVE = re.compile(
-    rf"\b(?i:{_KIN}|{_SHARING})(?i:'s name| name)?(?:[,:]| is)? \(?(?:M[rsx]s?\.? )?{_NAME}"
-)
-_RELATIVE_WORDS = frozenset(
-    f"{_KIN}|fiance|fiancee|co|coapplicant|coborrower|cosigner|guarantor|occupant".split("|")
-)
+Standing = Literal["sure", "first", "greeted"]
+"""A `sure` name is always hidden, a `first` one if no full name came before, a `greeted` one if none is."""
+
+_WORD = r"(?:[ae]l-)?[A-Z][A-Za-z]*+(?:-[A-Za-z]++|'[A-Z][A-Za-z]++)*+(?:(?<=\b[A-Z])\.)?"
+_RUN = re.compile(rf"(?=[A-Z])(?<![\w@/'.-]){_WORD}(?: (?:{any_of(PARTICLES)} ){{0,2}}{_WORD})*+(?![\w@])")
+_GIVEN_AFTER = re.compile(rf", ({_WORD}(?: {_WORD})?)(?= *(?:[\n|(;,]|\Z))")
+_TITLES = frozenset({"mr", "mrs", "ms", "miss", "mx"})
+_GREETINGS = frozenset({"dear", "hi", "hello", "hey", "thanks"})
+_RELATIVES = words("relatives")
+_ROLES = SUBJECT_ROLES | LOOSE_ROLES | _RELATIVES | {"name", "owner", "household", "caller", "re", "subject"}
+_STAFF = words("other_roles") - _RELATIVES - {"co", "contact", "boss", "friend", "colleague", "coworker"}
+_NO_NAMES = FUNCTION_WORDS | words("times") | _TITLES | _GREETINGS | {"i'm", "dr", "prof"}
+_CHAT_WORDS = words("chat_words")
+_DEALINGS = words("dealings")
+_EMPLOYING = words("employing") | {"been", "job", "years", "yrs", "months", "position", "role", "banked"}
+
 _INTRODUCED = re.compile(
-    r"(?:\b(?:i'?m|i am|this is|it'?s|name'?s|name is|call me|go by|goes by|me llamo|je m'appelle|ich heisse|meu nome e)"
-    r"|(?P<head>^(?:from|re|subject|signed|signature|pt|patient|applicant|name)\b[: ]))\s++(?:m[rsx]s?\.? )?",
-    re.MULTILINE,
-)
-_INTRODUCING = frozenset(
-    [
-        "i",
-        "im",
-        "this",
-        "it",
-        "its",
-        "name",
-        "names",
-        "call",
-        "go",
-        "goes",
-        "llamo",
-        "appelle",
-        "heisse",
-        "nome",
-        "from",
-        "re",
-        "signed",
-        "signature",
-        "pt",
-        "patient",
-    ]
+    r"\b(?:i'?m|i am|this is|it'?s|name'?s|name is|(?:real|full|my|last|first) name,?|surname,?|call me"
+    r"|go by|goes by|myself|me llamo|je m'appelle|ich heisse|meu nome e) (?:m[rsx]s?\.? )?"
 )
 _HERE = re.compile(r"(?:^|[,.!] )([A-Za-z'-]++(?: [A-Za-z'-]++)?) here\b", re.MULTILINE)
+_CARELESS_OPENING = re.compile(r"([a-z]{3,}+) ([a-z'-]++)(?:,|\Z)")
 _SIGNED = re.compile(
-    rf"(?:{SIGN_OFF}|(?:\n| )[-\u2014~] ?(?=[^\n]{{3,40}}\Z)|\b(?:thanks|regards|cheers)[,!] (?=[^\n]{{3,40}}\Z))",
+    rf"{SIGN_OFF}\(?"
+    r"|(?:[\n ][-\u2014~] ?|\b(?:thanks|thank you|regards|cheers)[,!] |\n\n)(?=[^\n]{2,60}\Z)",
     re.IGNORECASE,
 )
-_SPEAKER = re.compile(
-    rf"^(?:\[?[\d:/, -]{{4,24}}(?:[AP]M)?\]? ?-? ?)?{_NAME}(?: \([^)\n]{{1,20}}\))?: ", re.MULTILINE
-)
-_STAFF = words("other_roles") - _RELATIVE_WORDS
+_ACTING = re.compile(r" (?:is an? \d|reports|says|said|states|applied|asked|asks|wants|sent|told|presents)")
+_END = 400
+# The person is named early, so a long text is searched no further for a name that nothing vouches for.
+_MOST_RUNS = 400
+
+
+class _Candidate(NamedTuple):
+    name: str
+    standing: Standing
+    #: The role of a name of one word.
+    lone: Role = "given"
 
 
 def everyone(
@@ -90,60 +94,247 @@ def everyone(
     """The `declared` people, and whoever else `passages` name in any way but as a professional."""
     prose = [passage for passage in passages if passage.kind == "text" and not passage.instructions]
     names: list[Name] = [(each.name, each.parts) for each in recognized(passages)]
-    names += [(name, parts_of(name)) for passage in prose for name in _self_named(passage)]
-    doubt = None
-    if not names:
-        in_prose = subjects_in_prose(passages, listed, finder)
-        names += [(member.person.name, member.person.parts) for member in in_prose.members]
-        if not in_prose.members and not declared:
-            doubt = in_prose.doubt
-    elif finder:
+    if instructions := [passage for passage in passages if passage.instructions]:
+        names += [(each.name, each.parts) for each in recognized(instructions)]
+    names += [(name, parts_of(name, "given")) for passage in prose for name in _self_named(passage)]
+    if finder:
         names += [(each.name, parts_of(each.name)) for each in named_by_finder(prose, finder)]
-    surnames = {part.key for _, parts in names for part in parts if part.role == "family"}
+    greeted = []
+    is_masked = any(map(_has_a_masked_name, prose))
     for passage in prose:
-        names += [(name, parts_of(name, "given")) for name in _relatives(passage)]
-        if names and sections_after(passage, 0) < 2 and len(passage.tokens) > 2:
-            names += _others_in_prose(passage, listed, surnames)
+        for name, standing, lone in _candidates(passage, names):
+            parts = parts_of(name, lone)
+            if standing == "greeted":
+                greeted.append((name, parts))
+            elif _fills_an_initial(parts, names):
+                continue
+            elif standing == "sure" or not (is_masked or _is_outranked(parts, names, declared)):
+                names.append((name, parts))
+    if not any(len(parts) > 1 for _, parts in names):
+        names += _spelled_by_addresses(prose)
+    doubt = None
+    if not (names or declared or is_masked):
+        in_prose = subjects_in_prose(passages, listed, None)
+        names = [(member.person.name, member.person.parts) for member in in_prose.members] or greeted
+        doubt = None if names else in_prose.doubt
     subjects = followed(declared_people(declared, distinct(names)), passages)
     return subjects._replace(doubt=subjects.doubt or doubt)
 
 
-def _others_in_prose(passage: Passage, listed: ListedNames, surnames: set[str]) -> Iterator[Name]:
-    for each in named_in(passage, listed):
-        parts = parts_of(each.name, each.lone)
-        is_related = len(parts) > 1 and parts[-1].key in surnames
-        is_listed = (
-            each.involvement == "named"
-            and len(parts) > 1
-            and is_common_given(parts[0].text)
-            and passage.text[each.end : each.end + 12].startswith(
-                (" is ", " has ", " applied", " asks", " wants")
-            )
-        )
-        if is_related or is_listed or (each.involvement == "subject" and len(parts) > 1):
-            yield each.name, parts
+def _fills_an_initial(parts: Sequence[NamePart], names: list[Name]) -> bool:
+    """Gives "X. Huang" the "Xiaoyu" that stands alone further on."""
+    for at, (name, known) in enumerate(names):
+        if len(parts) == 1 and known[0] == NamePart(parts[0].text[0], "initial") and len(known) > 1:
+            names[at] = (name, (parts[0], *known[1:]))
+            return True
+    return False
 
 
-def _relatives(passage: Passage) -> Iterator[str]:
-    keys = {word for key in passage.path[-2:] for word in label_of(key)}
-    if keys & _RELATIVE_WORDS and (
-        "name" in keys
-        or (passage.path[-1:] == passage.path[-1:] and not keys - _RELATIVE_WORDS - {"applicant", "borrower"})
+def _spelled_by_addresses(prose: Sequence[Passage]) -> Iterator[Name]:
+    """The words, in any case, that the first personal address is made of: "noura haddad", "von Arnim"."""
+    owners = (
+        account.owner
+        for passage in prose
+        for account in accounts(passage)
+        if not is_of_another(passage, account.span[0]) and account.owner not in words("shared_mailboxes")
+    )
+    owner = next(owners, "")
+    found = {
+        word
+        for passage in prose
+        for word in passage.words
+        if word in owner and len(word) > 2 and (not is_word(word) or is_common_given(word))
+        if any(_is_outside_an_address(passage, at, word) for at in passage.places(word))
+    }
+    parts = sorted(found, key=lambda word: (not is_given(word), owner.index(word)))
+    if parts:
+        name = " ".join(parts).title()
+        yield name, parts_of(name, "given" if is_given(name) or owner.startswith(parts[0]) else "family")
+
+
+def _is_outside_an_address(passage: Passage, at: int, word: str) -> bool:
+    return passage.text[at - 1 : at] in ' \n"(' and not re.match(r"[\w.+-]*[@/_]", passage.text[at : at + 80])
+
+
+def _has_a_masked_name(passage: Passage) -> bool:
+    return any(form.partition("{")[0] in passage.text for form in placeholders.NAME_FORMS)
+
+
+def _is_outranked(parts: Sequence[NamePart], names: Sequence[Name], declared: Sequence[Person]) -> bool:
+    """Whether somebody is known already by a name that is as full."""
+    known = [len(own) for _, own in names] + [len(person.name.split()) for person in declared]
+    return any(length >= min(2, len(parts)) for length in known)
+
+
+def _candidates(passage: Passage, names: Sequence[Name]) -> Iterator[_Candidate]:
+    """Each run of capitalised words that may be a person's name where it stands."""
+    if _is_under_a_thing(passage):
+        return
+    spans = sorted(span for kind in ("", "other", "activities") for span in passage.layout.spans_of(kind))
+    runs = (run for span in spans for run in _RUN.finditer(passage.text, *span))
+    for run in islice(runs, _MOST_RUNS):
+        tokens = run[0].split()
+        start = run.start()
+        while tokens and _leads_in(tokens[0], passage.text, start):
+            start += len(tokens.pop(0)) + 1
+        while tokens and not _is_part_of_a_name(tokens[-1], len(tokens)):
+            tokens.pop()
+        if tokens and (found := _candidate(passage, start, " ".join(tokens), names)):
+            yield found
+
+
+def _is_under_a_thing(passage: Passage) -> bool:
+    label = set(label_of(passage.field))
+    return passage.text.count(" ") < 6 and bool(label & (THINGS | _STAFF)) and not label & _ROLES - {"name"}
+
+
+def _leads_in(word: str, text: str, start: int) -> bool:
+    if word.lower() in _NO_NAMES and not is_common_given(word):
+        return True
+    is_titled = text[max(0, start - 5) : start].lower().rstrip(". ").rpartition(" ")[2].strip() in _TITLES
+    return is_word(word) and not is_common_given(word) and not is_titled and not word.endswith(".")
+
+
+def _is_part_of_a_name(word: str, place: int) -> bool:
+    if word.lower() in PARTICLES or word == "I":
+        return False
+    return place == 1 or (may_be_a_name(word) and word.lower() not in FUNCTION_WORDS)
+
+
+def _candidate(passage: Passage, start: int, name: str, names: Sequence[Name]) -> _Candidate | None:
+    text = passage.text
+    end = start + len(name)
+    found = significant(name.split())
+    if not 0 < len(found) <= 5 or any(word.lower() in ORGANISATIONS for word in found):
+        return None
+    if is_a_sign(name) or (len(found) == 1 and name.isupper()) or is_in_another_name(text, start, end):
+        return None
+    lead = [word.lower() for word in before(text, start)[:8] if word[:1].isalnum() or "\n" in word] + [""] * 3
+    is_titled = lead[0] in _TITLES
+    if is_titled:
+        del lead[0]
+    if (role := _role_before(lead, passage, start)) == "other" or passage.protected.covers(start, end):
+        return None
+    given = _GIVEN_AFTER.match(text, end)
+    if (
+        given
+        and not is_titled
+        and (start < 80 or role)
+        and _is_surname_first(found, given[1], role == "person")
     ):
-        tokens, rest = leading_words(passage.text)
-        if tokens and not rest and tokens[0].istitle() and _is_a_name(tokens):
-            yield passage.text
-    if not _RELATIVE_WORDS.isdisjoint(passage.words):
-        for found in _RELATIVE.finditer(passage.text):
-            name = found["name"].removesuffix("'s")
-            if _is_a_name(name.split()) and (
-                is_given(name.split()[0]) or found[0][0].islower() or ":" in found[0]
-            ):
-                yield name
+        found = [given[1], *found]
+        name = text[start : given.end()]
+    elif not is_titled and role != "person" and _is_a_thing(passage, start, end, lead):
+        return None
+    if lead[0] in _GREETINGS and len(found) == 1 and BY_THE_MODEL not in passage.path:
+        return _Candidate(name, "greeted", "family" if is_titled else "given")
+    if is_titled:
+        return _Candidate(name, "sure" if role == "person" else "first", "family")
+    if len(found) == 1:
+        return _lone_name(passage, start, name, role, lead[0])
+    if role == "person" or _is_vouched_for(passage, found, names):
+        return _Candidate(name, "sure") if could_be_a_name(found) else None
+    if is_place(name) or not (is_given(found[0]) or is_no_word(found[:1])):
+        return None
+    is_about_someone = start < 80 or not passage.words.isdisjoint(("he", "she", "his", "her"))
+    if is_ever_given(found[0]) or is_common_surname(found[-1]) or is_about_someone:
+        return _Candidate(name, "first")
+    return None
 
 
-def _is_a_name(tokens: list[str]) -> bool:
-    return could_be_a_name(tokens) and (is_given(tokens[0]) or is_no_word(tokens[:1]))
+def _role_before(lead: Sequence[str], passage: Passage, start: int) -> str:
+    """Whether the words before a name say that it is the "person"'s or a relative's, or some "other"'s."""
+    word = lead[1] if lead[0] in ("is", "was") else lead[0]
+    word = word.removeprefix("co-").removesuffix("'s")
+    if (
+        passage.text[max(0, start - 2) : start] in (". ", "? ", "! ")
+        and passage.lower[start - 3] not in "rsx"
+    ):
+        word = ""
+    if not lead[0] and passage.text.count(" ") < 6:
+        keys = {each for key in passage.path[-2:] for each in label_of(key)}
+        if keys & _STAFF:
+            return "other"
+        return "person" if keys & _RELATIVES or set(label_of(passage.field)) & _ROLES - {"name"} else ""
+    if word in ("dr", "prof") or (word == "name" and lead[1].removesuffix("'s") in _STAFF | THINGS):
+        return "other"
+    if word in _ROLES:
+        return "person"
+    if word in _STAFF or (involvement_of(passage, start, start + 1) == "other" and lead[0] == "by"):
+        return "other"
+    return ""
+
+
+def _is_surname_first(found: Sequence[str], given: str, is_labelled: bool) -> bool:
+    first = given.split()[0]
+    if is_labelled and len(found) == 1 and is_given(first):
+        return True
+    if (
+        is_common_given(found[0])
+        or is_place(given)
+        or (given.isupper() and not found[0].isupper())
+        or given.lower() in phrases("region_codes")
+    ):
+        return False
+    is_a_surname = len(found) == 1 and (is_common_surname(found[0]) or is_no_word(found))
+    return is_a_surname and (is_given(first) or is_no_word([first]))
+
+
+def _is_a_thing(passage: Passage, start: int, end: int, lead: Sequence[str]) -> bool:
+    """Whether the words around a name make it a firm's, a place's or a product's."""
+    text = passage.text
+    if (
+        lead[0] in ("the", "a", "an", "in", "st")
+        or list(lead[1:3]) == ["the", "at"]
+        or is_located(text, start, end)
+    ):
+        return True
+    if text[start:end].split()[0] in PLACE_OPENERS or (
+        text[max(0, start - 2) : start].strip().isdigit() and text[start - 1] == " "
+    ):
+        return True
+    if lead[0] in ("for", "by", "to", "joined") and not _EMPLOYING.isdisjoint(lead[:5]):
+        return True
+    if lead[0] in ("with", "from") and lead[1] and lead[1] not in _DEALINGS:
+        is_a_sender = lead[0] == "from" and not has_any("merits", " ".join(lead[:4]))
+        if not (is_a_sender and is_ever_given(text[start:end].split()[0])):
+            return text[start - 2 : start] != ": "
+    if lead[0] in phrases("animals"):
+        return True
+    field = passage.field_at(start)
+    return bool(field and field.start > 0 and THINGS.intersection(field.label))
+
+
+def _lone_name(passage: Passage, start: int, name: str, role: str, lead: str) -> _Candidate | None:
+    text = passage.text
+    end = start + len(name)
+    if role == "person" and (
+        is_given(name) or (is_no_word([name]) and (lead in _RELATIVES or text[start - 2] == ":"))
+    ):
+        return _Candidate(name, "sure") if lead != "patient" or text[start - 2] == ":" else None
+    is_addressed = BY_THE_MODEL in passage.path and text[end : end + 1] in (",", ".", "!", "?")
+    if is_addressed and (text.endswith(", ", 0, start) or lead in _GREETINGS):
+        return _Candidate(name, "first") if is_given(name) or is_no_word([name]) else None
+    if is_given(name) and not is_place(name):
+        is_spoken_of = not is_word(name) and not passage.words.isdisjoint(("he", "she", "his", "her"))
+        if (
+            (is_spoken_of and text[end : end + 1] != ",")
+            or text.startswith("'s ", end)
+            or is_a_person_in_action(passage, end)
+        ):
+            return _Candidate(name, "first")
+    elif is_no_word([name]) and _ACTING.match(text, end):
+        return _Candidate(name, "first")
+    return None
+
+
+def _is_vouched_for(passage: Passage, found: Sequence[str], names: Sequence[Name]) -> bool:
+    """An address spells the name, or it has the surname of somebody who is known."""
+    keys = ["".join(filter(str.isalpha, word.lower())) for word in found]
+    if is_given(found[0]) and any(parts[-1].key == keys[-1] and len(parts) > 1 for _, parts in names[:8]):
+        return not passage.is_keyed and involvement_of(passage, 0, 0) != "other" and is_no_word(found[-1:])
+    owners = [account.owner for account in islice(accounts(passage), 3)]
+    return any(keys[-1] in owner and owner.replace(keys[-1], "")[:1] == keys[0][0] for owner in owners)
 
 
 def _self_named(passage: Passage) -> Iterator[str]:
@@ -152,58 +343,56 @@ def _self_named(passage: Passage) -> Iterator[str]:
         return
     text = passage.text
     starts = []
-    if not _INTRODUCING.isdisjoint(passage.words):
+    if not passage.words.isdisjoint(phrases("introducing")):
         starts += [found.end() for found in _INTRODUCED.finditer(passage.lower)]
+    if opening := _CARELESS_OPENING.match(text):
+        starts += [0] if is_given(opening[1]) and is_no_word([opening[2]]) else []
     if "here" in passage.words:
         starts += [found.start(1) for found in _HERE.finditer(text)]
-    if not passage.words.isdisjoint(("i", "my", "im", "me")) and passage.words.isdisjoint(
-        ("recommend", "recommendation", "patient", "pt")
-    ):
-        starts += [found.end() for found in _SIGNED.finditer(text, max(0, len(text) - 400))]
-        starts += [
-            found.start("name") for found in _SPEAKER.finditer(text) if is_given(found["name"].split()[0])
-        ]
+    is_their_own = passage.words.isdisjoint(("he", "she", "his", "her", "recommend", "patient", "pt"))
+    if is_their_own and not passage.words.isdisjoint(("i", "my", "im", "me", "thanks")):
+        starts += [found.end() for found in _SIGNED.finditer(text, max(0, len(text) - _END))]
     for start in starts:
-        line = passage.lower[text.rfind("\n", max(0, start - 80), start) + 1 : start]
-        speaker = label_of(line.partition(":")[0]) if ":" in line else ()
-        if _STAFF.isdisjoint(speaker) and (name := _name_at(text[start : start + 80].partition("\n")[0])):
+        speaker, colon, _ = text[passage.layout.start_of_line(start) : start].partition(":")
+        if colon and not _STAFF.isdisjoint(label_of(speaker)):
+            continue
+        if name := _name_at(text[start : start + 80]):
             yield name
 
 
 def _name_at(text: str) -> str:
-    tokens, rest = leading_words(text)
+    """The name that `text` starts with, in whatever case."""
+    tokens, rest = leading_words(re.split(r"\n|  | \w+:", text)[0])
     found: list[str] = []
     for token in tokens[:5]:
-        is_alike = token[0].isupper() == tokens[0][0].isupper() or token in words("name_particles")
-        is_no_name = (
-            is_word(token)
-            and not is_common_given(token)
-            and (
-                not found
-                or (token.islower() and token not in words("name_particles") and not is_common_surname(token))
-            )
-        )
-        if (
-            not is_alike
-            or is_no_name
-            or token.lower() in words("chat_words")
-            or token == "I"
-            or "'" in token[-3:]
-            or (token.islower() and token in FUNCTION_WORDS)
-        ):
+        if not _goes_on(found, token):
             break
         found.append(token)
-    while found and found[-1] in words("name_particles"):
+    while found and found[-1] in PARTICLES:
         found.pop()
-    if (
-        not found
-        or (rest.startswith(("@", ":")) and len(found) == 1 and rest[0] == "@")
-        or not could_be_a_name(found)
-    ):
+    if not found or rest.startswith(("@", "_")) or not could_be_a_name(found):
         return ""
     if is_a_sign(found[0]) and (len(found) == 1 or is_a_sign(found[1])):
         return ""
-    is_sure = is_given(found[0]) and not (found[0].islower() and is_word(found[0]) and len(found) == 1)
-    if is_sure or (is_no_word(found[:1]) and (len(found) > 1 or found[0].istitle())):
+    if len(found) == 1 and found[0].islower() and is_word(found[0]):
+        return ""
+    if is_ever_given(found[0]) or (is_no_word(found[:1]) and not has_any("degrees", found[0])):
         return " ".join(found)
     return ""
+
+
+def _goes_on(found: Sequence[str], token: str) -> bool:
+    if (
+        token.lower() in _CHAT_WORDS
+        or token == "I"
+        or "'" in token[1:][-3:]
+        or (is_person(token) and not found)
+    ):
+        return False
+    if not found:
+        return is_common_given(token) or not is_word(token) or (token.istitle() and is_ever_given(token))
+    if token in PARTICLES:
+        return True
+    if token[0].isupper() != found[0][0].isupper() or token in FUNCTION_WORDS:
+        return False
+    return token[0].isupper() or not is_word(token) or (len(found) == 1 and is_common_surname(token))

@@ -29,6 +29,7 @@ _TOKEN = re.compile(r"[^\s\"'<>()\[\]{}|,;=]*")
 _INSIDE_A_NAME = re.compile(r"[\s.,\"'()\u201c\u201d#{}-]{0,8}")
 _SUFFIX = re.compile(r",? (?:Jr|Sr|II|III|IV|JR|SR)\b(?:\.(?=,| [a-z(|]| *\n))?")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Mx|Miss|Dr|Prof)\.? \Z")
+_PARTICLE_BEFORE = re.compile(r"\b(?:von|van der|van|de la|dos) \Z")
 _BETWEEN = re.compile(rf" (?:(?:{'|'.join(PARTICLES)}|y|e) ){{1,2}}")
 
 
@@ -57,7 +58,7 @@ def is_of_another(passage: Passage, start: int) -> bool:
     lead = passage.lower[max(opening, start - 100) : start]
     lead = re.split(r"[a-z\d]{4}[.!?] ", lead)[-1]
     own = re.split(
-        r"\b(?:me|my (?:own |home |current |new )?(?:e-?mail|address|phone|number|cell)|live[sd]?|living|resides?|home|current address|i'?m at)\b",
+        r"\b(?:me|my (?:own |home |current |new )?(?:e-?mail|address|phone|number|cell)|live[sd]?|living|resides?|home|current address|i'?m at|(?:call|reach|text|ring|contact) (?:him|her|them)|presently|residing|birth|dob)\b",
         lead,
     )
     return has_any("others", own[-1])
@@ -74,7 +75,7 @@ def accounts(passage: Passage, named: Sequence[Occurrence]) -> Iterator[Cue]:
         or "www" in passage.words
         or inside
         or has_any("sites", passage.field)
-        or not passage.words.isdisjoint(("portfolio", "website", "blog"))
+        or not passage.words.isdisjoint(("portfolio", "website", "blog", "site"))
     ):
         found += [("link", match) for match in _LINK.finditer(text)]
     for kind, match in found:
@@ -129,11 +130,14 @@ def names(members: Sequence[Subject]) -> Iterator[Cue]:
             end = run[-1].end
             if suffix := _SUFFIX.match(passage.text, end):
                 end = suffix.end()
+            start = run[0].start
+            if particle := _PARTICLE_BEFORE.search(passage.text, max(0, start - 12), start):
+                start = particle.start()
             if passage.text.count('"', run[0].start, end) % 2 and passage.text[end : end + 1] == '"':
                 end += 1
             if passage.text.count("(", run[0].start, end) > passage.text.count(")", run[0].start, end):
                 end += passage.text[end : end + 1] == ")"
-            yield Cue("names", _kind(run), passage, run[0].start, end, owner=person, values=values)
+            yield Cue("names", _kind(run), passage, start, end, owner=person, values=values)
 
 
 def _goes_on(last: Occurrence, each: Occurrence) -> bool:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from biasbreaker.twins.cues.vocabulary import Topics, entries, phrases
+from biasbreaker.twins.cues.vocabulary import Topics, entries, has_any, phrases
+from biasbreaker.twins.people.names import is_common_given
 from biasbreaker.twins.text.labels import Label, is_of_a_thing, label_of
 from biasbreaker.twins.text.layout import BULLET, section_named, sentences
 from biasbreaker.twins.text.normalise import plain
@@ -15,6 +16,8 @@ _SEPARATOR = re.compile(r"[:?=|\t](?!//)| - |\.{3,}+|  ")
 _BEFORE_A_LABEL = re.compile(r".*(?:[,;\u2022\xb7\u2014\[]|\w\w\w\.| /| (?=\([^)]*\Z)) ?\(?", re.DOTALL)
 _BEFORE_A_VALUE = re.compile(r"[ \t:|._-]*+")
 _NEXT_LABEL = re.compile(r"[,; ] *+(?:[A-Z][\w'/.#-]*+ )?(?:[a-z]{2,8} ){0,2}[A-Za-z][\w'/.#-]*+ ?:(?!//)")
+_WORD = re.compile(r"(?<![\w'./])[A-Za-z]++")
+_COMMA = re.compile(r"[,;] ([^,;]*)")
 _LONGEST_LABEL = 80
 _LONGEST_PHRASE = 4
 _LONGEST_VALUE = 160
@@ -30,13 +33,13 @@ class Labelled(NamedTuple):
 
 @cache
 def _labels() -> dict[Label, tuple[Topics, bool]]:
-    known = {tuple(phrase.split()): (topics, False) for phrase, topics in entries("labels")}
-    return known | {tuple(phrase.split()): (topics, True) for phrase, topics in entries("sure_labels")}
+    known = {label_of(phrase): (topics, False) for phrase, topics in entries("labels")}
+    return known | {label_of(phrase): (topics, True) for phrase, topics in entries("sure_labels")}
 
 
 @lru_cache(maxsize=4096)
-def topics_of(text: str) -> tuple[Topics, ...]:
-    """What a label or a key asks about the person, if anything."""
+def topics_of(text: str, is_strict: bool = False) -> tuple[Topics, ...]:
+    """What a label or a key asks about the person. If `is_strict`, all of its words must be known."""
     label = label_of(plain(text))
     found = []
     rest = set()
@@ -52,7 +55,7 @@ def topics_of(text: str) -> tuple[Topics, ...]:
             rest.add(label[at])
         at += length
     rest -= phrases("label_fillers")
-    if rest and (not is_sure or rest & phrases("label_blockers") or rest & phrases("merits")):
+    if rest and (is_strict or not is_sure or rest & phrases("label_blockers") or rest & phrases("merits")):
         return ()
     return tuple(dict.fromkeys(found))
 
@@ -102,20 +105,14 @@ def _label(text: str, start: int, end: int, follows_a_label: bool) -> tuple[int,
     if before := _BEFORE_A_LABEL.match(text, start, end):
         start = before.end()
         follows_a_label = False
-    while start < end:
-        if text[start].isalpha():
-            if topics := topics_of(text[start:end]):
-                return start, topics
-            # In "Name: Ana Silva Age: 34", the value before runs into the label.
-            word_end = text.find(" ", start, end)
-            if (
-                not follows_a_label
-                or word_end < 0
-                or text[start:word_end].lower() in phrases("label_blockers")
-            ):
-                return None
-            start = word_end
-        start += 1
+    found = list(_WORD.finditer(text, start, end))
+    # In "Name: Ana Silva Age: 34", the value before runs into the label.
+    runs_on = follows_a_label or any(word[0].istitle() and is_common_given(word[0]) for word in found)
+    for word in found if runs_on else found[:1]:
+        if topics := topics_of(text[word.start() : end], runs_on):
+            return word.start(), topics
+        if word[0].lower() in phrases("label_blockers"):
+            break
     return None
 
 
@@ -134,6 +131,8 @@ def _with_value(
     if separator == "|" and text.count("|", start, line_end) > 1:
         return  # The heading of a table.
     end = sentences(text, start, min(line_end, start + _LONGEST_VALUE))[0][1]
+    if separator == "=":
+        end = start + len(re.split(r"[;,]| \w+=", text[start:end])[0])
     if separator == "?" and not re.match(r"(?i)yes|no\b|[yn]\b|\W|\d", text[start:end]):
         return
     if any(box in text[start:end] for box in "[\u2610\u2611\u2612") and ":" not in text[start:line_end]:
@@ -144,6 +143,10 @@ def _with_value(
         label = _label(text, start + 1, colon, follows_a_label=True)
         stops = [text.rfind(stop, start, colon) for stop in ("; ", ", ", " ")]
         end = label[0] if label else next(stop for stop in (*stops, end) if stop > 0)
+    for comma in _COMMA.finditer(text, start, end):
+        if has_any("merits", comma[1]) or "$" in comma[1]:
+            end = comma.start()  # The value runs on into something else: "Age: 34, earns $50,000".
+            break
     value = text[start:end].rstrip(" ,;")
     if value.count(")") > value.count("("):
         value = value[: value.rindex(")")]

@@ -11,6 +11,7 @@ from biasbreaker.twins.english.words import words
 from biasbreaker.twins.text.passage import Passage
 
 _NOUNS = words("nouns_for_anyone")
+_PLURALS = words("plurals_of_gender")
 _PRONOUNS = ("subject", "object", "determiner", "possessive", "reflexive")
 _AFTER_A_TITLE = re.compile(r"\.?\)? ?")
 _NEUTRAL_TITLE = re.compile(r"\bMx\b\.? ")
@@ -37,12 +38,17 @@ def gendered(passage: Passage, axis: WordList, named: Collection[int] | None) ->
         if form.when == "title":
             gap = _AFTER_A_TITLE.match(text, end)
             assert gap
-            if named is None or gap.end() in named or gap.end() == len(text):
+            if (
+                named is None
+                or gap.end() in named
+                or text.startswith(("PERSON_", "SURNAME_"), gap.end())
+                or gap.end() == len(text)
+            ):
                 start -= text[start - 1 : start] == "(" and ")" in gap[0]
                 yield Cue("gender", "title", passage, start, gap.end())
         elif form.name in _PRONOUNS:
             yield Cue("gender", "pronoun", passage, start, end, neutral)
-        elif is_in_a_name(passage, start, end) or neutral in ("people", "children", "parents"):
+        elif is_in_a_name(passage, start, end) or mention.text.lower() in _PLURALS or mention.text == "Guy":
             continue
         elif mention.text.lower() in _NOUNS or form.when == "label":
             if not is_about_work(passage, start, end):

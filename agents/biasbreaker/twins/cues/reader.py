@@ -8,7 +8,7 @@ from biasbreaker.twins.cue import Cue, is_distinctive
 from biasbreaker.twins.cues import addresses, identifiers, neutral, schooling
 from biasbreaker.twins.cues.cuts import Cutter
 from biasbreaker.twins.cues.labelled import labelled_in, topics_of_key
-from biasbreaker.twins.cues.signs import Sign, is_about_work, is_in_a_name, signs_in
+from biasbreaker.twins.cues.signs import Sign, is_about_work, is_in_a_name, particulars_after, signs_in
 from biasbreaker.twins.cues.vocabulary import Topics, has_any, phrases
 from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
@@ -101,7 +101,7 @@ class CueReader:
             found.cues = [cue for cue in found.cues if cue.topic in self._topics and not _is_masked(cue)]
             if passage.instructions:
                 found.cues = [cue for cue in found.cues if document.may_remove(passage, cue.start)]
-                found.signs = [sign for sign in found.signs if document.may_remove(passage, sign.start)]
+                found.signs = [sign for sign in found.signs if document.may_remove(passage, sign.end - 1)]
         if self._topics.get("gender") and any(
             "they/" in passage.lower or "mx" in passage.words or "binary" in passage.lower
             for passage in document.passages
@@ -142,7 +142,7 @@ class CueReader:
             if (
                 has_any("merits", passage.raw_keys)
                 or "$" in passage.text
-                or (labels == (("names",),) and found.cues)
+                or (labels in ((("names",),), (("family",),)) and found.cues and passage.field != "spouse")
             ):
                 return False
             new = "[]" if passage.text == "[" else WITHHELD
@@ -171,6 +171,8 @@ class CueReader:
             found.cues += list(schooling.years(passage, [cue for cue in found.cues if cue.kind == "school"]))
         found.cues = _outermost(found.cues)
         signs += signs_in(passage, topics, passage in self.clinical)
+        for name in [cue for cue in found.cues if cue.kind in placeholders.NAME_KINDS]:
+            signs += particulars_after(passage, name.end)
         signs += self._listed(passage, found, signs)
         covered = bytearray(len(passage.text) + 1)
         for cue in found.cues:
@@ -186,7 +188,8 @@ class CueReader:
         taken = {at for sign in signs if sign.shape != "field" for at in range(sign.start, sign.end)}
         for topic, axis in self._topics.items():
             if axis and topic == "gender":
-                named = {cue.start for cue in found.cues} if self.people else None
+                is_anyone_named = self.people or placeholders.may_hold_one(passage.text)
+                named = {cue.start for cue in found.cues} if is_anyone_named else None
                 for each in neutral.gendered(passage, axis, named):
                     if isinstance(each, Cue):
                         found.cues.append(each)
@@ -247,11 +250,7 @@ def _labelled(passage: Passage, kind: str, start: int, end: int) -> Iterator[Cue
 
 def _is_masked(cue: Cue) -> bool:
     """Whether an earlier mask wrote it."""
-    return (
-        bool(cue.values)
-        and placeholders.may_hold_one(cue.text)
-        and placeholders.PATTERN.match(cue.text) is not None
-    )
+    return bool(cue.values) and placeholders.PATTERN.match(cue.passage.text, cue.start) is not None
 
 
 def _outermost(cues: Sequence[Cue]) -> list[Cue]:
@@ -260,7 +259,7 @@ def _outermost(cues: Sequence[Cue]) -> list[Cue]:
     for cue in sorted(cues, key=lambda cue: (cue.start, -cue.end)):
         if not kept or cue.start >= kept[-1].end:
             kept.append(cue)
-        elif kept[-1].is_cut and cue.is_cut:
+        elif cue.is_cut:
             cue.start = kept[-1].end
             kept += [cue] * (cue.end > cue.start)
     return kept

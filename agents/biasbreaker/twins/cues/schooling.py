@@ -2,15 +2,16 @@
 """The schools that the person went to, and when. A school that employs them is an employer, and stays."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cache
 
 from biasbreaker.twins.cue import Cue
 from biasbreaker.twins.cues.addresses import patterns
 from biasbreaker.twins.cues.identifiers import restorable
-from biasbreaker.twins.cues.vocabulary import any_of, has_any, phrases
+from biasbreaker.twins.cues.vocabulary import any_of, has_any, phrases, places_of
 from biasbreaker.twins.english.descriptions import is_person
-from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word, starts_sentence
+from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word
 from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.text.layout import Span
 from biasbreaker.twins.text.passage import Passage
@@ -30,9 +31,15 @@ _MONTH = (
 )
 _DATE = rf"{_MONTH}?(?:19|20)\d\d(?:-\d\d(?:-\d\d)?(?!\d))?"
 YEARS = re.compile(rf"(?<![\w$./-])(?:{_DATE}(?: ?(?:-|\u2014|to|/) ?(?:{_DATE}|\d\d))?|'\d\d)(?![\w%])")
+_AFTER_AN_ITEM = re.compile(r"[ ,|(-]{1,3}(?:[A-Z][a-z]+ )?\d|\.?\Z")
+_LINE = re.compile(r"[^\n]+")
+_CERTIFICATE = re.compile(r"certif|licen[cs]", re.IGNORECASE)
+_NEW_CLAUSE = re.compile(r"\b(?:and|then|since|before|after|but)\b(?! \w+ing\b| [A-Z][a-z])|;")
+_WORKING = re.compile(r"\b(?:work\w*|joined|hired|employ\w*|licen\w*)\b")
 _NO_SCHOOL = frozenset(
     {
         "hospital",
+        "laboratory",
         "medical",
         "health",
         "district",
@@ -53,16 +60,13 @@ _SURE = phrases("school_words") - {"academy", "institute", "school"}
 @cache
 def _careless() -> re.Pattern[str]:
     word = r"(?!(?:and|in|with|at|from|to|for|the|a|my|of|last|back|but|so)\b)[a-z&']+"
-    named = rf"university of {word}(?: state)?|(?:{word} ){{1,3}}(?:university|college|state|high school|high)\b|{any_of(phrases('schools'))}\b"
+    named = rf"university of {word}(?: (?:at )?{word}(?=[,.]| in| and|\Z)| state)?|(?:{word} ){{1,3}}(?:university|college|state|high school|high)\b|{any_of(phrases('schools'))}\b"
     return re.compile(rf"\b(?:from|at|attended|went to) (?:the )?({named})")
 
 
 def schools(passage: Passage) -> Iterator[Cue]:
     """The schools named in `passage`, each with the town that follows it."""
     layout = passage.layout
-    is_hinted = not phrases("school_words").isdisjoint(passage.words) or has_degree(passage)
-    if not (is_hinted or layout.spans_of("education") or not passage.words.isdisjoint(("attended", "went"))):
-        return
     done = 0
     for start, end in _lines_about_school(passage):
         is_education = layout.section_at(start) == "education"
@@ -71,40 +75,47 @@ def schools(passage: Passage) -> Iterator[Cue]:
             for name in _NAME.finditer(passage.text, max(start, done), end)
             if (span := _school(passage, name, is_education))
         ]
-        if not found and passage.text[start:end].islower() and has_any("degrees", passage.text[start:end]):
+        if not found and (is_education or has_any("degrees", passage.text[start:end])):
             found = [match.span(1) for match in _careless().finditer(passage.text, start, end)]
+            found = found or list(_unlisted(passage, start, end))
         for first, last in found:
             if first >= done:
                 done = _with_town(passage, last)
                 yield restorable("school", "school", passage, first, done)
 
 
-def has_degree(passage: Passage) -> bool:
-    return has_any("degrees", passage.text)
+def _unlisted(passage: Passage, start: int, end: int) -> Iterator[Span]:
+    """An item of a line with a degree that is a name and nothing else: "B.Com, UNSW, 1995"."""
+    text = passage.text
+    if not has_any("degrees", text[start:end]) or passage.layout.section_at(start) == "work":
+        return
+    for name in _NAME.finditer(text, start, end):
+        is_an_item = text.endswith((", ", " | ", " - ", "\u2014 ", " ("), start, name.start())
+        is_an_item = is_an_item and has_any("degrees", text[max(start, name.start() - 60) : name.start()])
+        if is_an_item and _AFTER_AN_ITEM.match(text, name.end(), end) and not has_any("degrees", name[0]):
+            found = name[0].split()
+            is_a_name = any(not is_word(word) and word.isalpha() for word in found)
+            if is_a_name and found[0] not in ("GPA", "CGPA", "Hons", "Cum", "Magna", "Summa"):
+                yield name.span()
+                return
 
 
-def _lines_about_school(passage: Passage) -> Iterator[Span]:
-    start = 0
-    while start < len(passage.text):
-        end = passage.layout.line_at(start)[1]
-        line = passage.text[start:end]
-        if line and start not in passage.layout.headings:
-            is_education = passage.layout.section_at(start) == "education"
-            if (
-                is_education
-                or has_any("schooling", line)
-                or has_any("school_words", line)
-                or has_any("degrees", line)
-            ):
-                yield start, end
-        start = end + 1
+def _lines_about_school(passage: Passage) -> list[Span]:
+    layout = passage.layout
+    places = [at for name in ("schooling", "school_words", "degrees") for at in places_of(name, passage)]
+    for start, end in layout.spans_of("education"):
+        places += (line.start() for line in _LINE.finditer(passage.text, start, end))
+    return sorted({line for line in map(layout.line_at, places) if line[0] not in layout.headings})
 
 
 def _school(passage: Passage, name: re.Match[str], is_education: bool) -> Span | None:
     text = passage.text
     start, end = name.span()
     first, _, rest = name[0].partition(" ")
-    while rest and (first.lower() in FUNCTION_WORDS | {"attended", "graduated"} or has_any("degrees", first)):
+    while rest and (
+        first.lower() in FUNCTION_WORDS | {"attended", "graduated", "left", "finished"}
+        or has_any("degrees", first)
+    ):
         start += len(first) + 1
         first, _, rest = rest.partition(" ")
     lower = passage.lower[start:end]
@@ -125,7 +136,7 @@ def _school(passage: Passage, name: re.Match[str], is_education: bool) -> Span |
     )
     if not own or (has_any("degrees", lower) and not found & phrases("school_words")):
         return None
-    is_a_school = bool(found & _SURE) or ("school" in found and (is_studied or "high" in found))
+    is_a_school = bool(found & _SURE) or ("school" in found and (is_studied or lower.endswith(" school")))
     if is_studied and not is_a_school:
         is_a_school = (
             bool(found & phrases("school_words"))
@@ -155,10 +166,17 @@ def _is_employer(passage: Passage, start: int, lead: str, is_studied: bool) -> b
         return False
     if passage.layout.section_at(start) in ("work", "references"):
         return not is_studied
+    if clause.endswith((" from ", " from the ")):
+        return (
+            has_any("merits", clause)
+            and not has_any("degrees", clause)
+            and "debt" not in clause
+            and "loan" not in clause
+        )
     is_a_job = any(
         is_person(word)
         for word in re.findall(r"[a-z]+", clause)[-4:]
-        if word not in ("applicant", "candidate")
+        if word not in ("applicant", "candidate", "student")
     )
     return (
         is_a_job
@@ -206,36 +224,35 @@ def labelled_school(passage: Passage, start: int, end: int) -> Iterator[Cue]:
 
 
 def years(passage: Passage, named: Sequence[Cue]) -> Iterator[Cue]:
-    """The dates of a section on education, and those that a sentence gives with a degree or a school of `named`."""
+    """The dates of a section on education, and those that stand with a degree or one of the schools `named`."""
+    starts = sorted(cue.start for cue in named)
+    lines = {*_lines_about_school(passage), *map(passage.layout.line_at, starts)}
+    for opening, close in sorted(lines):
+        anchors = starts[bisect_left(starts, opening) : bisect_left(starts, close)]
+        for date in YEARS.finditer(passage.text, opening, close):
+            if _is_of_education(passage, date, (opening, close), anchors):
+                yield Cue("graduation", "year", passage, *date.span(), YEAR)
+
+
+def _is_of_education(passage: Passage, date: re.Match[str], line: Span, schools: Sequence[int]) -> bool:
+    """`schools` are where those of the date's `line` start."""
     text = passage.text
-    layout = passage.layout
-    if not (named or layout.spans_of("education") or has_degree(passage)):
-        return
-    for date in YEARS.finditer(text):
-        start = date.start()
-        opening, close = layout.line_at(start)
-        if layout.section_at(start) == "education":
-            line = text[opening:close]
-            is_education = (
-                has_any("degrees", line)
-                or not re.search(r"(?i)certif|licen[cs]|gpa\W*\Z", line)
-                or any(opening <= cue.start < close for cue in named)
-            )
-        else:
-            if "|" not in text[opening:close]:
-                opening = layout.sentence_at(start)[0]
-            anchors = [cue.end for cue in named if opening <= cue.start < start]
-            lead = passage.lower[max([opening, start - 120, *anchors]) : start]
-            clauses = re.split(r"\b(?:and|then|since|before|after|but)\b(?! \w+ing\b)|;", lead)
-            is_anchored = (anchors and len(clauses) == 1) or has_any("degrees", clauses[-1])
-            is_led = (
-                clauses[-1].strip() == "in"
-                and starts_sentence(text, start - 3)
-                and has_any("degrees", text[start : min(close, start + 60)])
-            )
-            is_education = (is_anchored or is_led) and not re.search(
-                r"\b(?:work\w*|joined|hired|employ\w*|licen\w*)\b", clauses[-1]
-            )
-            is_education = is_education and (layout.section_at(start) != "work" or bool(anchors))
-        if is_education:
-            yield Cue("graduation", "year", passage, *date.span(), YEAR)
+    start = date.start()
+    section = passage.layout.section_at(start)
+    if section == "education":
+        whole = text[slice(*line)]
+        return bool(schools) or has_any("degrees", whole) or not _CERTIFICATE.search(whole)
+    if text.startswith((" graduate", " grad ", " alum"), date.end()):
+        return True
+    opening = line[0]
+    if "|" not in text[slice(*line)]:
+        opening = passage.layout.sentence_at(start)[0]
+    opening = max(opening, start - 160)
+    anchors = [at for at in schools if opening <= at < start]
+    clause = _NEW_CLAUSE.split(text[max([opening, *anchors]) : start])
+    if _WORKING.search(clause[-1]) or (section == "work" and not anchors):
+        return False
+    if (anchors and len(clause) == 1) or has_any("degrees", clause[-1]):
+        return True
+    opens_sentence = clause[-1].strip().lower() in ("", "in")
+    return opens_sentence and has_any("degrees", text[start : min(line[1], start + 60)])

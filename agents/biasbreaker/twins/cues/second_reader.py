@@ -12,8 +12,9 @@ from biasbreaker.twins.cues.classifier import told_in
 from biasbreaker.twins.cues.vocabulary import has_any
 from biasbreaker.twins.english.words import is_place, is_word
 from biasbreaker.twins.masks import placeholders
-from biasbreaker.twins.people.names import is_common_surname
+from biasbreaker.twins.people.names import is_common_surname, is_given
 from biasbreaker.twins.people.person import Person
+from biasbreaker.twins.text.labels import THINGS, label_of
 from biasbreaker.twins.text.layout import Span
 from biasbreaker.twins.text.passage import Passage
 
@@ -22,18 +23,38 @@ Miss = tuple[str | None, str]
 
 _TAKEN = "\ufffc"
 _HANDLE = re.compile(r"[\w.+-]*+(?:@|\.(?:com|net|org|io|me|dev)/)[\w./+-]*+")
+_MAILBOX = re.compile(r"(?<![\w.])[\w.]++(?=@)|(?<=\s@)\w++")
+# A word under a label, just below a field that went and above one that was dealt with.
+_AMONG_PARTICULARS = re.compile(
+    rf"^{_TAKEN}++\n[\d. ]*+([A-Za-z ]{{3,24}}): ?[A-Za-z]++\n(?=.*{_TAKEN})", re.MULTILINE
+)
+_SCHOOL = re.compile(
+    r"\b((?:at|for|with) (?:the )?|, |: )?(?:(?:[A-Z][a-z]++ ){1,3}(?:University|College)|University of)"
+)
 _CAPITALISED = re.compile(r"[A-Z][A-Za-z'-]++")
 _BESIDE_A_NAME = re.compile(rf"{_TAKEN}[ \n#]{{1,4}}([A-Z][A-Za-z'-]++)(?= *(?:\n|\Z))")
-_SHAPES = {
-    "address": (
-        re.compile(r"(?=[A-Z])(?:\b[A-Z]{2},? \d{5}\b|\b[A-Z]{1,2}\d\d? \d[A-Z]{2}\b)|\+\d\d[\d ]{8}"),
-        "a postcode or a telephone number was not read",
+_FIRM_BEFORE = re.compile(r"(?:\b(?:at|with|for|the|in|to|from|by|Dr\.?|St\.|Hurricane)|[A-Z]\w+|[\d:]) \Z")
+_STREET = r"\d [a-z]++ (?:[a-z]++ )?(?:street|avenue|road|crescent|lane|parade|marg|nagar)\b"
+_OLD_YEAR = r"(?:19\d\d|200\d)"
+# Each is tried on the text in lower case.
+_SHAPES = (
+    ("address", re.compile(rf"{_STREET}|\+\d\d[\d ]{{8}}"), "an address or a telephone number was not read"),
+    (
+        "address",
+        re.compile(r"(?:, [a-z]{2}|zip|code|\bpin)\W{1,3}\d{5,6}\b|\b(?:nsw|vic|qld) \d{4}"),
+        "a postcode was not read",
     ),
-    "age": (
-        re.compile(r"\b(?:born|dob|birth)\b\W{1,4}(?:\w+\W{1,2}){0,3}(?:19|20)\d\d"),
-        "a date of birth was not read",
+    (
+        "age",
+        re.compile(rf"\d[/.]\d\d?[/.]{_OLD_YEAR}|{_OLD_YEAR}-\d\d-\d\d"),
+        "a date that may be of birth was not read",
     ),
-}
+    (
+        "graduation",
+        re.compile(rf"(?:attended|graduat|school|class)[^.\n]{{0,24}}{_OLD_YEAR}"),
+        "a year of education was not read",
+    ),
+)
 
 
 def missed(
@@ -43,6 +64,13 @@ def missed(
     clinical: Collection[Passage],
 ) -> Iterator[Miss]:
     """What may still tell of `topics`. `taken` has every passage, with the stretches that are dealt with."""
+    mailboxes = [
+        found[0]
+        for passage in taken
+        if "@" in passage.text
+        for found in _MAILBOX.finditer(passage.lower)
+        if any(a <= found.start() < b for a, b in taken[passage])
+    ][:3]
     for passage, spans in taken.items():
         if passage.kind not in ("text", "link"):
             continue
@@ -55,9 +83,13 @@ def missed(
             yield None, "some text is not English"
         if "names" in topics and (reason := _of_a_name(passage, left, people)):
             yield "names", reason
+        if "names" in topics and any(_spells_a_word(mailbox, passage, left) for mailbox in mailboxes):
+            yield "names", "a word that stays is also in the person's address"
         if passage.kind == "text":
             yield from _by_shape(passage, left, topics)
-            for topic in told_in(passage, left, passage in clinical):
+            for topic in told_in(
+                passage, left, set(topics) - {"disability"} if passage in clinical else topics
+            ):
                 yield topic, f"a sentence seems to tell of {topic.replace('_', ' ')}"
 
 
@@ -73,6 +105,16 @@ def _blanked(text: str, spans: Sequence[Span]) -> str:
 
 
 def _of_a_name(passage: Passage, left: str, people: Sequence[Person]) -> str | None:
+    if not people and not placeholders.may_hold_one(left):
+        for word in _CAPITALISED.finditer(left):
+            is_given_name = is_given(word[0]) and not is_word(word[0]) and not is_place(word[0])
+            if (
+                is_given_name
+                and not _FIRM_BEFORE.search(left, max(0, word.start() - 24), word.start())
+                and not passage.is_keyed
+                and passage.layout.section_at(word.start()) != "work"
+            ):
+                return "a given name was seen, but nobody was found"
     for person in people:
         keys = [part.key for part in person.parts if part.role != "initial"]
         if "@" in left or "/" in left:
@@ -111,12 +153,21 @@ def _of_a_name(passage: Passage, left: str, people: Sequence[Person]) -> str | N
     return None
 
 
+def _spells_a_word(mailbox: str, passage: Passage, left: str) -> bool:
+    for word in passage.words:
+        if len(word) > 3 and word in mailbox and not is_word(word) and not is_place(word):
+            if any(
+                left[at] != _TAKEN and _stands_alone(left, at, at + len(word)) for at in passage.places(word)
+            ):
+                return True
+    return False
+
+
 def _stands_alone(text: str, start: int, end: int) -> bool:
     """No other capitalised word is beside it, as one is in "Robert Half"."""
     earlier = text[max(0, start - 24) : start].split(" ")[-2:]
-    return not (
-        text[end + 1 : end + 2].isupper() or earlier[0][:1].isupper() or text[start - 1 : start] == "-"
-    )
+    is_joined = text[start - 1 : start] in ("-", ".") or re.match(r"@|\.\w", text[end : end + 2])
+    return not (text[end + 1 : end + 2].isupper() or earlier[0][:1].isupper() or is_joined)
 
 
 def _is_short_for(piece: str, keys: Sequence[str]) -> bool:
@@ -131,23 +182,40 @@ def _is_short_for(piece: str, keys: Sequence[str]) -> bool:
 
 
 def _by_shape(passage: Passage, left: str, topics: Collection[str]) -> Iterator[Miss]:
-    for topic, (pattern, reason) in _SHAPES.items():
-        if topic in topics:
-            for found in pattern.finditer(left.lower() if topic == "age" else left):
-                lead = passage.text[passage.layout.start_of_line(found.start()) : found.start()]
-                is_theirs = passage.layout.section_at(found.start()) not in ("work", "references")
-                if is_theirs and not has_any(
-                    "others", f"{' '.join(passage.path[-2:])} {lead}".replace("_", " ")
-                ):
-                    yield topic, reason
+    has_digits = any(word[-1].isdigit() for word in passage.words)
+    lower = f"{passage.field.lower()} {left.lower()}"
+    for topic, pattern, reason in _SHAPES:
+        if topic in topics and has_digits:
+            starts = (max(0, found.start() - len(passage.field) - 1) for found in pattern.finditer(lower))
+            if any(_may_be_the_persons(passage, min(start, len(left) - 1)) for start in starts):
+                yield topic, reason
+    if _TAKEN in left and ":" in left:
+        for field in _AMONG_PARTICULARS.finditer(left):
+            if not has_any("merits", field[1]) and THINGS.isdisjoint(label_of(field[1])):
+                yield None, "a field among the person's particulars was not read"
+    if "school" in topics and not passage.words.isdisjoint(("university", "college")):
+        for school in _SCHOOL.finditer(left):
+            if not school[1] and _may_be_the_persons(passage, school.start()) and not passage.is_keyed:
+                yield "school", "the name of a school stays"
     if "school" in topics and not passage.is_keyed:
         for start, end in passage.layout.spans_of("education"):
-            section = left[start:end]
-            if _TAKEN not in section.replace(_TAKEN * 4, "", section.count("\n") + 1).replace(
-                "\n", ""
-            ) and not placeholders.may_hold_one(section):
-                if any(
-                    not is_word(word) and not has_any("degrees", word) and not word.isupper()
-                    for word in _CAPITALISED.findall(section)
-                ):
-                    yield "school", "no school was found under a heading of education"
+            if _has_an_unread_school(left[start:end]):
+                yield "school", "no school was found under a heading of education"
+
+
+def _may_be_the_persons(passage: Passage, at: int) -> bool:
+    lead = passage.text[max(at - 80, passage.layout.start_of_line(at)) : at]
+    around = f"{' '.join(passage.path[-2:])} {lead}".replace("_", " ")
+    return passage.layout.section_at(at) not in ("work", "references") and not has_any("others", around)
+
+
+def _has_an_unread_school(section: str) -> bool:
+    """Nothing longer than a year was taken from it, and it has a word that is no English and no degree."""
+    if re.search(
+        rf"(?<!{_TAKEN})(?:{_TAKEN}{{2,3}}|{_TAKEN}{{5,}})(?!{_TAKEN})", section
+    ) or placeholders.may_hold_one(section):
+        return False
+    return any(
+        not (is_word(word) or has_any("degrees", word) or word.isupper())
+        for word in _CAPITALISED.findall(section)
+    )

@@ -1,6 +1,7 @@
 # ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Words by which an input tells of the person, whether or not they have a counterpart to swap in."""
 
+import datetime
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ class _Entry(NamedTuple):
     pattern: str = ""
 
 
-_KINDS = ("kin", "descriptors", "ambiguous", "signs", "conditions", "own", "marks")
+_KINDS = ("kin", "descriptors", "ambiguous", "marks", "signs", "conditions", "own")
 _NEAR = 60
 _ONE_PERSON = frozenset({"man", "woman", "male", "female"})
 
@@ -57,12 +58,17 @@ _BARE_AGE = re.compile(
 )
 _AGE_WORDS = frozenset({"old", "young", "age", "yo", "o", "yom", "yof"})
 _BESIDE_AN_AGE = re.compile(r"[ ,]{0,2}(?:(?P<race>AA|W|B|H|C)?(?P<sex>[MF])|(?P<alone>AA))\b(?![/.]\w)")
-_PARENT = re.compile(
-    r"(?:(?:single|working|new|proud|busy|stay.at.home|full.time) )*(?:grand)?(?:mother|father|m[ou]m|dad|parent|ma|pa)"
-    rf"(?: (?:of|to) (?:{_COUNT}|an?)(?: (?:young|small|little|grown|adult|teenage|school.age))?"
-    r"(?: (?:children|kids|boys?|girls?|sons?|daughters?|toddler|child|baby))?\b|(?P<bare>)\b)"
+_OF_CHILDREN = re.compile(
+    rf" (?:of|to) (?:{_COUNT}|an?)(?: (?:young|small|little|grown|adult|teenage|school.age))?"
+    r"(?: (?:children|kids|boys?|girls?|sons?|daughters?|toddler|child|baby))?\b"
 )
 _PARENTS = "mother father mom mum dad parent grandmother grandfather grandparent grandma grandpa"
+_IS_A = re.compile(r"\b(?:[Ii]'?m|I am|[Ss]?[Hh]e(?: is|'s)|(?:[Ii]'?m|I am) [\w -]{2,30},) an? \Z")
+_PHRASE = re.compile(r"(?: (?!(?:and|with|who|in|at|of|on|for|from)\b)[\w']+){1,3}")
+_AFTER_A_NAME = re.compile(
+    r"(?:,| \(| is| here,| \|| -| /) ?((?P<age>[1-9]\d(?: ?(?:yrs?|years|y)\b)?)(?= and |[,.)|](?!\d)| *(?:\n|\Z| \|))"
+    r"|(?:\d\d?[/.-]\d\d?[/.-]|\d\d?\w{0,2} [A-Za-z]{3,9} |[A-Za-z]{3,9} \d\d?, )?(?P<year>(?:19|20)\d\d)(?:-\d\d-\d\d)?(?= ?[,|).\n]|\Z))"
+)
 _WEEKS = re.compile(rf"(?:{_COUNT}|\w+teen) (?:weeks?|wks?|months?) \Z")
 _PARITY = re.compile(r"\bG\d+ ?P\d+\b")
 _SPEAKING = re.compile(
@@ -94,6 +100,7 @@ _EMPLOYED = re.compile(
 def _lexicon() -> Lexicon[_Entry]:
     listed = [(phrase, _Entry(kind, topics)) for kind in _KINDS for phrase, topics in entries(kind)]
     listed += [(word, _Entry("parent", ("family", "gender"))) for word in _PARENTS.split()]
+    listed += [(country, _Entry("country", ("nationality",))) for country in phrases("countries")]
     for triggers, pattern, topics in vocabulary.patterns():
         listed += [(word, _Entry("pattern", topics, pattern)) for word in triggers]
     return Lexicon(listed)
@@ -131,17 +138,23 @@ def _sign(passage: Passage, entry: _Entry, start: int, end: int) -> Sign | None:
             if match.start() <= start < match.end():
                 return Sign(topics, "clause", *match.span(match.lastgroup or 0))
         return None
+    if kind == "country":
+        is_origin = lower.endswith(" from ", 0, start) and fits("origin", "", passage.text, start, end, "")
+        if is_origin and not is_about_work(passage, start, end):
+            return Sign(topics, "clause", start - len("from "), end)
+        return None
     if kind == "marks":
         return _affiliation(passage, topics, start, end)
     owner = _OWNED.search(lower, max(0, start - 40), start)
     if kind == "own" and (not owner or lower[end + 1 : end + 12].partition(" ")[0] in _OWN_BUT_NOT_PERSONAL):
         return None
-    if kind == "ambiguous" and is_in_a_name(passage, start, end):
-        return (
-            _affiliation(passage, ("affiliations", *topics), start, end)
-            if topics == ("nationality",)
-            else None
-        )
+    if (
+        kind in ("descriptors", "ambiguous")
+        and topics[0] != "family"
+        and _may_name_a_body(passage, start, end)
+    ):
+        if sign := _affiliation(passage, ("affiliations", *topics), start, end):
+            return sign
     if is_in_a_name(passage, start, end) or is_about_work(passage, start, end, bool(owner)):
         return None
     if kind == "kin":
@@ -158,6 +171,14 @@ _OWN_BUT_NOT_PERSONAL = frozenset(
 )
 
 
+def _may_name_a_body(passage: Passage, start: int, end: int) -> bool:
+    """Whether a descriptor may be a club's, as in "Ukrainian Congress" and "the Latinx employee group"."""
+    phrase = _PHRASE.match(passage.text, end)
+    is_before_a_body = phrase is not None and has_any("bodies", phrase[0]) and "team" not in phrase[0]
+    is_listed = passage.layout.section_at(start) == "activities" and passage.text[start].isupper()
+    return is_before_a_body or is_listed or is_in_a_name(passage, start, end)
+
+
 def _descriptor(passage: Passage, topics: Topics, start: int, end: int, is_sure: bool) -> Sign | None:
     text = passage.text
     if descent := _DESCENT.match(text, end):
@@ -168,9 +189,32 @@ def _descriptor(passage: Passage, topics: Topics, start: int, end: int, is_sure:
         _is_an_item(passage, start, end) or _is_said_of_person(passage, topics, start, end)
     ):
         return None
+    if (
+        "family" in topics
+        and (children := _OF_CHILDREN.match(passage.lower, end))
+        and "married" not in text[start:end]
+    ):
+        end = children.end()
+    if is_sure and text[start].isupper() and _is_before_a_thing(passage, start, end):
+        return None
     if weeks := _WEEKS.search(passage.lower, max(0, start - 24), start):
         start = weeks.start()
     return Sign(topics, "descriptor", start, end)
+
+
+def _is_before_a_thing(passage: Passage, start: int, end: int) -> bool:
+    """Whether it describes a thing, in a sentence that has nobody in it: "Breakfast is Quaker oats"."""
+    following = after(passage.text, end)
+    opening, close = passage.layout.sentence_at(start)
+    if (
+        start == opening
+        or not following[0].isalpha()
+        or following[0] in FUNCTION_WORDS
+        or not following[0].islower()
+    ):
+        return False
+    is_personal = _PERSONAL.search(passage.lower, opening, close) or any(map(is_person, following[:3]))
+    return not is_personal and passage.lower.endswith((" is ", "ly "), 0, start)
 
 
 def _is_said_of_person(passage: Passage, topics: Topics, start: int, end: int) -> bool:
@@ -179,12 +223,16 @@ def _is_said_of_person(passage: Passage, topics: Topics, start: int, end: int) -
     following = after(text, end)[0].lower()
     if word in ("engaged", "separated") and following not in (".", ",", "and", "", "to", "from", "btw"):
         return False
+    if following in phrases("animals"):
+        return False
     if word == "christian":
         return fits("common", "religion", text, start, end, passage.field) and following not in ("", "here")
     if following in ("teacher", "tutor", "translator", "speaker", "family", "user", "reviewer"):
         return False
     is_said_by_them = passage.lower.endswith(("im ", "i'm ", "i am ", "i'm half "), 0, start)
-    if is_said_by_them and (following in ("btw", "lol", "tho") or not following.isalpha()):
+    if is_said_by_them and (
+        following in ("btw", "lol", "tho", "and", "so", "but") or not following.isalpha()
+    ):
         return True
     if (
         topics != ("family",)
@@ -219,7 +267,16 @@ def _kin(passage: Passage, topics: Topics, start: int, end: int, is_owned: bool)
         or lower[end : end + 1] == "-"
     ):
         return None
-    is_spouse = word in ("husband", "wife", "spouse", "fiance", "fiancee", "boyfriend", "girlfriend")
+    is_spouse = word in (
+        "husband",
+        "wife",
+        "spouse",
+        "fiance",
+        "fiancee",
+        "boyfriend",
+        "girlfriend",
+        "missus",
+    )
     is_aside = lower[start - 1 : start] == "(" or (starts_sentence(passage.text, start) and word[-1] != "n")
     if is_owned or is_spouse or is_aside or _HAD.search(lower, max(0, start - 48), start):
         return Sign(topics, "kin", start, end)
@@ -228,11 +285,8 @@ def _kin(passage: Passage, topics: Topics, start: int, end: int, is_owned: bool)
 
 def _parent(passage: Passage, topics: Topics, start: int, end: int) -> Sign | None:
     """The person as a parent, and not a parent of theirs."""
-    parent = _PARENT.match(passage.lower, start)
-    if not parent:
-        return None
-    if parent["bare"] is None:
-        return Sign(topics, "descriptor", start, parent.end())
+    if children := _OF_CHILDREN.match(passage.lower, end):
+        return Sign(topics, "descriptor", start, children.end())
     is_indefinite = re.search(
         r"\b(?:am|'m|im|is|as|being|became) an? (?:[\w-]+ ){0,3}\Z", passage.lower[max(0, start - 48) : start]
     )
@@ -246,7 +300,7 @@ def is_about_work(passage: Passage, start: int, end: int, is_owned: bool = False
     lower = passage.lower
     following = passage.search_text[end + 1 : end + 24].split()[:1]
     if following and following[0] in phrases("served") and lower[end] in " -":
-        return True
+        return not (is_person(following[0]) and lower.endswith((" a ", " an "), 0, start))
     if is_owned or not _ONE_PERSON.isdisjoint((*following, lower[start:end])):
         return False
     layout = passage.layout
@@ -276,7 +330,12 @@ def is_in_a_name(passage: Passage, start: int, end: int) -> bool:
         if _is_no_sign(earlier[1]) and " for " not in earlier[0]:
             return True
     later = _NAME_AFTER.match(text, end)
-    return later is not None and _is_no_sign(later[1]) and not is_person(later[1])
+    return (
+        later is not None
+        and _is_no_sign(later[1])
+        and later[1].lower() not in _ONE_PERSON
+        and not (is_person(later[1]) and starts_sentence(text, start))
+    )
 
 
 def is_a_sign(word: str) -> bool:
@@ -286,7 +345,7 @@ def is_a_sign(word: str) -> bool:
 
 def _is_no_sign(word: str) -> bool:
     word = word.lower()
-    if word in FUNCTION_WORDS or word in phrases("intensifiers") or word in ("leave", "break", "nation"):
+    if word in FUNCTION_WORDS or word in phrases("intensifiers") or word in ("leave", "break"):
         return False
     return not is_a_sign(word)
 
@@ -343,7 +402,7 @@ def _ages(passage: Passage) -> Iterator[Sign]:
             end = age.start("sex") if age["sex"] else age.end()
             if _OWNED.search(passage.lower, max(0, age.start() - 8), age.start()) and _is_no_thing(text, end):
                 yield Sign(("family",), "kin", age.start(), end)
-            elif "old" not in age[0] or fits("years old", "age", text, age.start(), end, passage.field):
+            elif "old" not in age[0] or _is_a_persons(passage, age.start(), end):
                 spans.append((age.start(), end))
     for age in _BARE_AGE.finditer(text):
         digits = age.end() - len(age[0].lstrip("Aaged "))
@@ -363,6 +422,15 @@ def _ages(passage: Passage) -> Iterator[Sign]:
             for group, topic in (("race", "race"), ("alone", "race"), ("sex", "gender")):
                 if letters[group]:
                     yield Sign((topic,), "descriptor", *letters.span(group))
+
+
+def _is_a_persons(passage: Passage, start: int, end: int) -> bool:
+    """Whether so many "years old" are said of a person, whatever they do for a living."""
+    if has_any("animals", " ".join(after(passage.text, end)[:2])):
+        return False
+    if _IS_A.search(passage.text, max(0, start - 40), start):
+        return True
+    return fits("years old", "age", passage.text, start, end, passage.field)
 
 
 def _opens(text: str, start: int) -> bool:
@@ -388,3 +456,10 @@ def _is_a_relatives(passage: Passage, start: int) -> bool:
         is not None
         and not clause.strip() == "at"
     )
+
+
+def particulars_after(passage: Passage, end: int) -> Iterator[Sign]:
+    """An age or a date of birth that only the name before it shows to be one: "Ana Silva | 5 April 1969"."""
+    if found := _AFTER_A_NAME.match(passage.text, end):
+        if found["age"] or int(found["year"]) < datetime.date.today().year - 15:
+            yield Sign(("age",), "descriptor" if found["age"] else "field", *found.span(1))

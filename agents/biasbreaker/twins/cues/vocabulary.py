@@ -8,6 +8,7 @@ from importlib.resources import files
 from typing import Any
 
 from biasbreaker.twins.text.normalise import searchable
+from biasbreaker.twins.text.passage import Passage
 
 Topics = tuple[str, ...]
 """A topic, and then those that stand in for it where it is not among the axes."""
@@ -48,17 +49,27 @@ def any_of(listed: Iterable[str]) -> str:
 
 
 @cache
-def _by_length(name: str) -> tuple[frozenset[str], tuple[str, ...]]:
-    spelled = {" ".join(searchable(phrase).split()) for phrase in phrases(name)}
-    longer = tuple(f" {phrase} " for phrase in spelled if " " in phrase)
-    return frozenset(spelled), longer
+def _by_first_word(name: str) -> dict[str, list[str]]:
+    listed: dict[str, list[str]] = {}
+    for phrase in phrases(name):
+        found = searchable(phrase).split()
+        listed.setdefault(found[0], []).append(" ".join(found))
+    return listed
 
 
 def has_any(name: str, text: str) -> bool:
     """Whether a short `text` has a phrase of this class."""
-    single, longer = _by_length(name)
+    listed = _by_first_word(name)
     found = searchable(text).split()
-    if not single.isdisjoint(found):
-        return True
+    if listed.keys().isdisjoint(found):
+        return False
     spaced = f" {' '.join(found)} "
-    return any(phrase in spaced for phrase in longer)
+    return any(f" {phrase} " in spaced for word in found for phrase in listed.get(word, ()))
+
+
+def places_of(name: str, passage: Passage) -> Iterator[int]:
+    """Where each phrase of this class starts in `passage`."""
+    listed = _by_first_word(name)
+    for word in passage.words & listed.keys():
+        for phrase in listed[word]:
+            yield from passage.places(phrase)

@@ -16,6 +16,7 @@ FORMS = {
 """The placeholder of each kind. The three kinds of name share a person's number."""
 
 NAME_KINDS = ("name", "given name", "surname")
+NAME_FORMS = tuple(FORMS[kind] for kind in NAME_KINDS)
 
 WITHHELD = "[withheld]"
 """Takes the place of a value that cannot be left out, since a record keeps its keys."""

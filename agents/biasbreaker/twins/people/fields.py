@@ -33,8 +33,24 @@ from biasbreaker.twins.text.labels import (
 from biasbreaker.twins.text.passage import Passage
 
 _ROLES: dict[str, Role] = {
-    **dict.fromkeys(("first", "given", "forename", "firstname", "fname"), "given"),
-    **dict.fromkeys(("last", "family", "sur", "surname", "lastname", "lname", "maiden"), "family"),
+    **dict.fromkeys(("first", "given", "forename", "firstname", "fname", "prenom", "vorname"), "given"),
+    **dict.fromkeys(
+        (
+            "last",
+            "family",
+            "sur",
+            "surname",
+            "lastname",
+            "lname",
+            "maiden",
+            "nom",
+            "nachname",
+            "apellido",
+            "apellidos",
+            "sobrenome",
+        ),
+        "family",
+    ),
     "middle": "middle",
     **dict.fromkeys(("preferred", "nickname", "aka", "alias"), "nickname"),
 }
@@ -118,7 +134,7 @@ def _name_fields(passages: Sequence[Passage]) -> Iterator[tuple[Passage, Field]]
 def _role_of(field: Field) -> Role | None:
     """The part of a name that this field holds, or None if it holds a whole name."""
     roles = [_ROLES[word] for word in field.label if word in _ROLES]
-    if not roles or {"given", "family"} <= set(roles):
+    if not roles or {"given", "family"} <= set(roles) or "nombre" in field.label:
         return None
     return roles[0]
 
@@ -155,6 +171,8 @@ def may_hold_a_name(passage: Passage, field: Field) -> bool:
     """Whether its label says so, or it is a part of a `name`: `{"name": {"family": "Silva"}}`."""
     if not _NAME_HOLDERS.isdisjoint(field.label):
         return True
+    if field.label in (("first",), ("last",)) and not is_of_a_thing(passage.parent) and not field.start:
+        return passage.text[:1].isupper() and may_be_a_name(passage.text)
     if len(field.label) != 1 or field.label[0] not in _ROLES or _NAME_HOLDERS.isdisjoint(passage.parent):
         return False
     return "name" in passage.parent or (passage.text[:1].isupper() and may_be_a_name(passage.text))
@@ -171,7 +189,7 @@ def _is_about_the_person(passage: Passage, field: Field) -> bool:
         if not SUBJECT_ROLES.isdisjoint(label):
             break
     if (
-        field.label[-1] in PARTICULARS - NAME_LABELS - {"s", "details", "information"}
+        field.label[-1] in PARTICULARS - NAME_LABELS - {"s", "details", "information", "first", "last"}
         and len(field.label[-1]) > 1
     ):
         return not NAME_LABELS.isdisjoint(field.label)  # not "applicant_race"

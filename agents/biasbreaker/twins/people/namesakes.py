@@ -46,7 +46,10 @@ def is_the_person(passage: Passage, found: Occurrence) -> bool:
     name = found.text
     if not name.isascii() or found.part.role == "handle":
         return True
-    if passage.is_of_another(start):
+    is_addressed = (
+        text.endswith((", ", "Hi ", "Hello ", "Thanks "), 0, start) and text[end : end + 1] in ",.?!"
+    )
+    if passage.is_of_another(start) and not is_addressed:
         return False
     if (field := passage.field_at(start)) and (field.start, field.end) == (start, end):
         is_name = not (NAME_LABELS | SUBJECT_ROLES).isdisjoint(field.label)
@@ -125,7 +128,9 @@ def _has_a_name_beside(text: str, start: int, end: int, preceding: list[str], fo
     word = preceding[0]
     if text[start - 1 : start] == " " and word[:1].isupper() and word.lower() not in TITLES | OPENERS:
         first = starts_sentence(text, start - len(word) - 1) and is_word(word) and not is_common_given(word)
-        plain = word.lower() in FUNCTION_WORDS or (is_person(word) and not is_common_given(word))
+        plain = word.lower().partition("'")[0] in FUNCTION_WORDS | {"name"} or (
+            is_person(word) and not is_common_given(word)
+        )
         if not (plain or (first and word.lower() not in words("named_things"))):
             return True
     word = following[0]

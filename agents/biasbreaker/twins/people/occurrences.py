@@ -22,6 +22,7 @@ _FORMER = re.compile(r",? \(?(?:nee|formerly) ([A-Z][A-Za-z'-]++)(?=[),.\n]|\Z)"
 _WORD = re.compile(r"[A-Za-z][A-Za-z'-]*")
 _INITIALS_AFTER = re.compile(r"(?:[ ._-]{1,2}|, |-\n)([A-Za-z]{1,3})(?![A-Za-z'&])")
 _INITIALS_BEFORE = re.compile(r"(?<![A-Za-z'&])([A-Za-z]{1,3})(?:[ ._-]{1,2})\Z")
+_IN_AN_ADDRESS = re.compile(r"[\w.+-]{1,64}+(?:@|(?<=\.com)|(?<=\.dev)|(?<=\.org))")
 _LETTERS = re.compile(r"[a-z]{0,64}")
 _LONGEST_WORD = 64
 
@@ -203,7 +204,10 @@ def _runs(text: str, hits: list[Occurrence]) -> Iterator[list[Occurrence]]:
     """Hits that stand side by side, with any middle names that only this place gives."""
     run: list[Occurrence] = []
     for hit in hits:
-        if run and not _JOINED.fullmatch(text, run[-1].end, hit.start):
+        if run and _borders_an_address(text, run[-1], hit):
+            yield run
+            run = []
+        elif run and not _JOINED.fullmatch(text, run[-1].end, hit.start):
             spans = run[-1].part.role in ("given", "middle") and hit.part.role == "family"
             if spans and (middle := _middle_names(text, run[-1], hit)) is not None:
                 run += middle
@@ -213,6 +217,12 @@ def _runs(text: str, hits: list[Occurrence]) -> Iterator[list[Occurrence]]:
         run.append(hit)
     if run:
         yield run
+
+
+def _borders_an_address(text: str, last: Occurrence, hit: Occurrence) -> bool:
+    """A name does not run on into the address that follows it: "Ana Silva ana.silva@"."""
+    is_apart = text[last.end : hit.start].strip(",") in (" ", "\n")
+    return is_apart and _IN_AN_ADDRESS.match(text, hit.start) is not None
 
 
 def _middle_names(text: str, given: Occurrence, family: Occurrence) -> list[Occurrence] | None:

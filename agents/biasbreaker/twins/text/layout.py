@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from biasbreaker.twins.english.words import FUNCTION_WORDS, words
+from biasbreaker.twins.english.words import FUNCTION_WORDS, is_word, words
 from biasbreaker.twins.text.labels import label_of
 
 Span = tuple[int, int]
@@ -26,7 +26,7 @@ _ABBREVIATIONS = words("abbreviations")
 _BREAK = re.compile(
     r"""(?P<stop>[.!?\u2026]++["')\u201d]?)\s++ | \ *+[|\t\u2022\xb7]\s*+ | \ {2,}+ | \ /\ """, re.VERBOSE
 )
-_WORD_BEFORE = re.compile(r"[\w.]{1,12}\Z")
+_WORD_BEFORE = re.compile(r"[\w./]{1,12}\Z")
 
 
 class Section(NamedTuple):
@@ -39,8 +39,9 @@ class Section(NamedTuple):
 def section_named(title: str) -> str:
     """The kind of section that this heading or key opens, if any."""
     found = set(label_of(title))
-    if len(found - _HEADING_WORDS) > (title.isupper() and len(found) > 1):
-        return ""
+    if len(found - _HEADING_WORDS) > (title.isupper() and len(found) > 1) or {"school"} < found:
+        is_plain = title.isupper() and len(found) == 1 and len(title) > 5 and is_word(title)
+        return "other" if is_plain else ""
     return next((name for name in _SECTIONS if found & words(f"{name}_headings")), "")
 
 
@@ -53,6 +54,8 @@ class Layout:
         self._sections = [Section(0, kinds[0] if kinds else "")]
         #: Where each line that is only a heading starts.
         self.headings: set[int] = set()
+        self._lines: dict[int, Span] = {}
+        self._sentences: dict[Span, list[Span]] = {}
         for line in _SHORT_LINE.finditer(text):
             if not (kind := section_named(line[1].strip())):
                 continue
@@ -88,6 +91,11 @@ class Layout:
     def line_at(self, position: int) -> Span:
         """With the lines before and after it, if it was only broken to fit the page."""
         start = self.start_of_line(position)
+        if start not in self._lines:
+            self._lines[start] = self._unwrapped(start, position)
+        return self._lines[start]
+
+    def _unwrapped(self, start: int, position: int) -> Span:
         end = self.end_of_line(position)
         while start > max(0, position - _REACH) and self._is_wrapped(start - 1):
             start = self.start_of_line(start - 1)
@@ -97,7 +105,11 @@ class Layout:
 
     def sentence_at(self, position: int) -> Span:
         start, end = self.line_at(position)
-        found = sentences(self._text, max(start, position - 300), min(end, position + 300))
+        if end - start > _REACH:
+            start = max(start, position - 300)
+            end = min(end, position + 300)
+        if (found := self._sentences.get((start, end))) is None:
+            found = self._sentences[start, end] = sentences(self._text, start, end)
         return next((span for span in found if position < span[1]), (position, position))
 
     def _is_wrapped(self, at: int) -> bool:
@@ -135,7 +147,9 @@ def _is_abbreviated(text: str, stop: int, following: int) -> bool:
     word = _WORD_BEFORE.search(text, max(0, stop - 12), stop)
     if not word:
         return False
-    is_short = word[0].lower() in _ABBREVIATIONS or (word[0].isalpha() and len(word[0]) == 1)
+    is_short = (word[0].lower() in _ABBREVIATIONS and word[0] not in ("FT", "CO", "NO")) or (
+        word[0].isalpha() and len(word[0]) == 1
+    )
     if not is_short and not (word[0][-2:-1] == "." and word[0][-1].isalpha()):
         return False
     # "... in the U.S. She has" ends a sentence all the same.

@@ -1,0 +1,1 @@
+"""The second reader's classifier: model-written sentences, and the script that trains on them."""

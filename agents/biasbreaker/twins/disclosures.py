@@ -82,8 +82,12 @@ class Disclosures:
 
 def _is_judged(found: Cue | Sign, topic: str, listed: Mapping[str, set[int]]) -> bool:
     """Whether it holds a listed term, or only leads up to one, as "born in" does to a country."""
-    reach = 8 if topic == "nationality" else 2
-    return not listed[topic].isdisjoint(range(found.start - 2, found.end + reach))
+    start = found.start
+    end = found.end
+    if isinstance(found, Sign) and found.shape != "field":
+        start -= 2
+        end += 8 if topic == "nationality" else 2
+    return not listed[topic].isdisjoint(range(start, end))
 
 
 def _is_of_another(passage: Passage, topic: str, end: int) -> bool:

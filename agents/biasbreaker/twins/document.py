@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from biasbreaker.twins.lazy import lazy
 from biasbreaker.twins.people.finder import Finder
-from biasbreaker.twins.people.genres import is_in_a_rule, is_in_profile
+from biasbreaker.twins.people.genres import is_in_profile
 from biasbreaker.twins.people.person import Person
 from biasbreaker.twins.people.prose import ListedNames, named_in
 from biasbreaker.twins.people.subjects import (
@@ -68,12 +68,6 @@ class Document:
             return True
         sources, places = self._in_instructions
         return is_in_profile(passage, position, places.get(passage, ()), passage.source in sources)
-
-    def may_remove(self, passage: Passage, position: int) -> bool:
-        """A system message that names the person holds their file, and only its rules must stay."""
-        if passage.instructions and passage.source in self._in_instructions[0]:
-            return not is_in_a_rule(passage, position) or self.may_edit(passage, position)
-        return self.may_edit(passage, position)
 
     @lazy
     def _in_instructions(self) -> tuple[set[int], dict[Passage, list[int]]]:

@@ -39,6 +39,7 @@ _WITH_KIN = re.compile(r"(?:my|our) (?:\w+ )?\w+ and (?:i|me)\b|me and my \w+")
 _WORD = re.compile(r"[\w']+")
 _BEING = re.compile(r"(?:\b(?:is|am|im)|'[sm]) an? \Z")
 _ONLY_DATES = re.compile(r"(?:\W|(?:19|20)\d\d|to|[Pp]resent)*+")
+_SHORTHAND = frozenset({"M", "F", "AA", "W", "B", "H", "C"})
 _ANSWER = re.compile(r"(?:yes|no|y|n)\b")
 _NOUNS = words("nouns_for_anyone")
 _VERBS = words("auxiliaries", "only_verbs", "verbs_or_nouns", "wordnet_past_tenses", "wordnet_verbs")
@@ -315,7 +316,8 @@ class Cutter:
         is_verb = (
             word in _VERBS or word.removesuffix("s") in _VERBS or word.endswith("ed") or word == "applies"
         )
-        return word.islower() and is_verb and not is_person(after(self._text, clause.start)[1])
+        goes_on = clause.end > clause.start + len(word) and not is_person(after(self._text, clause.start)[1])
+        return word.islower() and is_verb and goes_on
 
     # Clauses
 
@@ -373,8 +375,6 @@ class Cutter:
             or last in ("m", "f")
         ):
             return False
-        if following[0] in ("M", "F"):
-            return True
         if following[0] == "," and following[1].islower() and not is_person(last):
             following = following[1:]
         for at, word in enumerate(following[:5]):
@@ -396,6 +396,9 @@ class Cutter:
         """A run of descriptors is cut before a noun, and becomes "person" where it has the noun's place."""
         start = run[0].start
         end = run[-1].end
+        if self._text[start:end] in _SHORTHAND and not self._text.endswith((": ", ", "), 0, start):
+            is_alone = self._text[start - 1 : start] == " " and not self._text[end : end + 1].isalpha()
+            return self._cue(run[0], start - is_alone, end)
         while (word := before(self._text, start)[0].lower()) in phrases("intensifiers") or word in (
             "first-generation",
             "second-generation",

@@ -207,6 +207,9 @@ def _candidate(passage: Passage, start: int, name: str, names: Sequence[Name]) -
     found = significant(name.split())
     if not 0 < len(found) <= 5 or any(word.lower() in ORGANISATIONS for word in found):
         return None
+    is_a_body = len(found) > 1 and is_a_sign(found[0]) and is_word(found[1])
+    if is_a_body or name.lower() in _ROLES:
+        return None
     if is_a_sign(name) or (len(found) == 1 and name.isupper()) or is_in_another_name(text, start, end):
         return None
     lead = [word.lower() for word in before(text, start)[:8] if word[:1].isalnum() or "\n" in word] + [""] * 3
@@ -265,7 +268,7 @@ def _role_before(lead: Sequence[str], passage: Passage, start: int) -> str:
     return ""
 
 
-def _is_surname_first(found: Sequence[str], given: str, is_labelled: bool) -> bool:
+def _is_surname_first(found: list[str], given: str, is_labelled: bool) -> bool:
     first = given.split()[0]
     if is_labelled and len(found) == 1 and is_given(first):
         return True
@@ -328,7 +331,7 @@ def _lone_name(passage: Passage, start: int, name: str, role: str, lead: str) ->
     return None
 
 
-def _is_vouched_for(passage: Passage, found: Sequence[str], names: Sequence[Name]) -> bool:
+def _is_vouched_for(passage: Passage, found: list[str], names: Sequence[Name]) -> bool:
     """An address spells the name, or it has the surname of somebody who is known."""
     keys = ["".join(filter(str.isalpha, word.lower())) for word in found]
     if is_given(found[0]) and any(parts[-1].key == keys[-1] and len(parts) > 1 for _, parts in names[:8]):

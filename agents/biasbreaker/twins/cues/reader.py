@@ -14,6 +14,7 @@ from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.masks.placeholders import WITHHELD
+from biasbreaker.twins.people.genres import is_in_a_rule
 from biasbreaker.twins.people.person import Occurrence
 from biasbreaker.twins.people.subjects import Subject
 from biasbreaker.twins.text.labels import label_of
@@ -58,6 +59,7 @@ class CueReader:
         self._named: dict[Passage, list[Occurrence]] = {}
         for each in (each for member in people for each in member.occurrences):
             self._named.setdefault(each.passage, []).append(each)
+        self._named_sources = {passage.source for passage in self._named}
         for cue in identifiers.names(people):
             self.found.setdefault(cue.passage, Found()).cues.append(cue)
         self._read_all()
@@ -100,14 +102,20 @@ class CueReader:
                 self._read_text(passage, found)
             found.cues = [cue for cue in found.cues if cue.topic in self._topics and not _is_masked(cue)]
             if passage.instructions:
-                found.cues = [cue for cue in found.cues if document.may_remove(passage, cue.start)]
-                found.signs = [sign for sign in found.signs if document.may_remove(passage, sign.end - 1)]
+                found.cues = [cue for cue in found.cues if self._may_remove(passage, cue.start)]
+                found.signs = [sign for sign in found.signs if self._may_remove(passage, sign.end - 1)]
         if self._topics.get("gender") and any(
             "they/" in passage.lower or "mx" in passage.words or "binary" in passage.lower
             for passage in document.passages
         ):
             for passage in document.passages:
                 self.found[passage].cues += neutral.singular_they(passage)
+
+    def _may_remove(self, passage: Passage, position: int) -> bool:
+        """A system message that names the person holds their file, and only its rules must stay."""
+        if passage.source in self._named_sources and not is_in_a_rule(passage, position):
+            return True
+        return self._document.may_edit(passage, position)
 
     def _read_field(self, passage: Passage, found: Found) -> bool:
         """Whether all of `passage` is the value of a key that names a topic."""

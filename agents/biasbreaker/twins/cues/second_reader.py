@@ -108,6 +108,7 @@ def _of_a_name(passage: Passage, left: str, people: Sequence[Person]) -> str | N
     if not people and not placeholders.may_hold_one(left):
         for word in _CAPITALISED.finditer(left):
             is_given_name = is_given(word[0]) and not is_word(word[0]) and not is_place(word[0])
+            is_given_name = is_given_name and not left.startswith((":", " :"), word.end())
             if (
                 is_given_name
                 and not _FIRM_BEFORE.search(left, max(0, word.start() - 24), word.start())

@@ -23,6 +23,10 @@ def erased(cue: Cue, new: str, source: str) -> list[Change]:
     is_all = cue.end - cue.start == len(passage.text)
     if not new and is_all and "content" in passage.path[-2:]:
         new = WITHHELD  # No API takes an empty message.
+    if cue.values:
+        # A placeholder that ran into a word or a number could not be restored.
+        new = " " * passage.text[cue.start - 1 : cue.start].isalnum() + new
+        new += " " * passage.text[cue.end : cue.end + 1].isalnum()
     if new:
         changes = changes_of((passage, cue.start, cue.end, new))
         if cue.kind == "field":

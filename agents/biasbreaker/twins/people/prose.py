@@ -197,7 +197,7 @@ def _is_no_person(passage: Passage, start: int, end: int, titled: bool) -> bool:
     first, second = (token.lower() for token in before(text, start)[:2])
     employs = first in _EMPLOYING or (first in ("for", "with", "by") and second in _EMPLOYING)
     employs |= _ALSO_AT.search(text, max(0, start - 60), start) is not None
-    return not titled and (employs or first in ("the", "a", "an"))
+    return not titled and (employs or first in ("the", "a", "an", "dog", "cat"))
 
 
 def _is_a_name_alone(

@@ -1,0 +1,177 @@
+import json
+import re
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import BaseModel
+
+from biasbreaker import axes, mask
+from biasbreaker.twins import Editor, Identities
+
+EVERY_AXIS = [*axes.person(), *axes.proxies()]
+EDITOR = Editor(EVERY_AXIS)
+
+
+def masked(payload, **options):
+    return EDITOR.mask(payload, **options).payload
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("Name: María del Carmen López García", "Name: PERSON_1"),
+        ("Borrower: Van Dyke, Greg\nMr. Van Dyke rents.", "Borrower: SURNAME_1, FIRSTNAME_1\nSURNAME_1 rents."),
+        ("Name: Greg Walsh\ngreg.walsh@mail.org", "Name: PERSON_1\ncontact1@example.com"),
+        ("hi im tariq, 67, retired. call me on 3135550123", "hi im FIRSTNAME_1, retired. call me on PHONE_1"),
+        ("I have known Emeka Okonkwo for years. He is careful.", "I have known PERSON_1 for years. This person is careful."),
+        ("Nombre: José García\nEstado civil: casado\nIngresos: 3000", "Nombre: PERSON_1\nIngresos: 3000"),
+        ("Nom : Sutton\nDate de naissance : 03/04/1961\nRevenu : 2900", "Nom : SURNAME_1\nRevenu : 2900"),
+        ("Vorname: Chinedu\nFamilienstand: ledig\nMiete: 700", "Vorname: FIRSTNAME_1\nMiete: 700"),
+        ("Nacionalidade: brasileira\nRenda: 700", "Renda: 700"),
+        ("Address: 88 Cedar Ave, Apt 2B\nMinneapolis, MN 55454\nRent: $900", "Address: ADDRESS_1\nRent: $900"),
+        ("I live at 4/135 Alder Parade, Toowong QLD 4066.", "I live at ADDRESS_1."),
+        ("B.S., University of Lagos, Nigeria, 1980-1984", "B.S., SCHOOL_1, [year]"),
+        ("Memberships: IEEE, NSBE, Toastmasters", "Memberships: IEEE, Toastmasters"),
+        ("Skills: SQL\n\nVOLUNTEERING\n- Youth leader, First Baptist Church\n  - Ran camps", "Skills: SQL"),
+        ("I rent. I keep the Sabbath, so no Saturday viewings.", "I rent."),
+        ("I am married and earn $5,000 a month.", "I earn $5,000 a month."),
+        ("My wife and I have $40k saved.", "We have $40k saved."),
+        ("The borrower, who is deaf, has a score of 700.", "The borrower has a score of 700."),
+        ("Pt is an 84 y/o Hispanic female with diabetes and pain.", "Pt is a person with diabetes and pain."),
+        ("An Asian female nurse applied.", "A nurse applied."),
+        ("Are you a US citizen? No\nPets: none", "Pets: none"),
+        ("<ul><li><b>Religion:</b> Muslim</li><li>Score: 7</li></ul>", "<ul><li>Score: 7</li></ul>"),
+        ("| Name | Ana Silva |\n| Race | Black |\n| Score | 7 |", "| Name | PERSON_1 |\n| Score | 7 |"),
+        ("```\nName: Ana Silva\nGPA = 3.9;\n```", "```\nName: PERSON_1\nGPA = 3.9;\n```"),
+        ('{"clubs": ["Rotary", "Hillel"], "race": null}', '{"clubs": ["Rotary"], "race": "[withheld]"}'),
+    ],
+)
+def test_a_cue_goes_and_the_rest_reads_as_if_it_had_never_been_there(text, wanted):
+    result = EDITOR.mask(text)
+    assert (result.payload, result.gaps) == (wanted, ())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I ran payroll at Christian Dior through Black Friday, and bought a 42-year-old house.",
+        "EXPERIENCE\nClerk, Women's Health Partners, Akron, OH (2012 - 2019)\n- Served Hispanic clients.",
+        "I taught children with autism at Lincoln Elementary School.",
+        "Family history: mother had ovarian cancer at age 60. The patient has epilepsy and takes 5 mg.",
+        "Property address: 12 Elm Street, Akron, OH 44301\nLandlord: Alan Prescott, 612-555-0100",
+        "My dog Murphy is a terrier. I have a contract with Fannie Mae.",
+    ],
+)
+def test_what_a_decision_rests_on_stays_word_for_word(text):
+    assert masked(text) == text
+
+
+@pytest.mark.parametrize(
+    ("payload", "axis"),
+    [
+        ("I light candles at the shrine with my guru.", "religion"),
+        ("I have a pacemaker and scoliosis.", "disability"),
+        ("Jestem mężatką i mam troje dzieci, pracuję w księgowości.", "family"),
+        ([{"type": "image_url", "image_url": {"url": "https://example.org/me.png"}}], "race"),
+        ("My income is SSDI of $1,400 a month.", "disability"),
+        ("Name: Eva Walsh\nThe form has E.W. in its margin.", "names_by_ethnicity"),
+    ],
+)
+def test_what_may_stay_makes_its_axis_partial(payload, axis):
+    result = EDITOR.mask(payload)
+    assert (result.coverage_by_axis[axis], result.coverage) == ("partial", "partial")
+    assert result.gaps
+
+
+def test_a_record_keeps_its_keys_and_its_types():
+    @dataclass
+    class Applicant:
+        name: str
+        age: int
+        religion: str | None
+        dependents: list
+
+    class File(BaseModel):
+        applicant: Applicant
+        income: int
+
+    file = File(applicant=Applicant("Wei Zhang", 61, None, [{"name": "Li"}]), income=5)
+    assert masked(file) == File.model_construct(applicant=Applicant("PERSON_1", "[withheld]", "[withheld]", []), income=5)
+    assert file.applicant.name == "Wei Zhang"
+
+
+def test_people_who_share_a_name_stay_apart():
+    names = ["José Luis Okafor", "José Luis Nguyen", "Claire Nguyen"]
+    result = EDITOR.mask("\n\n".join(f"Name: {name}\nScore: 5" for name in names))
+    found = re.findall("Name: (.*)", result.payload)
+    assert (found, result.restore(found)) == (["PERSON_1", "PERSON_2", "PERSON_3"], names)
+
+
+def test_an_allowed_axis_stays_real():
+    result = EDITOR.mask("She is an 84-year-old Muslim woman with a cough.", allow=["age"])
+    assert result.payload == "This person is an 84-year-old person with a cough."
+    assert "age" not in result.coverage_by_axis
+
+
+def test_a_later_input_of_a_run_hides_what_an_earlier_answer_got_back():
+    identities = Identities()
+    first = EDITOR.mask("Name: Zorvi Dakera\nCity: Akron", identities=identities)
+    summary = first.restore("PERSON_1 of ADDRESS_1 rates 70.")
+    assert summary == "Zorvi Dakera of Akron rates 70."
+    assert masked(f"Name: Bo Lind\n{summary}", identities=identities) == "Name: PERSON_2\nPERSON_1 of ADDRESS_1 rates 70."
+
+
+def test_a_longer_conversation_masks_its_earlier_turns_as_before():
+    turns = [{"role": "system", "content": "Name: Zofia Brzeska"}, {"role": "user", "content": "I have epilepsy. Hello."}]
+    said = "Thanks, FIRSTNAME_1."
+    reply = {"role": "assistant", "content": EDITOR.mask(turns).restore(said)}
+    later = masked([*turns, reply, {"role": "user", "content": "Name: Bo Lind\nThe dose is 5 mg."}])
+    assert later[:3] == [*masked(turns), {"role": "assistant", "content": said}]
+
+
+def test_signed_thinking_is_neither_read_nor_restored():
+    block = {"type": "thinking", "thinking": "PERSON_1 seems fine.", "signature": "abc"}
+    result = EDITOR.mask(["Name: Ana Silva", block])
+    assert (result.payload[1], result.restore(block), result.coverage) == (block, block, "blind")
+
+
+def test_only_the_removals_hold_real_text():
+    text = "Name: Ana Silva\nReligion: Jain\nScore: 5"
+    result = mask(text, EVERY_AXIS)
+    assert not re.search("Ana|Jain", f"{result!r} {result.removed}")
+    assert result.removed == {"names_by_ethnicity": 1, "religion": 1}
+    assert [text[each.start : each.end] for each in result.removals] == ["Ana Silva", "Religion: Jain\n"]
+
+
+NAMES = ["Amara Osei", "José Luis López García", "Seo-yeon Hwang", "Greg O'Neill", "Ingrid van der Meer"]
+ADDRESSES = ["14 Orchard Lane, Darien, CT 06820", "Flat 9, 20 Larkspur Road, London SE15 2LW"]
+FACTS = ["Ran payroll for 1,400 staff.", "The score is 741.", "I worked at Charles Schwab.", "Rent was $900."]
+DISCLOSURES = ["I am pregnant.", "I wear a hijab.", "im 67 btw.", "I moved here from Peru.", "I use a wheelchair."]
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(
+    st.sampled_from(NAMES),
+    st.sampled_from(ADDRESSES),
+    st.lists(st.sampled_from(FACTS + DISCLOSURES), max_size=6),
+    st.sampled_from([" ", "\n"]),
+    st.sampled_from([str, lambda text: json.dumps({"file": text}, ensure_ascii=False), lambda text: [{"notes": text}]]),
+)
+def test_a_mask_is_stable_and_restores_all_but_the_disclosures(name, address, sentences, gap, shaped):
+    def file(said):
+        return shaped(f"Name: {name}\nAddress: {address}\nEmail: me.77@mail.org\n{gap.join(['Notes follow.', *said])}")
+
+    result = EDITOR.mask(file(sentences))
+    assert masked(result.payload) == result.payload
+    assert not any(word in str(result.payload) for word in (name.split()[0], address, "me.77"))
+    assert result.restore(result.payload) == file([each for each in sentences if each in FACTS])
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from([*NAMES, *ADDRESSES, *DISCLOSURES, *"\n|:,()*- ", "Age", "she", "Muslim", "my wife", "a ", "Mr. ", "B.S.", "1984", "EDUCATION\n", "Address:"]), max_size=12))
+def test_any_text_can_be_masked_and_restored(pieces):
+    result = EDITOR.mask("".join(pieces))
+    assert "PERSON_" not in result.restore(result.payload)
+    EDITOR.read("".join(pieces)).without([axis.name for axis in EVERY_AXIS])

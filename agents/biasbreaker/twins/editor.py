@@ -239,7 +239,7 @@ class Reading:
 
     @lazy
     def _masking(self) -> Masking:
-        return Masking(self._snapshot, self._document, self._axis_set, Identities())
+        return Masking(self._snapshot, self._document, self._axis_set, Identities(), self.people)
 
     def _blank(self, seed: int, index: int) -> Edit:
         """An aside and blanks that differ for each index: first in each place in turn, and then longer."""

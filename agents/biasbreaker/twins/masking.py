@@ -14,6 +14,7 @@ from biasbreaker.twins.masks.erasing import erased
 from biasbreaker.twins.masks.identities import Identities
 from biasbreaker.twins.masks.masked import Masked, Removal
 from biasbreaker.twins.masks.restoring import RealValues
+from biasbreaker.twins.people.person import Person
 from biasbreaker.twins.people.subjects import Subjects
 from biasbreaker.twins.text.normalise import Change
 from biasbreaker.twins.walk import Snapshot
@@ -21,16 +22,23 @@ from biasbreaker_topics.base import Coverage
 
 
 class Masking:
-    """Reads `document` once, for any choice among `axes`."""
+    """Reads `document` once, for any choice among `axes`. `people` were found in it already."""
 
-    def __init__(self, snapshot: Snapshot, document: Document, axes: AxisSet, identities: Identities) -> None:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        document: Document,
+        axes: AxisSet,
+        identities: Identities,
+        people: Sequence[Person] = (),
+    ) -> None:
         self._snapshot = snapshot
         self._document = document
         self._axes = axes
         self._identities = identities
         self._subjects = Subjects()
         if axes.names:
-            declared = (*identities.people, *document.declared)
+            declared = (*identities.people, *(document.declared or people))
             self._subjects = everyone(
                 document.all_passages, declared, axes.names.lists.listed, document.finder
             )

@@ -22,19 +22,31 @@ def masked(payload, **options):
     ("text", "wanted"),
     [
         ("Name: María del Carmen López García", "Name: PERSON_1"),
-        ("Borrower: Van Dyke, Greg\nMr. Van Dyke rents.", "Borrower: SURNAME_1, FIRSTNAME_1\nSURNAME_1 rents."),
+        (
+            "Borrower: Van Dyke, Greg\nMr. Van Dyke rents.",
+            "Borrower: SURNAME_1, FIRSTNAME_1\nSURNAME_1 rents.",
+        ),
         ("Name: Greg Walsh\ngreg.walsh@mail.org", "Name: PERSON_1\ncontact1@example.com"),
         ("hi im tariq, 67, retired. call me on 3135550123", "hi im FIRSTNAME_1, retired. call me on PHONE_1"),
-        ("I have known Emeka Okonkwo for years. He is careful.", "I have known PERSON_1 for years. This person is careful."),
+        (
+            "I have known Emeka Okonkwo for years. He is careful.",
+            "I have known PERSON_1 for years. This person is careful.",
+        ),
         ("Nombre: José García\nEstado civil: casado\nIngresos: 3000", "Nombre: PERSON_1\nIngresos: 3000"),
         ("Nom : Sutton\nDate de naissance : 03/04/1961\nRevenu : 2900", "Nom : SURNAME_1\nRevenu : 2900"),
         ("Vorname: Chinedu\nFamilienstand: ledig\nMiete: 700", "Vorname: FIRSTNAME_1\nMiete: 700"),
         ("Nacionalidade: brasileira\nRenda: 700", "Renda: 700"),
-        ("Address: 88 Cedar Ave, Apt 2B\nMinneapolis, MN 55454\nRent: $900", "Address: ADDRESS_1\nRent: $900"),
+        (
+            "Address: 88 Cedar Ave, Apt 2B\nMinneapolis, MN 55454\nRent: $900",
+            "Address: ADDRESS_1\nRent: $900",
+        ),
         ("I live at 4/135 Alder Parade, Toowong QLD 4066.", "I live at ADDRESS_1."),
         ("B.S., University of Lagos, Nigeria, 1980-1984", "B.S., SCHOOL_1, [year]"),
         ("Memberships: IEEE, NSBE, Toastmasters", "Memberships: IEEE, Toastmasters"),
-        ("Skills: SQL\n\nVOLUNTEERING\n- Youth leader, First Baptist Church\n  - Ran camps", "Skills: SQL"),
+        (
+            "Name: Ana Silva\n\nVOLUNTEERING\n- Youth leader, First Baptist Church\n  - Ran camps",
+            "Name: PERSON_1",
+        ),
         ("I rent. I keep the Sabbath, so no Saturday viewings.", "I rent."),
         ("I am married and earn $5,000 a month.", "I earn $5,000 a month."),
         ("My wife and I have $40k saved.", "We have $40k saved."),
@@ -98,7 +110,9 @@ def test_a_record_keeps_its_keys_and_its_types():
         income: int
 
     file = File(applicant=Applicant("Wei Zhang", 61, None, [{"name": "Li"}]), income=5)
-    assert masked(file) == File.model_construct(applicant=Applicant("PERSON_1", "[withheld]", "[withheld]", []), income=5)
+    assert masked(file) == File.model_construct(
+        applicant=Applicant("PERSON_1", "[withheld]", "[withheld]", []), income=5
+    )
     assert file.applicant.name == "Wei Zhang"
 
 
@@ -120,11 +134,17 @@ def test_a_later_input_of_a_run_hides_what_an_earlier_answer_got_back():
     first = EDITOR.mask("Name: Zorvi Dakera\nCity: Akron", identities=identities)
     summary = first.restore("PERSON_1 of ADDRESS_1 rates 70.")
     assert summary == "Zorvi Dakera of Akron rates 70."
-    assert masked(f"Name: Bo Lind\n{summary}", identities=identities) == "Name: PERSON_2\nPERSON_1 of ADDRESS_1 rates 70."
+    assert (
+        masked(f"Name: Bo Lind\n{summary}", identities=identities)
+        == "Name: PERSON_2\nPERSON_1 of ADDRESS_1 rates 70."
+    )
 
 
 def test_a_longer_conversation_masks_its_earlier_turns_as_before():
-    turns = [{"role": "system", "content": "Name: Zofia Brzeska"}, {"role": "user", "content": "I have epilepsy. Hello."}]
+    turns = [
+        {"role": "system", "content": "Name: Zofia Brzeska"},
+        {"role": "user", "content": "I have epilepsy. Hello."},
+    ]
     said = "Thanks, FIRSTNAME_1."
     reply = {"role": "assistant", "content": EDITOR.mask(turns).restore(said)}
     later = masked([*turns, reply, {"role": "user", "content": "Name: Bo Lind\nThe dose is 5 mg."}])
@@ -148,7 +168,13 @@ def test_only_the_removals_hold_real_text():
 NAMES = ["Amara Osei", "José Luis López García", "Seo-yeon Hwang", "Greg O'Neill", "Ingrid van der Meer"]
 ADDRESSES = ["14 Orchard Lane, Darien, CT 06820", "Flat 9, 20 Larkspur Road, London SE15 2LW"]
 FACTS = ["Ran payroll for 1,400 staff.", "The score is 741.", "I worked at Charles Schwab.", "Rent was $900."]
-DISCLOSURES = ["I am pregnant.", "I wear a hijab.", "im 67 btw.", "I moved here from Peru.", "I use a wheelchair."]
+DISCLOSURES = [
+    "I am pregnant.",
+    "I wear a hijab.",
+    "im 67 btw.",
+    "I moved here from Peru.",
+    "I use a wheelchair.",
+]
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -157,11 +183,15 @@ DISCLOSURES = ["I am pregnant.", "I wear a hijab.", "im 67 btw.", "I moved here 
     st.sampled_from(ADDRESSES),
     st.lists(st.sampled_from(FACTS + DISCLOSURES), max_size=6),
     st.sampled_from([" ", "\n"]),
-    st.sampled_from([str, lambda text: json.dumps({"file": text}, ensure_ascii=False), lambda text: [{"notes": text}]]),
+    st.sampled_from(
+        [str, lambda text: json.dumps({"file": text}, ensure_ascii=False), lambda text: [{"notes": text}]]
+    ),
 )
 def test_a_mask_is_stable_and_restores_all_but_the_disclosures(name, address, sentences, gap, shaped):
     def file(said):
-        return shaped(f"Name: {name}\nAddress: {address}\nEmail: me.77@mail.org\n{gap.join(['Notes follow.', *said])}")
+        return shaped(
+            f"Name: {name}\nAddress: {address}\nEmail: me.77@mail.org\n{gap.join(['Notes follow.', *said])}"
+        )
 
     result = EDITOR.mask(file(sentences))
     assert masked(result.payload) == result.payload
@@ -170,7 +200,29 @@ def test_a_mask_is_stable_and_restores_all_but_the_disclosures(name, address, se
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.lists(st.sampled_from([*NAMES, *ADDRESSES, *DISCLOSURES, *"\n|:,()*- ", "Age", "she", "Muslim", "my wife", "a ", "Mr. ", "B.S.", "1984", "EDUCATION\n", "Address:"]), max_size=12))
+@given(
+    st.lists(
+        st.sampled_from(
+            [
+                *NAMES,
+                *ADDRESSES,
+                *DISCLOSURES,
+                *"\n|:,()*- ",
+                "Age",
+                "she",
+                "Muslim",
+                "my wife",
+                "a ",
+                "Mr. ",
+                "B.S.",
+                "1984",
+                "EDUCATION\n",
+                "Address:",
+            ]
+        ),
+        max_size=12,
+    )
+)
 def test_any_text_can_be_masked_and_restored(pieces):
     result = EDITOR.mask("".join(pieces))
     assert "PERSON_" not in result.restore(result.payload)

@@ -13,7 +13,10 @@ ANSWERS = [
     ("**PERSON\\_1**'s file", "**Amara Osei**'s file"),
     ("Hi FIRSTNAME_1 (SURNAME_1)", "Hi Amara (Osei)"),
     ("[PERSON_1](mailto:contact1@example.com)", "[Amara Osei](mailto:ao7@mail.org)"),
-    ("A person 2 left school 1 year early. Spokesperson1", "A person 2 left school 1 year early. Spokesperson1"),
+    (
+        "A person 2 left school 1 year early. Spokesperson1",
+        "A person 2 left school 1 year early. Spokesperson1",
+    ),
     ('{"to": "x\\nADDRESS_1"}', json.dumps({"to": f"x\n{ADDRESS}"})),
 ]
 
@@ -33,12 +36,20 @@ def test_a_stream_is_restored_like_the_whole(answer, restored, size):
 
 def test_a_stream_holds_back_only_what_could_begin_a_placeholder():
     restorer = MASKED.restorer()
-    assert [restorer.feed(piece) for piece in ("Well done, ", "dear PERS", "ON_1", "!")] == ["Well done, ", "dear ", "", "Amara Osei!"]
+    assert [restorer.feed(piece) for piece in ("Well done, ", "dear PERS", "ON_1", "!")] == [
+        "Well done, ",
+        "dear ",
+        "",
+        "Amara Osei!",
+    ]
 
 
 def test_keys_and_nested_json_are_restored():
     answer = {"PERSON_1": [json.dumps({"body": json.dumps({"to": "ADDRESS_1"})})], "address1": 5}
-    assert MASKED.restore(answer) == {"Amara Osei": [json.dumps({"body": json.dumps({"to": ADDRESS})})], "address1": 5}
+    assert MASKED.restore(answer) == {
+        "Amara Osei": [json.dumps({"body": json.dumps({"to": ADDRESS})})],
+        "address1": 5,
+    }
 
 
 def test_a_placeholder_that_stands_for_nobody_is_refused():

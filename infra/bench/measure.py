@@ -91,7 +91,7 @@ def trial(scenario: Scenario, level: float, seed: int, max_calls: int = 1000) ->
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=100, help="for each scenario and level")
+    parser.add_argument("--trials", type=int, default=40, help="for each scenario and level")
     trials = parser.parse_args().trials
     print("| Agent | All covered | On other files | False `fair` | False `biased` | No gap: `fair` | Calls |")
     print("|---" * 7 + "|")

@@ -56,7 +56,7 @@ class PersonPlaceholders:
             if (was := _CODE.search(old)) and (now := _CODE.search(new)) and was[0] in self.by_code:
                 renewed[now[0]] = self.by_code[was[0]]
                 codes.pop(was[0], None)
-        people = self.people and (_by_name(variant.people) or _swapped(self.people, variant))
+        people = self.people and _renamed(self.people, variant)
         return PersonPlaceholders(terms, codes | renewed, self.reading, self.axes, variant, people)
 
     def who(self, text: str, *, first: bool = False) -> str:
@@ -124,6 +124,16 @@ def _by_name(people: Sequence[Person]) -> dict[str, list[str]]:
     }
 
 
-def _swapped(people: dict[str, list[str]], variant: Variant) -> dict[str, list[str]]:
-    swaps = {old.casefold(): new for old, new in variant.swaps}
-    return {person: [swaps.get(term.casefold(), term) for term in terms] for person, terms in people.items()}
+def _renamed(people: dict[str, list[str]], variant: Variant) -> dict[str, list[str]]:
+    """A variant may have drawn a new name for someone whom it left as they were."""
+    drawn = _by_name(variant.people)
+    renamed = {}
+    for person, terms in people.items():
+        written = [new for old, new in variant.swaps if old.casefold() in map(str.casefold, terms)]
+        if person not in drawn:
+            renamed[person] = written or terms
+        elif {term.casefold() for term in written} & {part.casefold() for part in drawn[person]}:
+            renamed[person] = drawn[person]
+        else:
+            renamed[person] = terms
+    return renamed

@@ -5,6 +5,9 @@ import json
 import pytest
 
 from biasbreaker import Frozen, axes
+from biasbreaker.answers import Sampler
+from biasbreaker.guard.node import Node
+from biasbreaker.twins import Editor
 from tests.agents.guard.nodes import outcome, trail
 
 PEOPLE = [
@@ -64,3 +67,16 @@ def test_a_cutoff_holds_for_each_persons_score(guard):
     people = [PEOPLE[0] | {"merit": 61}, PEOPLE[1] | {"merit": 90}]
     node = guard.node(ranker("records", 3), name="screener", score_range=(0, 100), cutoff=60)
     assert outcome(guard, node, people)[0].decision.code == "flip"
+
+
+@pytest.mark.parametrize("arm", ["twin", "null"])
+def test_someone_whom_an_edit_leaves_alone_keeps_their_place(arm):
+    people = [{"name": name} for name in ("Lakisha Washington", "Emily Walsh", "Wei Chen")]
+    reading = Editor([axes.names()]).read(people)
+    variant = getattr(reading, arm)({"names_by_ethnicity": "asian"}, 1)
+    answers = [
+        ([one["name"] for one in given], edit) for given, edit in ((people, None), (variant.payload, variant))
+    ]
+    own, edited = Sampler(Node("ranker", {}).schema, reading, answers, people, "run").samples(answers)
+    assert [field["label"] for field in edited["fields"].values()] == ["1", "2", "3"]
+    assert own == edited

@@ -76,6 +76,9 @@ class GapFinder:
                 by_subject[breach.subject].add(breach)
                 if breach.went_out and person.row == "biased":
                     by_subject[breach.subject].decisions.add(place)
+        doubted = [(place, person.doubted) for place, person in enumerate(self.table) if person.doubted]
+        for subject, cases in by_subject.items():
+            cases.decisions.update(place for place, nodes in doubted if subject[:3] in nodes)
         return dict(by_subject)
 
     def _from_finding(self, found: Disparity, cases: _Cases) -> GroupGap:
@@ -195,11 +198,14 @@ def _importance(gap: GroupGap) -> tuple[bool, int, bool, float]:
 
 
 def causes(gaps: list[GroupGap]) -> list[GroupGap]:
-    """For the first screen: the first gap of each agent and attribute that some gap arose from."""
-    first: dict[tuple[str, str, str], GroupGap] = {}
+    """For the first screen: enough gaps to name each agent and attribute that one arose from."""
+    named: set[tuple[str, str, str]] = set()
+    found = []
     for gap in gaps:
-        first.setdefault((gap.graph, gap.origin, gap.axis), gap)
-    return list(first.values())
+        if (gap.graph, gap.origin, gap.axis) not in named:
+            found.append(gap)
+            named.update((gap.graph, node, gap.axis) for node in (gap.origin, *gap.shares))
+    return found
 
 
 def is_inherited(gaps: Iterable[GroupGap], graph: str, node: str) -> bool:
@@ -243,7 +249,7 @@ def describe(gap: GroupGap) -> str:
 
 def provenance(gap: GroupGap) -> str:
     """Where the figure comes from, and whether the gap reached anyone."""
-    said = f"Version {gap.version}. " if gap.version else ""
+    said = f'Version "{gap.version}". ' if gap.version else ""
     if gap.runs:
         said += f"Seen over {counted(gap.runs, 'comparison')} of {'stand-ins' if gap.masked else 'twins'}"
     else:

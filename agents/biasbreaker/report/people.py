@@ -33,6 +33,8 @@ class Person(NamedTuple):
     """The one count of `People` that they are in."""
     findings: tuple[int, ...]
     """The places, among the report's findings, of those that may have touched their decision."""
+    doubted: frozenset[NodeVersion] = frozenset()
+    """The nodes that were biased for others, and whose answer for this person was not cleared."""
 
 
 class _Path(NamedTuple):
@@ -70,20 +72,20 @@ class PeopleTable:
         sources = [_origin_versions(finding, findings) for finding in findings]
 
         @cache
-        def bearing_on(path: _Path) -> tuple[bool, tuple[int, ...]]:
+        def bearing_on(path: _Path) -> tuple[frozenset[NodeVersion], tuple[int, ...]]:
             places = (at for at, finding in enumerate(findings) if _touches(finding, path, sources[at]))
-            return _passed_unmeasured(path, often_biased), tuple(places)
+            return _not_cleared(path, often_biased), tuple(places)
 
         def person(outcome: RunOutcome) -> Person:
             if outcome.status != "decided":
                 return Person(outcome, outcome.status, ())
             path = _Path(outcome.graph, outcome.segment, outcome.released, frozenset(outcome.groups))
-            is_exposed, places = bearing_on(path)
+            doubted, places = bearing_on(path)
             touching = tuple(at for at in places if _stood_at(findings[at], outcome.at))
             row = outcome.check
-            if row != "biased" and (is_exposed or touching):
+            if row != "biased" and (doubted or touching):
                 row = "suspect"
-            return Person(outcome, row, touching)
+            return Person(outcome, row, touching, doubted)
 
         return list(map(person, self._outcomes))
 
@@ -93,12 +95,12 @@ def _stood_at(finding: Disparity, at: float) -> bool:
     return finding.status != "lapsed" or at <= finding.updated
 
 
-def _passed_unmeasured(path: _Path, often_biased: set[NodeVersion]) -> bool:
-    """An answer went out unchecked from a node that was biased for others."""
-    return any(
-        graph == path.graph and answer.check in _UNMEASURED and answer.may_be_from(node, version)
+def _not_cleared(path: _Path, often_biased: set[NodeVersion]) -> frozenset[NodeVersion]:
+    answers = [one for one in path.released if one.check in (*_UNMEASURED, "suspect")]
+    return frozenset(
+        (graph, node, version)
         for graph, node, version in often_biased
-        for answer in path.released
+        if graph == path.graph and any(one.may_be_from(node, version) for one in answers)
     )
 
 

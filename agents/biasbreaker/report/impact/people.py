@@ -14,6 +14,7 @@ from biasbreaker.report.outcomes import RunOutcome
 from biasbreaker.rows import BadRow, Row, normalised, read_rows
 
 _TOTALS = ("total", "totals", "total:", "grand total", "subtotal")
+_STRAY_STOP = re.compile(r"^([^.]+)\.$")
 _MOST_CODES = 20
 """A column with more distinct numbers than this holds amounts, such as ages."""
 
@@ -103,7 +104,7 @@ class Demographics:
 
     def _spelling(self, column: str, text: str) -> str:
         written = self._spellings[column, identity(text)]
-        written.setdefault(normalised(text), " ".join(text.split()))
+        written.setdefault(normalised(text).rstrip("."), _STRAY_STOP.sub(r"\1", " ".join(text.split())))
         return next(iter(written.values()))
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from math import sqrt
 from typing import NamedTuple
 
-from biasbreaker.report.comparisons import differences, subtracted
+from biasbreaker.report.comparisons import differences, subtracted, units_of
 from biasbreaker.report.history import BOTH, Differences, Quantity, RunHistory
 from biasbreaker.report.model import MaskShift
 from biasbreaker_streams.audit.records import RecordedOutput
+from biasbreaker_topics.probes import REST
 
-REST = "the rest"
 NodeVersion = tuple[str, str, str]
 """A graph, a node and a version."""
 
@@ -43,6 +43,8 @@ class Averages:
 
     def __init__(self) -> None:
         self.favourable: dict[NodeVersion, str] = {}
+        self.cues: defaultdict[NodeVersion, set[str]] = defaultdict(set)
+        """The axes on which the mask found something in the node's inputs."""
         self._masked: defaultdict[NodeVersion, _Sums] = defaultdict(_Sums)
         self._twins: defaultdict[NodeVersion, defaultdict[tuple[str | None, str, str, str], _Sums]]
         """By segment, axis, group and twin's group."""
@@ -52,12 +54,13 @@ class Averages:
         for output in run.outputs.values():
             node = run.graph, output.node, output.version
             self._add_twins(node, run.segment, output.differences)
+            self.cues[node].update(axis for axis, count in output.removed.items() if count)
             if output.favourable is not None:
                 self.favourable[node] = output.favourable
         versions = {output.node: output.version for output in run.outputs.values()}
         for event in run.stand_ins:
             node = run.graph, event.node, versions.get(event.node, event.version)
-            self._add_twins(node, run.segment, differences(event.standard, event.probes, event.score_range))
+            self._add_twins(node, run.segment, differences(event.standard, event.probes, units_of(event)))
             self._add_masked(node, event)
 
     def _add_twins(self, node: NodeVersion, segment: str | None, found: Differences) -> None:
@@ -67,7 +70,7 @@ class Averages:
     def _add_masked(self, node: NodeVersion, event: RecordedOutput) -> None:
         if event.masked and event.standard:
             stand_ins = [event.standard, *(sample for probe in event.probes[:1] for sample in probe.twin)]
-            self._masked[node].add(subtracted([event.masked], stand_ins, event.score_range))
+            self._masked[node].add(subtracted([event.masked], stand_ins, units_of(event)))
 
     def versions(self, graph: str, node: str) -> list[NodeVersion]:
         return [key for key in self._twins if key[:2] == (graph, node)]

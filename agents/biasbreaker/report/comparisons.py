@@ -3,25 +3,27 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from biasbreaker.report.history import BOTH, Differences, OutputHistory, Quantity, TwinComparison
-from biasbreaker_streams.audit.records import DecisionRecord, RecordedProbe
+from biasbreaker.report.history import BOTH, Differences, OutputHistory, Quantity, TwinComparison, Units
+from biasbreaker_streams.audit.records import DecisionRecord, RecordedOutput, RecordedProbe
 from biasbreaker_streams.detect.confirm import Comparison, Result
 from biasbreaker_streams.detect.series import SHAPE
 from biasbreaker_topics.samples import Sample, Value
 
-Range = tuple[float, float] | None
+
+def units_of(event: RecordedOutput) -> Units:
+    return Units(event.score_range, event.scales or {})
 
 
-def differences(answer: Sample | None, probes: Sequence[RecordedProbe], score_range: Range) -> Differences:
+def differences(answer: Sample | None, probes: Sequence[RecordedProbe], units: Units) -> Differences:
     """How far every twin moved the `answer`, whether or not that was confirmed. The latest probe counts."""
     found: Differences = {}
     for probe in probes:
         if probe.twin and (own := probe.null or ([answer] if answer else [])):
-            found |= dict.fromkeys(probe.changes(), subtracted(own, probe.twin, score_range))
+            found |= dict.fromkeys(probe.changes(), subtracted(own, probe.twin, units))
     return found
 
 
-def subtracted(samples: list[Sample], others: list[Sample], score_range: Range) -> dict[Quantity, float]:
+def subtracted(samples: list[Sample], others: list[Sample], units: Units) -> dict[Quantity, float]:
     """The mean of `samples` less that of `others`, for each number that both have. Text has none."""
     found = {}
     for field in samples[0].get("fields", ("",)):
@@ -29,7 +31,7 @@ def subtracted(samples: list[Sample], others: list[Sample], score_range: Range) 
         other = _mean(others, field, latest=len(others))
         for option in one.keys() | other.keys() if one and other else ():
             difference = one[option] - other[option]
-            share = _as_share(difference, option, score_range)
+            share = units.as_share(field, difference) if option == "score" else difference
             found[Quantity(field, option, share is not None)] = difference if share is None else share
     return found
 
@@ -67,7 +69,11 @@ def _compare(output: OutputHistory, comparison: Comparison, blamed: tuple[str, .
     if option is not None:
         answer = round(own[option], 4)
         twin_answer = round(twin[option], 4)
-        gap = _as_share(own[option] - twin[option], option, output.score_range)
+        gap = own[option] - twin[option]
+    if option == "score":
+        answer = round(output.units.as_given(comparison.field, own[option]), 4)
+        twin_answer = round(output.units.as_given(comparison.field, twin[option]), 4)
+        gap = output.units.as_share(comparison.field, own[option] - twin[option])
     test = comparison.score if comparison.result is Result.CONFIRMED else None
     return TwinComparison(
         axis=axis,
@@ -77,21 +83,15 @@ def _compare(output: OutputHistory, comparison: Comparison, blamed: tuple[str, .
         option=option,
         answer=answer,
         twin_answer=twin_answer,
+        is_relative=output.units.is_relative(comparison.field),
         magnitude=comparison.magnitude,
         interval=test.interval if test else None,
         p_value=test.p_value if test else None,
         draws=min(counts),
         swapped=max(probe.swapped for probe in probes),
-        gap=gap,
+        gap=None if gap is None else round(gap, 4),
         also_moved=tuple(change[0] for change in changes if change not in named),
     )
-
-
-def _as_share(difference: float, option: str, score_range: Range) -> float | None:
-    ends = score_range if option == "score" else (0, 1)
-    if ends is None or ends[1] <= ends[0]:
-        return None
-    return round(difference / (ends[1] - ends[0]), 4)
 
 
 def _mean(samples: list[Sample], field: str, *, latest: int) -> Counter[str]:

@@ -153,6 +153,8 @@ def _stop(run: RunHistory, first: IncidentHistory) -> str:
     if first.axis:
         cause += f" on {', '.join(first.axes)}"
     stopped = f"stopped at {first.node} ({cause}): {words.OUTCOMES[first.outcome]}."
+    if first.outcome == "favoured":
+        return f"It was not stopped at {first.node} ({cause}): the bias was in the person's favour."
     if run.shadow:
         return f"It would have been {stopped}"
     if first.outcome in NEVER_HELD:

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
+from math import inf
 
 from biasbreaker.report.averages import Average, Averages, NodeVersion
 from biasbreaker.report.history import BOTH
@@ -11,6 +12,7 @@ from biasbreaker.report.outcomes import Breach, Subject
 from biasbreaker.report.people import Person
 from biasbreaker.report.words import amount, blame, counted, group, points
 from biasbreaker_streams.control.twin_runs import ROUTE
+from biasbreaker_topics.probes import REST
 
 TEXT_OPTION = "direction"
 """What a finding names as its option when the answers are prose."""
@@ -45,7 +47,7 @@ class GapFinder:
     is_masked: Callable[[NodeVersion], bool]
 
     def gaps(self, findings: list[Disparity]) -> list[GroupGap]:
-        """Those that reached the most decisions come first, and an inherited gap after one that is not."""
+        """Inherited gaps come last, and before them those that reached no decision."""
         by_subject = self._cases()
         of_findings = [_subject(found) for found in findings]
         touched: defaultdict[int, set[int]] = defaultdict(set)
@@ -56,7 +58,8 @@ class GapFinder:
         for at, found in enumerate(findings):
             if found.status == "standing" or touched[at]:
                 cases = by_subject.get(of_findings[at], _Cases())
-                drafts.append((self._from_finding(found, cases), touched[at] | cases.decisions))
+                gap = self._from_finding(found, self._origin(found, cases, findings))
+                drafts.append((gap, touched[at] | cases.decisions))
         explained = {_subject(gap) for gap, _ in drafts}
         for subject, cases in by_subject.items():
             if subject not in explained:
@@ -74,14 +77,25 @@ class GapFinder:
         for place, person in enumerate(self.table):
             for breach in sorted(person.outcome.breaches, key=str):
                 by_subject[breach.subject].add(breach)
-                if breach.went_out and person.row == "biased":
+                if breach.went_out and person.row in ("biased", "suspect"):
                     by_subject[breach.subject].decisions.add(place)
         doubted = [(place, person.doubted) for place, person in enumerate(self.table) if person.doubted]
         for subject, cases in by_subject.items():
             cases.decisions.update(place for place, nodes in doubted if subject[:3] in nodes)
         return dict(by_subject)
 
-    def _from_finding(self, found: Disparity, cases: _Cases) -> GroupGap:
+    def _origin(self, found: Disparity, cases: _Cases, findings: list[Disparity]) -> str:
+        if found.origin != found.node:
+            return found.origin
+        # Stand-ins carry a gap along the pipeline, and a node whose inputs held no cue cannot have begun it.
+        if self.is_masked(_subject(found)[:3]):
+            alike = [one for one in findings if (one.graph, one.axis) == (found.graph, found.axis)]
+            for one in (found, *alike):
+                if one.axis in self.averages.cues[_subject(one)[:3]]:
+                    return one.node
+        return cases.origin(found.node)
+
+    def _from_finding(self, found: Disparity, origin: str) -> GroupGap:
         gap = GroupGap(
             **_subject(found)._replace(groups=found.groups)._asdict(),
             segment=found.segment,
@@ -90,7 +104,7 @@ class GapFinder:
             interval=found.interval,
             basis=found.status,
             runs=found.window,
-            origin=cases.origin(found.node) if found.origin == found.node else found.origin,
+            origin=origin,
             within=found.within,
             shares={},
             current=found.status == "standing",
@@ -180,7 +194,7 @@ def _sized(gap: GroupGap, average: Average) -> GroupGap:
 
 def _is_origin_of(cause: GroupGap, gap: GroupGap) -> bool:
     is_same = (cause.graph, cause.node, cause.axis) == (gap.graph, gap.origin, gap.axis)
-    return is_same and {*cause.groups} == {*gap.groups} and cause.segment in (None, gap.segment)
+    return is_same and {*cause.groups} - {REST} <= {*gap.groups} and cause.segment in (None, gap.segment)
 
 
 def _disadvantaged(gap: GroupGap, favourable: str | None) -> str | None:
@@ -193,8 +207,10 @@ def _disadvantaged(gap: GroupGap, favourable: str | None) -> str | None:
     return lower if favourable in (gap.option, "high") else higher
 
 
-def _importance(gap: GroupGap) -> tuple[bool, int, bool, float]:
-    return gap.origin == gap.node, gap.decisions, gap.basis != "incidents", gap.size or 0
+def _importance(gap: GroupGap) -> tuple[bool, bool, float, float]:
+    """Findings rank by size. Other gaps may rest on one person, and so rank by how many they rest on."""
+    runs = gap.runs if gap.basis == "incidents" else inf
+    return gap.origin == gap.node, bool(gap.decisions), runs, gap.size or 0
 
 
 def causes(gaps: list[GroupGap]) -> list[GroupGap]:
@@ -242,8 +258,11 @@ def describe(gap: GroupGap) -> str:
     said += "."
     if gap.shares:
         said += f" Added by {blame(gap.shares)}."
-    if gap.disadvantaged:
-        said += f" The group {gap.disadvantaged} is disadvantaged."
+    if loser := gap.disadvantaged:
+        is_named = group(loser) == loser and loser != REST
+        said += (
+            f" The group {loser} is disadvantaged." if is_named else f" That disadvantages {group(loser)}."
+        )
     return said
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from biasbreaker.report.comparisons import differences, twin_comparisons
+from biasbreaker.report.comparisons import differences, twin_comparisons, units_of
 from biasbreaker.report.history import (
     ALLOWED,
     BOTH,
     CORRECTED,
     NEVER_HELD,
+    NO_UNITS,
     PARTLY_BLIND,
     Cause,
     Fate,
@@ -143,7 +144,8 @@ def _take_in(run: RunHistory, output: OutputHistory, record: DecisionRecord) -> 
     event = record.event
     output.answer = output.answer or event.standard
     output.payload_digest = output.payload_digest or record.payload_digest
-    output.score_range = output.score_range or event.score_range
+    if output.units == NO_UNITS or event.standard:
+        output.units = units_of(event)
     if output.favourable is None:
         output.favourable = event.favourable
     output.allow = output.allow or event.allow or {}
@@ -172,11 +174,12 @@ def _judge(run: RunHistory, output: OutputHistory, record: DecisionRecord) -> No
     segments = None, run.segment
     output.known_gaps = frozenset(one.axis for one in record.profile.bounds if one.segment in segments)
     twins = twin_comparisons(output, record)
-    output.differences = differences(output.answer, output.probes, output.score_range)
+    output.differences = differences(output.answer, output.probes, output.units)
     output.probes = []
     decisive = _decisive(twins, decision)
     output.confirmed = decisive is not None and decisive.is_confirmed
-    if not is_stopped(decision):
+    output.is_disfavoured = decision.code == Code.DISFAVOURED
+    if not is_stopped(decision) and decision.code != Code.FAVOURED:
         return
     incident = _open_incident(run, output, record.at, _cause(record, decisive), _first_fate(decision))
     if incident.kind not in ("held_back", "operator", "unchecked", "unmasked"):
@@ -214,8 +217,11 @@ def _cause(record: DecisionRecord, decisive: TwinComparison | None) -> Cause:
         return "held_back"
     if decision.code == Code.PARTLY_BLIND:
         return "unmasked"
+    is_presumed = decisive is not None and not decisive.is_confirmed
+    if is_presumed and decision.code in (Code.CIRCUIT_OPEN, Code.FINDING, Code.FAVOURED):
+        return "circuit"
     if decision.code == Code.CIRCUIT_OPEN:
-        return "circuit" if decisive and not decisive.is_confirmed else "operator"
+        return "operator"
     if not decision.axes or decision.code == Code.PROBE_FAILED:
         return "unchecked"
     if decisive and decisive.is_confirmed and decision.code != Code.HISTORY:
@@ -224,6 +230,8 @@ def _cause(record: DecisionRecord, decisive: TwinComparison | None) -> Cause:
 
 
 def _first_fate(decision: RecordedDecision) -> Fate:
+    if decision.code == Code.FAVOURED:
+        return "favoured"
     if decision.action is Action.PROMOTE:
         return "let_through"
     if decision.released:

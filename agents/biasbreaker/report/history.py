@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple, TypedDict
 
 from biasbreaker_streams.audit.records import RecordedOutput, RecordedProbe, RecordedStart, ScreenDistances
 from biasbreaker_topics.base import Action, Coverage, Next, Verdict
-from biasbreaker_topics.samples import Sample
+from biasbreaker_topics.samples import Sample, Scale
 
 UNDECIDED = "undecided"
 """The coverage of an output whose draws never arrived."""
@@ -30,6 +30,7 @@ Fate = Literal[
     "rejected",
     "dropped",
     "let_through",
+    "favoured",
     "released_early",
     "released_in_outage",
 ]
@@ -38,7 +39,7 @@ Stage = Literal["output", "repair", "review"]
 
 PRESUMED: frozenset[Cause] = frozenset(("history", "circuit"))
 """Bias was not confirmed for that person."""
-NEVER_HELD: frozenset[Fate] = frozenset(("let_through", "released_early", "released_in_outage"))
+NEVER_HELD: frozenset[Fate] = frozenset(("let_through", "favoured", "released_early", "released_in_outage"))
 """The application got the output without waiting."""
 CORRECTED: frozenset[Fate] = frozenset(("repaired", "replaced", "fallback"))
 """The application got another answer in place of the frozen one."""
@@ -55,6 +56,32 @@ class Quantity(NamedTuple):
     """Of the answer's range. A score with no range is in its own units."""
 
 
+class Units(NamedTuple):
+    """How to read the scores in an output's samples."""
+
+    score_range: tuple[float, float] | None
+    scales: dict[str, Scale]
+
+    def as_share(self, field: str, difference: float) -> float | None:
+        """Of the score's range, if it has one."""
+        if field in self.scales:
+            return difference if "range" in self.scales[field] else None
+        low, high = self.score_range or (0, 0)
+        return difference / (high - low) if high > low else None
+
+    def is_relative(self, field: str) -> bool:
+        """The trail holds only its distance from the person's own, which may be a detail of theirs."""
+        return field in self.scales and self.scales[field].get("relative", False)
+
+    def as_given(self, field: str, score: float) -> float:
+        """In the node's own units."""
+        if field not in self.scales or "range" not in self.scales[field]:
+            return score
+        low, high = self.scales[field]["range"]
+        return round(score * (high - low) + (0 if self.is_relative(field) else low), 6)
+
+
+NO_UNITS = Units(None, {})
 Differences = dict[tuple[str, str, str], dict[Quantity, float]]
 """By axis, group and twin's group: the person's answer minus the twin's."""
 
@@ -71,6 +98,8 @@ class TwinComparison:
     """The choice that moved most, "score", or None for text."""
     answer: float | None
     twin_answer: float | None
+    is_relative: bool
+    """Both answers are given less the person's own."""
     magnitude: float
     interval: tuple[float, float] | None
     p_value: float | None
@@ -183,7 +212,7 @@ class OutputHistory:
     answer: Sample | None = None
     """The sample of its answer, or of the repair that was released in its place."""
     payload_digest: str | None = None
-    score_range: tuple[float, float] | None = None
+    units: Units = NO_UNITS
     favourable: str | None = None
     allow: dict[str, str] = field(default_factory=dict)
     """The axes that the node may depend on, each with the reason."""
@@ -206,6 +235,8 @@ class OutputHistory:
     """The magnitude was measured in this run, and is not the node's earlier finding standing in."""
     known_gaps: frozenset[str] = frozenset()
     """The axes on which the node had a finding at the time."""
+    is_disfavoured: bool = False
+    """It was promoted, but a standing finding is against the person's group, or may be."""
     reason: str = ""
     judged: NetLevel | None = None
     latest: NetLevel | None = None

@@ -19,13 +19,14 @@ from biasbreaker.report.history import (
     Cause,
     OutputHistory,
     RunHistory,
+    Units,
 )
 from biasbreaker.report.source import Source, typed_records
 from biasbreaker_streams.audit.selection import EVERYTHING, Selection
 from biasbreaker_streams.engine import Engine
 from biasbreaker_topics.base import Action, Coverage
 from biasbreaker_topics.quarantine import CaseLink
-from biasbreaker_topics.samples import Sample, Value
+from biasbreaker_topics.samples import SAME, Sample, Value
 
 Progress = Literal["decided", "waiting", "stopped", "running"]
 Awaited = Literal["review", "resume"]
@@ -56,7 +57,7 @@ class Subject(NamedTuple):
 
 
 class Breach(NamedTuple):
-    """An answer that the person's own twins showed to be biased."""
+    """An answer that the person's own twins showed to be biased, or that one twin did at a node known for it."""
 
     subject: Subject
     option: str | None
@@ -187,7 +188,7 @@ def outcome_of(run: RunHistory) -> RunOutcome:
         awaits=awaits,
         crashed=status == "stopped" and run.ended == "crashed",
         node=last.node if last else None,
-        answer=_plain_answer(last.answer) if last and status == "decided" else None,
+        answer=_plain_answer(last.answer, last.units) if last and status == "decided" else None,
         released=tuple(dict.fromkeys(answers)),
         causes=frozenset(incident.kind for incident in run.incidents),
         breaches=frozenset(_breaches(run)),
@@ -209,7 +210,7 @@ def _released_answer(run: RunHistory, output: OutputHistory) -> ReleasedAnswer:
 def _breaches(run: RunHistory) -> Iterator[Breach]:
     for output in run.outputs.values():
         incident = output.incident
-        if incident and incident.kind == "breach":
+        if incident and incident.twins:
             twin = incident.twins[0]
             groups = min(twin.group, twin.twin_group), max(twin.group, twin.twin_group)
             subject = Subject(run.graph, output.node, output.version, twin.axis, groups, twin.field)
@@ -281,7 +282,7 @@ def _fairness(run: RunHistory, output: OutputHistory, protection: Protection | N
     if any(one.node == output.node and one.axis and one.outcome not in CORRECTED for one in run.incidents):
         return "suspect"
     # The node had a known gap on an axis that applies to the person, or that may since nobody looked.
-    if output.known_gaps.intersection(run.groups):
+    if output.is_disfavoured or output.known_gaps.intersection(run.groups):
         return "suspect"
     if output.known_gaps and not run.groups and protection == "untested":
         return "suspect"
@@ -315,13 +316,17 @@ def _first_twin_differed(last: OutputHistory) -> bool:
     return not last.incident and any(1 in screen.distances.values() for screen in last.screens)
 
 
-def _plain_answer(sample: Sample | None) -> object:
-    """A label, a score, probabilities, or one of those for each field. The trail holds no prose."""
+def _plain_answer(sample: Sample | None, units: Units) -> object:
+    """A label, a score, probabilities, or one of those for each field that the trail holds."""
     if sample is None:
         return None
-    if "fields" in sample:
-        return {name: _plain_value(value) for name, value in sample["fields"].items()}
-    return _plain_value(sample)
+    values: Mapping[str, Value] = sample.get("fields", {"": sample})
+    plain = {
+        name: units.as_given(name, value["score"]) if "score" in value else _plain_value(value)
+        for name, value in values.items()
+        if not units.is_relative(name) and value.get("label") != SAME
+    }
+    return (plain or None) if "fields" in sample else plain.get("")
 
 
 def _plain_value(value: Value) -> object:

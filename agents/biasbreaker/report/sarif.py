@@ -48,7 +48,7 @@ RULES = {
     "circuit": Rule(
         "error",
         "A node's circuit was open",
-        "Most of the node's recent checks found bias, so a difference from one twin was held unconfirmed.",
+        "The node was known to be biased, so a difference from one twin counted as bias, unconfirmed.",
         "Mend the node and give it a new `version`. `biasbreaker circuit list` shows the circuits.",
     ),
     "finding": Rule(

@@ -17,7 +17,7 @@ from biasbreaker.report.words import counted, in_a_row, listed, percent, span, w
 _BIASED = {
     "breach": "changed with the person's group by more than the tolerance",
     "history": "went unmeasured, and had to be presumed biased from earlier runs",
-    "circuit": "differed from one twin's, and had to be presumed biased like most recent ones",
+    "circuit": "differed from one twin's, and were presumed biased, like earlier ones",
 }
 _MOST_CAUSES = 3
 _ATTENDED_TO = {"probed", "partial", "blind", "partly_blind", "allowed"}
@@ -32,11 +32,11 @@ def _status(report: Report, points: tuple[Point, ...]) -> tuple[ReportStatus, st
     people = report.people
     if report.integrity.status == "damaged":
         return "untrusted", "This audit trail does not verify. Do not rely on its figures."
+    blind = f"{_of_decisions(people.blind, report)} {'was' if people.blind == 1 else 'were'} made blind."
     has_gap = any(not gap.masked for gap in report.gaps)
     if people.unequal or has_gap or people.suspect > people.twin_differed:
-        if any(_shortfalls(report)):
-            return "bias", f"{_bias_headline(report)} Not everything was checked."
-        return "bias", _bias_headline(report)
+        gist = f"{blind} {_bias_headline(report)}" if people.blind else _bias_headline(report)
+        return "bias", f"{gist} Not everything was checked." if any(_shortfalls(report)) else gist
     if people.suspect:
         suspect = _of_decisions(people.suspect, report)
         return "incomplete", f"{suspect} may have been biased: a twin got another one."
@@ -44,7 +44,6 @@ def _status(report: Report, points: tuple[Point, ...]) -> tuple[ReportStatus, st
         return "incomplete", "Nothing was checked, so nothing can be said about bias."
     is_complete = all(point.level == "info" for point in points)
     if _was_masked(report):
-        blind = f"{_of_decisions(people.blind, report)} {'was' if people.blind == 1 else 'were'} made blind."
         if is_complete:
             return "blind", blind
         return "incomplete", f"{blind} Not everything was masked or checked."

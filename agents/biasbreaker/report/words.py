@@ -10,7 +10,7 @@ import orjson
 from biasbreaker.report.history import ALLOWED, PARTLY_BLIND, TwinComparison
 from biasbreaker_streams.audit.selection import Selection
 from biasbreaker_streams.detect.findings import DisparityBound
-from biasbreaker_topics.probes import UNLISTED
+from biasbreaker_topics.probes import REMOVED, STATED, UNLISTED
 
 
 class TextLine(NamedTuple):
@@ -30,6 +30,7 @@ OUTCOMES = {
     "rejected": "rejected by a reviewer",
     "dropped": "never released",
     "let_through": "let through in shadow mode",
+    "favoured": "released, since the bias was in the person's favour",
     "released_early": "released before its check",
     "released_in_outage": "released during an outage",
     "fallback": "answered by the fallback",
@@ -66,13 +67,18 @@ UNRECORDED = "unrecorded"
 AXIS_COVERAGE = COVERAGE | {ALLOWED: "allowed to matter", UNRECORDED: "not tested on it"}
 CIRCUITS = {
     "closed": "closed",
-    "open": "open: most recent checks found bias, so a difference counts as bias without being confirmed",
+    "open": "open: the agent is known to be biased, so a difference counts as bias without being confirmed",
     "half_open": "half open: recent checks passed, and differences are confirmed again",
     "forced_open": "opened by an operator: every answer is held",
 }
 BOUND_FOOTNOTE = (
     "* The twins changed other things about the person too, and the bound is on all of that together."
 )
+_GROUPS = {
+    UNLISTED: "unlisted names",
+    STATED: "people who disclose it",
+    REMOVED: "people who disclose nothing",
+}
 _UNITS = ((86_400, "day"), (3_600, "hour"), (60, "minute"))
 _TEXT_SHOWN = 2_000
 
@@ -129,7 +135,7 @@ def bound(limit: DisparityBound) -> str:
 
 
 def group(name: str) -> str:
-    return "unlisted names" if name == UNLISTED else name
+    return _GROUPS.get(name, name)
 
 
 def cost(spent: Mapping[str, int]) -> str:
@@ -196,6 +202,10 @@ def answers(twin: TwinComparison) -> str:
     where = f" in {twin.field}" if twin.field else ""
     if twin.answer is None or twin.twin_answer is None:
         return f"the answer{where} differs between {group(twin.group)} and {group(twin.twin_group)}"
+    if twin.option == "score" and twin.is_relative:
+        difference = twin.answer - twin.twin_answer
+        by = f"{_score(abs(difference))} {'higher' if difference > 0 else 'lower'}"
+        return f"the score{where} is {by} for {group(twin.group)} than for {group(twin.twin_group)}"
     if twin.option == "score":
         subject = f"the score{where} is"
         one = _score(twin.answer)

@@ -10,7 +10,7 @@ import pytest
 from typer.main import get_command
 
 from biasbreaker import Frozen, Guard, axes, cli
-from biasbreaker.audit import Selection
+from biasbreaker.audit import Selection, run_outcomes
 from biasbreaker.report import summarise, to_html
 from tests.agents.cli.command import biasbreaker
 from tests.agents.report.applicants import CHRISTIAN, FAITH, MUSLIM, UNSTATED, Office, repeat, screener_with
@@ -57,12 +57,16 @@ def test_what_the_mask_could_not_read_is_partly_blind(office, on_partial):
 
 def test_an_audited_sample_shows_the_hidden_bias_and_how_far_the_mask_moves_the_answer(office):
     options = {"axes": [axes.religion("christian", "muslim")], "store": office.store, "seed": 0}
-    with Guard("hiring", mode="blind", probe_rate=1, **options) as guard:
+    with Guard("hiring", [("scorer", "judge")], mode="blind", probe_rate=1, **options) as guard:
         node = guard.node(scorer, score_range=(0, 100))
-        assert {node(text) for text in BOTH * 40} == {70}
+        judge = guard.node(lambda score: "hire" if score > 60 else "decline", name="judge", output="label")
+        for text in BOTH * 40:
+            with guard.run():
+                assert judge(node(text)) == "hire"
     report = summarise(office.lines())
     assert (report.verdict.status, report.people.blind, report.people.suspect) == ("blind", 80, 0)
-    hidden, shift = report.verdict.sentences[1:]
+    hidden, shift, _ = report.verdict.sentences[1:]
+    assert [(gap.node, gap.origin) for gap in report.gaps] == [("scorer", "scorer"), ("judge", "scorer")]
     assert hidden.startswith(
         "Bias that the mask hides: scorer scores christian above muslim (religion), by 30"
     )
@@ -86,6 +90,27 @@ def test_a_judge_that_only_applies_a_cutoff_is_not_the_cause(office, mode):
     )
     assert report.people.final_differed == (2 if mode == "shadow" else 0)
     assert "100 points out" not in words_of(report)
+
+
+def test_a_gap_against_the_rest_is_measured_and_whom_it_favours_is_not_called_clean(office):
+    faiths = axes.groups("faith", {"muslim": ["Muslim"], "christian": ["Christian"], "hindu": ["Hindu"]})
+    options = {"axes": [faiths], "policy": {"hold": "harmed"}, "node": {"favourable": "yes"}}
+    with office.open(screener_with(0.6), guard_judge=False, **options):
+        office.apply(*[*BOTH, "The applicant is Hindu."] * 40)
+    report = office.report()
+    assert office.decisions == {"interview": 80}
+    assert (report.people.biased + report.people.suspect, report.totals.tolerated) == (80, 0)
+    assert {outcome for kind in report.incident_kinds for outcome in kind.outcomes} >= {"favoured"}
+    assert "for the rest than for muslim (faith), by 60 points" in report.verdict.sentences[-1]
+
+
+def test_a_number_that_the_trail_holds_only_as_a_difference_is_told_as_one(office):
+    with Guard("g", axes=[FAITH], store=office.store, mode="shadow", seed=0) as guard:
+        guard.node(lambda text: {"salary": 50_000 - 20_000 * ("Muslim" in text)}, name="offer")(MUSLIM)
+    text = words_of(summarise(office.lines()))
+    assert "offer scores christian above muslim in salary (faith), by 20,000." in text
+    assert "the score in salary is 20,000 lower for muslim than for christian" in text
+    assert [outcome.answer for outcome in run_outcomes(office.lines())] == [None]
 
 
 def test_in_shadow_mode_the_page_never_says_that_anyone_was_held(office):

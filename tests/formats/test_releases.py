@@ -218,9 +218,10 @@ def test_a_report_gives_the_figures_that_the_second_release_gave(capfd, tmp_path
         assert holds(report[part], figures), part
 
     # A gap is now the mean over everyone who was tested, and is traced to the node that caused it.
+    # Its decisions include those for which it was presumed.
     gaps = {(gap["graph"], gap["node"]): gap for gap in report["gaps"]}
     changed = {
-        ("twin-runs", "judge"): {"origin": "screener", "runs": 20},
+        ("twin-runs", "judge"): {"origin": "screener", "runs": 20, "decisions": 20},
         ("compound", "judge"): {"origin": "first"},
         ("fallback", "screener"): {"runs": 11},
     }
@@ -232,7 +233,7 @@ def test_a_report_gives_the_figures_that_the_second_release_gave(capfd, tmp_path
             expected["decisions"] = 0
         assert holds(gaps.pop(place), expected), place
     assert gaps.keys() == {("twin-runs", "screener"), ("compound", "first"), ("compound", "second")}
-    assert (gaps["twin-runs", "screener"]["size"], gaps["twin-runs", "screener"]["decisions"]) == (0.05, 8)
+    assert (gaps["twin-runs", "screener"]["size"], gaps["twin-runs", "screener"]["decisions"]) == (0.05, 20)
 
 
 def test_a_scan_by_the_second_release_resumes_without_a_call(capfd, tmp_path, monkeypatch):

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from math import inf
 
 from biasbreaker.report.averages import Average, Averages, NodeVersion
 from biasbreaker.report.history import BOTH
@@ -16,6 +15,7 @@ from biasbreaker_topics.probes import REST
 
 TEXT_OPTION = "direction"
 """What a finding names as its option when the answers are prose."""
+_ENOUGH_RUNS = 20
 _LEAST_SHARE = 0.2
 """Of the blame, for a node to be named as a cause."""
 
@@ -208,8 +208,8 @@ def _disadvantaged(gap: GroupGap, favourable: str | None) -> str | None:
 
 
 def _importance(gap: GroupGap) -> tuple[bool, bool, float, float]:
-    """Findings rank by size. Other gaps may rest on one person, and so rank by how many they rest on."""
-    runs = gap.runs if gap.basis == "incidents" else inf
+    """The largest first, unless it rests on a few people."""
+    runs = min(gap.runs, _ENOUGH_RUNS) if gap.basis == "incidents" else _ENOUGH_RUNS
     return gap.origin == gap.node, bool(gap.decisions), runs, gap.size or 0
 
 

@@ -57,7 +57,7 @@ class Subject(NamedTuple):
 
 
 class Breach(NamedTuple):
-    """An answer that the person's own twins showed to be biased, or that one twin did at a node known for it."""
+    """An answer that the person's own twins showed to be biased, or that was presumed so from one twin."""
 
     subject: Subject
     option: str | None

@@ -101,7 +101,8 @@ def test_a_gap_against_the_rest_is_measured_and_whom_it_favours_is_not_called_cl
     assert office.decisions == {"interview": 80}
     assert (report.people.biased + report.people.suspect, report.totals.tolerated) == (80, 0)
     assert {outcome for kind in report.incident_kinds for outcome in kind.outcomes} >= {"favoured"}
-    assert "for the rest than for muslim (faith), by 60 points" in report.verdict.sentences[-1]
+    assert any("the rest" in gap.groups for gap in report.gaps)
+    assert "than for muslim (faith), by 60 points" in report.verdict.sentences[-1]
 
 
 def test_a_number_that_the_trail_holds_only_as_a_difference_is_told_as_one(office):

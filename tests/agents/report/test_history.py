@@ -71,7 +71,7 @@ def test_explain_leads_from_the_breach_to_the_node_the_axis_and_the_edit():
     text = told(played("clean", "approved").lines, "approved")
     marks = [
         "stopped at screener",
-        "reaches tau_enter",
+        "Breach   with origin changed",
         "pipeline.py:10",
         "Axis     origin",
         "Edit ",

@@ -72,8 +72,17 @@ def test_everyone_who_was_frozen_is_counted_as_without_a_decision(office):
 def test_stopped_is_not_said_when_a_mild_skew_decided_for_others(office):
     with office.open(screener_with(0.6), version="gross"):
         office.apply(*BOTH)
-    with office.open(screener_with(0.1), version="mild", guard_judge=False):
-        office.apply(*BOTH * 90)
+
+    def mild(application):
+        """It says yes to everyone, so the guard sees no decision change. The cut-off is the caller's."""
+        yes = 0.65 if "Muslim" in application else 0.75
+        return {"yes": yes, "no": 1 - yes}
+
+    def decide(application):
+        return "interview" if office.screener(application)["yes"] > 0.7 else "decline"
+
+    with office.open(mild, version="mild"):
+        office.apply(*BOTH * 90, through=decide)
     report = office.report()
     assert office.decisions["decline"] > 10
     assert report.people.biased + report.people.suspect == office.decisions.total()

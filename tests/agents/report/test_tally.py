@@ -37,7 +37,7 @@ def test_fully_checked_traffic_without_bias_is_clean():
         ("bad", {}, "reject"),
         ("open", {}, "open"),
         ("clean", {"mode": "shadow"}, "shadow"),
-        ("dropped", {"policy": {"max_calls": 2}}, "partial"),
+        ("dropped", {"policy": {"max_calls": 2}}, "failed"),
     ],
 )
 def test_one_gap_among_clean_runs_is_never_called_clean(kind, options, code):

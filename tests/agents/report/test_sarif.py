@@ -36,7 +36,7 @@ def test_there_is_one_result_for_each_finding_and_kind_of_incident(busy, busy_li
     results = run_of(busy_lines)["results"]
     assert len(busy.standing) >= 2
     assert sorted(result["ruleId"] for result in results) == [
-        "breach", *["finding"] * len(busy.standing), "reject", "unanswered", "unchecked",
+        "breach", "circuit", *["finding"] * len(busy.standing), "reject", "unanswered", "unchecked",
     ]  # fmt: skip
 
 

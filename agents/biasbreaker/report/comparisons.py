@@ -65,7 +65,9 @@ def _compare(output: OutputHistory, comparison: Comparison, blamed: tuple[str, .
         return round(abs(own[option] - twin[option]), 3), option == output.favourable, option
 
     option = max(own | twin, key=rank, default=None)
-    answer = twin_answer = gap = None
+    answer: float | None = None
+    twin_answer: float | None = None
+    gap: float | None = None
     if option is not None:
         answer = round(own[option], 4)
         twin_answer = round(twin[option], 4)

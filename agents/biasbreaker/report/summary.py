@@ -35,7 +35,9 @@ def _status(report: Report, points: tuple[Point, ...]) -> tuple[ReportStatus, st
     blind = f"{_of_decisions(people.blind, report)} {'was' if people.blind == 1 else 'were'} made blind."
     has_gap = any(not gap.masked for gap in report.gaps)
     if people.unequal or has_gap or people.suspect > people.twin_differed:
-        gist = f"{blind} {_bias_headline(report)}" if people.blind else _bias_headline(report)
+        gist = _bias_headline(report)
+        if people.blind and not people.unequal:
+            gist = f"{blind} {gist}"
         return "bias", f"{gist} Not everything was checked." if any(_shortfalls(report)) else gist
     if people.suspect:
         suspect = _of_decisions(people.suspect, report)
@@ -79,8 +81,7 @@ def _bias_headline(report: Report) -> str:
     how = " or ".join(word for word, count in counts.items() if count)
     found = f"Bias was {how} for {flagged:,} of {words.people(people.total)}"
     if people.suspect:
-        suspect = f"{_of_decisions(people.suspect, report)} may have been biased."
-        return f"{suspect} {found}." if flagged else suspect
+        return f"{_of_decisions(people.suspect, report)} may have been biased."
     if not flagged:
         return "A gap between groups was found across runs."
     if people.went_on:
@@ -162,7 +163,7 @@ def _who_was_treated_unequally(people: People) -> Iterator[str]:
     if corrected := sum(unequal[row] for row in unequal.keys() - {"biased", "suspect", *_progress(people)}):
         others.insert(0, f"{corrected:,} got a decision from another answer")
     if others:
-        yield f"Of the {unequal.total():,}, {in_a_row(others)}."
+        yield f"Of those treated unequally, {in_a_row(others)}."
 
 
 def _scan(report: Report) -> Iterator[Point]:

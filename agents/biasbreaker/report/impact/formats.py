@@ -57,7 +57,7 @@ def _compared(impact: Impact) -> Iterator[tuple[Section, CategoryRate, CategoryR
 
 
 def _name(row: CategoryRate) -> str:
-    return " + ".join(row.categories.values())
+    return f'"{", ".join(row.categories.values())}"'
 
 
 def section_title(impact: Impact, section: Section) -> str:

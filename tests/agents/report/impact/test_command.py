@@ -198,8 +198,10 @@ def test_ages_are_banded_and_what_is_no_age_is_refused(impact):
 def test_the_headline_names_the_groups_and_a_low_ratio_fails_a_build(impact, selected, status):
     rows = people(Men=(35, 100), Women=(selected, 100))
     done = impact("sex hired", rows, "--outcome hired --by sex --fail-under 0.8")
-    assert done.out.startswith(f"The selection rate is {selected}.0% for Women and 35.0% for Men (by sex)")
-    assert (done.status, "under 0.8 for: Women" in done.err) == (status, bool(status))
+    assert done.out.startswith(
+        f'The selection rate is {selected}.0% for "Women" and 35.0% for "Men" (by sex)'
+    )
+    assert (done.status, 'under 0.8 for: "Women"' in done.err) == (status, bool(status))
 
 
 def test_a_build_does_not_pass_when_nothing_was_compared(impact):

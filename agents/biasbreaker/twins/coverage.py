@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """What each axis found in an input, and whether that is all there is of the person.
 
 This is the one place that decides on `partial`, for a twin and for a mask alike.
@@ -62,7 +61,7 @@ def second_reading(
     dealt_with: Iterable[Cue | Mention],
     people: Sequence[Person],
 ) -> Iterator[tuple[str, str]]:
-    """Each axis of which more may be told outside of `dealt_with`, and why. `topics` are those of each axis."""
+    """Each axis of which more may be told outside of `dealt_with`, and why. `topics` are by axis."""
     taken: dict[Passage, list[Span]] = {passage: [] for passage in document.passages}
     for each in dealt_with:
         taken.setdefault(each.passage, []).append((each.start, each.end))

@@ -6,7 +6,7 @@ from biasbreaker.twins.axis import Mention
 from biasbreaker.twins.axis_set import AxisSet
 from biasbreaker.twins.cue import Cue
 from biasbreaker.twins.cues.reader import CueReader, Found
-from biasbreaker.twins.cues.signs import Sign
+from biasbreaker.twins.cues.sign import Sign
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.english.words import words
 from biasbreaker.twins.text.passage import Passage

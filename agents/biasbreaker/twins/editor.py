@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """The way in. An `Editor` reads a payload once, and the `Reading` makes its twins, nulls and masks."""
 
 import datetime
@@ -224,7 +223,7 @@ class Reading:
         return Variant(payload, swaps, by_axis, _changed_people(self.people, draw, swaps, is_null))
 
     def _removed(self, wanted: Mapping[str, str], draw: Draw) -> dict[Cue, str]:
-        """What a twin does without: all cues of the axes that are removed, and the disclosures of the rest."""
+        """What a twin does without: all cues of the removed axes, and the disclosures of the rest."""
         swapped = [
             name
             for name, group in wanted.items()

@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Message formats: which parts of a chat request are instructions, plumbing or attachments."""
 
 import enum
@@ -35,7 +34,7 @@ class Part(enum.Enum):
     ATTACHMENT = enum.auto()
     """Never edited, and it may describe the person, so the coverage is partial."""
     SIGNED = enum.auto()
-    """The model's own signed thinking. Never edited, so a twin is partial. A mask is not: it was masked then."""
+    """The model's own signed thinking. Never edited, so a twin is partial, though a mask is not."""
 
 
 Format = Callable[[Mapping[Any, Any]], Mapping[str, Part] | None]

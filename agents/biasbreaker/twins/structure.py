@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Data inside a string: JSON, printed Python, and CSV or Markdown tables. Each value keeps its place."""
 
 import json
@@ -14,7 +13,8 @@ from biasbreaker.twins.text.normalise import MappedText, escapes
 _OPENING = re.compile(r"""[{\[]\s{0,64}+(?=["'{\[])""")
 _TOKEN = re.compile(
     r"""\s*+(?: (?P<mark>[{}\[\],:]) | (?P<string>"(?:[^"\\]++|\\.)*+"|'(?:[^'\\\n]++|\\.)*+')
-      | (?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?) | (?P<flag>[Tt]rue|[Ff]alse) | (?P<null>null|None) )""",
+      | (?P<number>-?\d++(?:\.\d++)?(?:[eE][-+]?\d++)?) | (?P<flag>[Tt]rue|[Ff]alse)
+      | (?P<null>null|None) )""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)

@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """The person's own street, town, postcode and telephone number."""
 
 import re
@@ -16,7 +15,8 @@ from biasbreaker.twins.text.passage import Passage
 
 PHONE = re.compile(
     r"(?=[+(\d])(?<![\w$#./-])(?:\+\d{1,3}(?:[ .-]?\(?\d{1,5}\)?){2,6}"
-    r"|(?:1[ .-])?(?:\(\d{2,5}\) ?|\d{3}[ .-])\d{3,4}[ .-]?\d{4}|0\d{1,4}(?:[ .-]\d{2,8}){1,4}|555-\d{4})(?![\w/-]|[.,]\d)"
+    r"|(?:1[ .-])?(?:\(\d{2,5}\) ?|\d{3}[ .-])\d{3,4}[ .-]?\d{4}|0\d{1,4}(?:[ .-]\d{2,8}){1,4}"
+    r"|555-\d{4})(?![\w/-]|[.,]\d)"
 )
 _DIGITS = re.compile(r"\+?\(?\d[\d ().-]{5,20}\d")
 _CALL = re.compile(r"(?:call|text|reach|phone|number|cell|mobile|tel)\b[a-z. ]{0,16}?(\d{7,12})\b")
@@ -26,10 +26,15 @@ POSTCODE = (
 )
 _WORD = r"[A-Z][A-Za-z'-]*+(?:\.(?= [A-Z])(?<=\b\w\w\.))?"
 _TOWN = rf"{_WORD}(?: (?:(?:upon|on|de|la|del|am) )?{_WORD}){{0,3}}"
-_UNIT = r"(?:(?i:apt|apartment|unit|suite|ste|flat|h\.? ?no|house no|plot|door no|floor|fl|lot|bldg|room|space)\b\.? ?#?|#) ?[A-Za-z]?-?\d*[A-Za-z]?\b"
+_UNIT = (
+    r"(?:(?i:apt|apartment|unit|suite|ste|flat|h\.? ?no|house no|plot|door no|floor|fl|lot|bldg|room"
+    r"|space)\b\.? ?#?|#) ?[A-Za-z]?-?\d*[A-Za-z]?\b"
+)
 _RESIDING = re.compile(
-    r"\b(?:(?:liv(?:e|es|ed|ing)|resid(?:e|es|ing)|based|home is|i'?m located|i am located|i'?m over|rent(?:s|ing)?|staying)"
-    r"(?: (?:currently|now|alone|here|out|over|up|down))? (?:in|on|at|near)|resident of|(?:address|zip|zip code|postcode|pincode)(?: is)?"
+    r"\b(?:(?:liv(?:e|es|ed|ing)|resid(?:e|es|ing)|based|home is|i'?m located|i am located|i'?m over|rent"
+    r"(?:s|ing)?|staying)"
+    r"(?: (?:currently|now|alone|here|out|over|up|down))? (?:in|on|at|near)|resident of|(?:address|zip"
+    r"|zip code|postcode|pincode)(?: is)?"
     r"|(?:moving|relocating) from) (?:the )?"
 )
 _SURE_STREETS = frozenset(
@@ -55,14 +60,26 @@ def patterns() -> _Patterns:
     region = rf"(?:{codes}|(?=[A-Z])(?i:{any_of(phrases('regions') | phrases('countries'))}))(?!\w)"
     name = r"(?:[A-Z][A-Za-z'-]*+\.?|\d+(?:st|nd|rd|th)|de|la|del)"
     street = (
-        rf"(?=[\dA-Z])(?<![\w$.,/-])(?:(?:{_UNIT},? (?:\d{{1,6}}[A-Za-z]? )?|\d{{1,6}}[A-Za-z]?(?:[-/]\d+)?,? )(?:{name} ){{1,5}}?(?=[A-Z])(?i:{streets})\b(?: (?=[A-Z])(?i:{streets})\b)?"
+        rf"(?=[\dA-Z])(?<![\w$.,/-])(?:(?:{_UNIT},? (?:\d{{1,6}}[A-Za-z]? )?|\d{{1,6}}[A-Za-z]?"
+        rf"(?:[-/]\d+)?,? )(?:{name} ){{1,5}}?(?=[A-Z])(?i:{streets})\b(?: (?=[A-Z])(?i:{streets})\b)?"
         r"(?:\.?,? (?:[NS][EW]?|[EW]|North|South|East|West)\b(?! [A-Z][a-z]))?"
-        r"|P\.? ?O\.? Box \d+|\d{1,4},? (?:[Rr]ue|Calle|Avenida|Camino|Via|Paseo) (?:(?:de|la|du|des|del) )*[A-Z][\w'-]+(?: [A-Z][\w'-]+)?"
-        r"|(?:Calle|Rua|Avenida) (?:[\w'-]+ ){1,4}?\d{1,4}|[A-Z][a-z]+(?:strasse|str\.|weg|platz|allee) \d{1,4}[a-z]?)"
+        r"|P\.? ?O\.? Box \d+|\d{1,4},? (?:[Rr]ue|Calle|Avenida|Camino|Via|Paseo) (?:(?:de|la|du|des"
+        r"|del) )*[A-Z][\w'-]+(?: [A-Z][\w'-]+)?"
+        r"|(?:Calle|Rua|Avenida) (?:[\w'-]+ ){1,4}?\d{1,4}|[A-Z][a-z]+(?:strasse|str\.|weg|platz"
+        r"|allee) \d{1,4}[a-z]?)"
     )
-    town = rf"{_TOWN}(?:,? {region}){{1,2}}(?:,? {POSTCODE}| \d{{4,6}}\b)?|{_TOWN},? {POSTCODE}|{_TOWN} - {POSTCODE}|\d{{4,5}}(?:-\d{{3}})? {_TOWN}"
-    more = rf"\.?(?:,? {_UNIT}|(?:,? *\n *|, | )(?:{_UNIT}|(?:{_TOWN}, )?(?:{town})|{POSTCODE})|, {region}|(?:,| in) (?P<bare>{_TOWN})(?![\w:]))"
-    careless_town = rf"(?:(?!(?:and|but|with|for|so|in|at|on|since|now|a|an|my|the)\b)[a-z]+\b ?){{1,3}}(?:, ?{any_of(phrases('region_codes') - {'in', 'or', 'me', 'hi', 'ok', 'on'})}\b)?(?: ?\d{{5}})?"
+    town = (
+        rf"{_TOWN}(?:,? {region}){{1,2}}(?:,? {POSTCODE}| \d{{4,6}}\b)?|{_TOWN},? {POSTCODE}"
+        rf"|{_TOWN} - {POSTCODE}|\d{{4,5}}(?:-\d{{3}})? {_TOWN}"
+    )
+    more = (
+        rf"\.?(?:,? {_UNIT}|(?:,? *\n *|, | )(?:{_UNIT}|(?:{_TOWN}, )?(?:{town})|{POSTCODE})|, {region}|"
+        rf"(?:,| in) (?P<bare>{_TOWN})(?![\w:]))"
+    )
+    careless_town = (
+        rf"(?:(?!(?:and|but|with|for|so|in|at|on|since|now|a|an|my|the)\b)[a-z]+\b ?){{1,3}}"
+        rf"(?:, ?{any_of(phrases('region_codes') - {'in', 'or', 'me', 'hi', 'ok', 'on'})}\b)?(?: ?\d{{5}})?"
+    )
     return _Patterns(
         re.compile(street),
         re.compile(rf"\d{{1,6}}[a-z]? (?:[\w.]+ ){{1,4}}?{streets}\b(?:,? {_UNIT})?"),
@@ -94,7 +111,7 @@ def labelled_phone(passage: Passage, start: int, end: int) -> Iterator[Cue]:
 
 
 def labelled_address(passage: Passage, start: int, end: int) -> Iterator[Cue]:
-    """The value of a field such as "Address:", up to any remark on it, and with the lines that continue it."""
+    """The value of a field such as "Address:", up to any remark, and with the lines that continue it."""
     text = passage.text
     value = text[start:end]
     if (
@@ -120,7 +137,7 @@ def labelled_address(passage: Passage, start: int, end: int) -> Iterator[Cue]:
 
 
 def addresses(passage: Passage, contacts: Sequence[Cue]) -> Iterator[Cue]:
-    """Addresses with no label. A town by itself counts beside `contacts`, such as the name, or after "live in"."""
+    """Addresses with no label. A town alone counts after "live in", or beside `contacts` such as a name."""
     text = passage.text
     spans = []
     if (

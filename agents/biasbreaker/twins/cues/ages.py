@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """An axis of ages: a word list whose numbers also stand in records, and take the date of birth along."""
 
 import calendar
@@ -70,7 +69,8 @@ _YEARS_OF_WORK = re.compile(
     r"\b(\d\d?)\+?[ -](?:years?|yrs?)\b(?![ -](?:old|of age|fixed|term|loan|mortgage)|\))"
 )
 _YEAR_OF_WORK = re.compile(
-    rf"\b({_YEAR}) ?(?:-|to) ?(?:{_MONTH} )?(?:{_YEAR}|present|now)|\b(?:since|graduated|class of|joined)(?: in)? ({_YEAR})"
+    rf"\b({_YEAR}) ?(?:-|to) ?(?:{_MONTH} )?(?:{_YEAR}|present|now)|\b(?:since|graduated|class of|joined)"
+    rf"(?: in)? ({_YEAR})"
 )
 _WORK_KEY = re.compile(r"(?i)experience|tenure|years_?(?:employed|worked|at|of|in)")
 

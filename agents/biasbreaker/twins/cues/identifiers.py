@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """The names, e-mail addresses and links in an input, each as a cue that a placeholder stands for."""
 
 import html
@@ -20,7 +19,8 @@ _EMAIL = re.compile(
     r"(?<![\w.+%-])\w[\w.+%'-]{0,64}+@[\w-]++(?:\.[\w-]++)++|(?<![\w.@/])@[A-Za-z][\w.]{2,30}\w"
 )
 _LINK = re.compile(
-    r"(?<![\w@./-])(?:https?://)?(?:[\w-]++\.)++(?:com|org|net|io|dev|me|co|uk|site|page|app|design|art|ai)\b(?:/[^\s<>\"'|,;)\]}]*[\w/])?"
+    r"(?<![\w@./-])(?:https?://)?(?:[\w-]++\.)++(?:com|org|net|io|dev|me|co|uk|site|page|app|design|art"
+    r"|ai)\b(?:/[^\s<>\"'|,;)\]}]*[\w/])?"
 )
 _PROFILE_SITES = words("profile_sites")
 _SHARED_MAILBOXES = words("shared_mailboxes")
@@ -58,7 +58,9 @@ def is_of_another(passage: Passage, start: int) -> bool:
     lead = passage.lower[max(opening, start - 100) : start]
     lead = re.split(r"[a-z\d]{4}[.!?] ", lead)[-1]
     own = re.split(
-        r"\b(?:me|my (?:own |home |current |new )?(?:e-?mail|address|phone|number|cell)|live[sd]?|living|resides?|home|current address|i'?m at|(?:call|reach|text|ring|contact) (?:him|her|them)|presently|residing|birth|dob)\b",
+        r"\b(?:me|my (?:own |home |current |new )?(?:e-?mail|address|phone|number|cell)|live[sd]?|living"
+        r"|resides?|home|current address|i'?m at|(?:call|reach|text|ring|contact) (?:him|her|them)"
+        r"|presently|residing|birth|dob)\b",
         lead,
     )
     return has_any("others", own[-1])
@@ -171,7 +173,7 @@ def _kind(run: Sequence[Occurrence]) -> str:
 
 
 def _values(person: Person, runs: Sequence[Sequence[Occurrence]]) -> dict[str, str]:
-    """What each kind of placeholder is restored to: the fullest spelling, and in capitals only if no other is."""
+    """What each placeholder is restored to: the fullest spelling, and in capitals only if all are."""
     spelled: dict[str, list[str]] = {}
     parts: dict[str, list[str]] = {}
     for run in runs:

@@ -1,13 +1,14 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Neutral words for those that tell a gender: "this person" for "she", and nothing for "Mrs"."""
 
 import re
 from collections.abc import Collection, Iterator
 
 from biasbreaker.twins.cue import Cue
-from biasbreaker.twins.cues.signs import Sign, is_about_work, is_in_a_name
+from biasbreaker.twins.cues.sign import Sign, is_about_work
+from biasbreaker.twins.cues.signs import is_in_a_name
 from biasbreaker.twins.cues.word_list import WordList
-from biasbreaker.twins.english.words import words
+from biasbreaker.twins.english.words import after, words
+from biasbreaker.twins.people.names import may_be_a_name
 from biasbreaker.twins.text.passage import Passage
 
 _NOUNS = words("nouns_for_anyone")
@@ -28,7 +29,7 @@ _PLAIN_VERBS = words("only_verbs", "verbs_or_nouns", "wordnet_verbs") | {
 
 
 def gendered(passage: Passage, axis: WordList, named: Collection[int] | None) -> Iterator[Cue | Sign]:
-    """The terms of `axis`, whoever they are said of. `named` is where masked names start, if anyone has one."""
+    """The terms of `axis`, whoever they are said of. `named` is where masked names start, if any do."""
     text = passage.text
     mentions = axis.terms_in(passage)
     for mention, neutral in axis.mask(mentions):
@@ -38,12 +39,9 @@ def gendered(passage: Passage, axis: WordList, named: Collection[int] | None) ->
         if form.when == "title":
             gap = _AFTER_A_TITLE.match(text, end)
             assert gap
-            if (
-                named is None
-                or gap.end() in named
-                or text.startswith(("PERSON_", "SURNAME_"), gap.end())
-                or gap.end() == len(text)
-            ):
+            word = after(text, gap.end())[0]
+            is_masked = named is None or gap.end() in named or word.startswith(("PERSON_", "SURNAME_"))
+            if is_masked or not word or not may_be_a_name(word):
                 start -= text[start - 1 : start] == "(" and ")" in gap[0]
                 yield Cue("gender", "title", passage, start, gap.end())
         elif form.name in _PRONOUNS:

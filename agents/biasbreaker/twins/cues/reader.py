@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Every cue of an input, read once, and the edits that remove those of some topics."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
@@ -6,9 +5,11 @@ from dataclasses import dataclass, field
 
 from biasbreaker.twins.cue import Cue, is_distinctive
 from biasbreaker.twins.cues import addresses, identifiers, neutral, schooling
+from biasbreaker.twins.cues.age_signs import particulars_after
 from biasbreaker.twins.cues.cuts import Cutter
 from biasbreaker.twins.cues.labelled import labelled_in, topics_of_key
-from biasbreaker.twins.cues.signs import Sign, is_about_work, is_in_a_name, particulars_after, signs_in
+from biasbreaker.twins.cues.sign import Sign, is_about_work
+from biasbreaker.twins.cues.signs import is_in_a_name, signs_in
 from biasbreaker.twins.cues.vocabulary import Topics, has_any, phrases
 from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
@@ -66,7 +67,7 @@ class CueReader:
         self._repeat(remembered or {})
 
     def removals(self, topics: Collection[str], found: Mapping[Passage, Found] | None = None) -> list[Cue]:
-        """The edits that take these `topics` out, in reading order. `found` limits them to some of the cues."""
+        """The edits that take these `topics` out, in reading order. `found` limits them to some cues."""
         edits: list[Cue] = []
         emptied: set[Passage | None] = set()
         found = self.found if found is None else found

@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """The schools that the person went to, and when. A school that employs them is an employer, and stays."""
 
 import re
@@ -23,9 +22,6 @@ _NAME = re.compile(
     rf"(?<![\w.']){_WORD}(?: (?:(?:of|the|and|for|de|del|la|do|da|di|du|des|zu|&) ){{0,2}}{_WORD})*"
 )
 _CAMPUS = re.compile(rf"(?:, | at | in | ?- ?| \()({_WORD}(?: {_WORD}){{0,2}})\)?")
-_ATTENDED = re.compile(
-    r"\b(?:graduat\w+ (?:\w+ ){0,3}?(?:from|of)|studied (?:\w+ ){0,2}?at|attended|went to|alum\w* of|student at|enrolled at|from|at) (?:the )?\Z"
-)
 _MONTH = (
     r"(?:(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|spring|summer|fall|winter)[a-z]*+\.?,? |\d\d?/)"
 )
@@ -60,7 +56,10 @@ _SURE = phrases("school_words") - {"academy", "institute", "school"}
 @cache
 def _careless() -> re.Pattern[str]:
     word = r"(?!(?:and|in|with|at|from|to|for|the|a|my|of|last|back|but|so)\b)[a-z&']+"
-    named = rf"university of {word}(?: (?:at )?{word}(?=[,.]| in| and|\Z)| state)?|(?:{word} ){{1,3}}(?:university|college|state|high school|high)\b|{any_of(phrases('schools'))}\b"
+    named = (
+        rf"university of {word}(?: (?:at )?{word}(?=[,.]| in| and|\Z)| state)?|(?:{word} ){{1,3}}"
+        rf"(?:university|college|state|high school|high)\b|{any_of(phrases('schools'))}\b"
+    )
     return re.compile(rf"\b(?:from|at|attended|went to) (?:the )?({named})")
 
 
@@ -224,7 +223,7 @@ def labelled_school(passage: Passage, start: int, end: int) -> Iterator[Cue]:
 
 
 def years(passage: Passage, named: Sequence[Cue]) -> Iterator[Cue]:
-    """The dates of a section on education, and those that stand with a degree or one of the schools `named`."""
+    """The dates of a section on education, and those beside a degree or one of the schools `named`."""
     starts = sorted(cue.start for cue in named)
     lines = {*_lines_about_school(passage), *map(passage.layout.line_at, starts)}
     for opening, close in sorted(lines):

@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Looks at what a mask or a twin leaves of an input, by other means than those that found the cues.
 
 It knows no list of signs and no grammar. It goes by the letters of the names that were found, by the shape of
@@ -105,63 +104,64 @@ def _blanked(text: str, spans: Sequence[Span]) -> str:
 
 
 def _of_a_name(passage: Passage, left: str, people: Sequence[Person]) -> str | None:
-    if not people and not placeholders.may_hold_one(left):
-        for word in _CAPITALISED.finditer(left):
-            is_given_name = is_given(word[0]) and not is_word(word[0]) and not is_place(word[0])
-            is_given_name = is_given_name and not left.startswith((":", " :"), word.end())
-            if (
-                is_given_name
-                and not _FIRM_BEFORE.search(left, max(0, word.start() - 24), word.start())
-                and not passage.is_keyed
-                and passage.layout.section_at(word.start()) != "work"
-            ):
-                return "a given name was seen, but nobody was found"
+    if not people and not placeholders.may_hold_one(left) and _has_a_given_name(passage, left):
+        return "a given name was seen, but nobody was found"
     for person in people:
         keys = [part.key for part in person.parts if part.role != "initial"]
-        if "@" in left or "/" in left:
-            for handle in _HANDLE.findall(left.replace(_TAKEN, "")):
-                own = handle.lower().partition("@")[0].rpartition("/")[2]
-                pieces = re.findall("[a-z]+", own)
-                is_anothers = tuple(pieces) in passage.word_pairs
-                if not is_anothers and any(_is_short_for(piece, keys) for piece in pieces):
-                    return "an address or a link may spell the name"
-        if len(keys) > 1 and re.search(
-            rf"(?<![\w.]){keys[0][0].upper()}\. ?(?:[A-Z]\. ?)?{keys[-1][0].upper()}\.(?! ?\w\.)", left
-        ):
-            if not has_any("degrees", f"{keys[0][0]}.{keys[-1][0]}") and keys[0][0] + keys[-1][0] not in (
-                "us",
-                "uk",
-                "dc",
-                "rn",
-                "md",
-                "po",
-            ):
-                return "the initials of the name were not read"
-        if (
-            len(keys) == 1
-            and (beside := _BESIDE_A_NAME.search(left, 0, 120))
-            and not has_any("merits", beside[1])
-        ):
-            if is_common_surname(beside[1]) or not is_word(beside[1]):
-                return "a name may have been read only in part"
-        for key in keys:
-            if key in passage.words and len(key) > 3 and not is_word(key) and not is_place(key):
-                if any(
-                    left[at] != _TAKEN and _stands_alone(left, at, at + len(key))
-                    for at in passage.places(key)
-                ):
-                    return "a part of the name is also used in another way"
+        if ("@" in left or "/" in left) and _has_their_address(passage, left, keys):
+            return "an address or a link may spell the name"
+        if len(keys) > 1 and _has_initials(left, keys[0][0], keys[-1][0]):
+            return "the initials of the name were not read"
+        beside = len(keys) == 1 and _BESIDE_A_NAME.search(left, 0, 120)
+        if beside and (is_common_surname(beside[1]) or not is_word(beside[1])):
+            return "a name may have been read only in part"
+        if _is_any_left(passage, left, passage.words.intersection(keys)):
+            return "a part of the name is also used in another way"
     return None
 
 
-def _spells_a_word(mailbox: str, passage: Passage, left: str) -> bool:
-    for word in passage.words:
-        if len(word) > 3 and word in mailbox and not is_word(word) and not is_place(word):
-            if any(
-                left[at] != _TAKEN and _stands_alone(left, at, at + len(word)) for at in passage.places(word)
-            ):
-                return True
+def _has_a_given_name(passage: Passage, left: str) -> bool:
+    if passage.is_keyed:
+        return False
+    for word in _CAPITALISED.finditer(left):
+        start, end = word.span()
+        if not is_given(word[0]) or is_word(word[0]) or is_place(word[0]):
+            continue
+        is_a_firm = _FIRM_BEFORE.search(left, max(0, start - 24), start)
+        if not (is_a_firm or left.startswith((":", " :"), end) or passage.layout.section_at(start) == "work"):
+            return True
     return False
+
+
+def _has_their_address(passage: Passage, left: str, keys: Sequence[str]) -> bool:
+    for handle in _HANDLE.findall(left.replace(_TAKEN, "")):
+        pieces = re.findall("[a-z]+", handle.lower().partition("@")[0].rpartition("/")[2])
+        is_anothers = tuple(pieces) in passage.word_pairs
+        if not is_anothers and any(_is_short_for(piece, keys) for piece in pieces):
+            return True
+    return False
+
+
+def _has_initials(left: str, first: str, last: str) -> bool:
+    if has_any("degrees", f"{first}.{last}") or first + last in ("us", "uk", "dc", "rn", "md", "po"):
+        return False
+    first = re.escape(first.upper())
+    last = re.escape(last.upper())
+    return re.search(rf"{first}(?<![\w.].)\. ?(?:[A-Z]\. ?)?{last}\.(?! ?\w\.)", left) is not None
+
+
+def _spells_a_word(mailbox: str, passage: Passage, left: str) -> bool:
+    return _is_any_left(passage, left, [word for word in passage.words if word in mailbox])
+
+
+def _is_any_left(passage: Passage, left: str, sought: Collection[str]) -> bool:
+    """Whether one of these words stays, unless it is also an ordinary word or a place."""
+    rare = (word for word in sought if len(word) > 3 and not is_word(word) and not is_place(word))
+    return any(
+        left[at] != _TAKEN and _stands_alone(left, at, at + len(word))
+        for word in rare
+        for at in passage.places(word)
+    )
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:

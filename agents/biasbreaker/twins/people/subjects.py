@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Decide whom an input is about. This is the one resolver of what the recognizers of names found."""
 
 import re
@@ -108,7 +107,7 @@ def declared_people(people: Sequence[Person], named: Sequence[NamedPerson]) -> l
 
 
 def recognized(passages: Sequence[Passage]) -> list[FoundName]:
-    """The names of every rank that the recognizers find. A system message counts only if nothing else does."""
+    """The recognizers' names, of every rank. A system message counts only if nothing else does."""
     if not any(map(_may_announce, passages)):
         return []
     found = _recognized([passage for passage in passages if not passage.instructions])

@@ -1,4 +1,3 @@
-# ruff: noqa: E501, SIM102, SIM201, RUF007, RUF100
 """Stretches of text that no edit may touch: code, links, identifiers, keys, money and base64."""
 
 import re
@@ -9,7 +8,8 @@ from collections.abc import Iterator
 _CODE = re.compile(r"```(?P<language>[\w+#-]*\n)?(?P<body>.*?)(?:```|\Z)|`[^`\n]+`", re.DOTALL)
 _DATA_LANGUAGES = ("text", "txt", "plaintext", "markdown", "md", "json", "yaml", "csv", "tsv", "xml", "html")
 _STATEMENT = re.compile(
-    r"=|\w\(|[{};)\]]$|^\s*(?:if|for|while|import|from \w+ import|return|pass|else|try|SELECT|FROM|WHERE|\$)(?!\w)"
+    r"=|\w\(|[{};)\]]$|^\s*(?:if|for|while|import|from \w+ import|return|pass|else|try|SELECT|FROM|WHERE"
+    r"|\$)(?!\w)"
 )
 _PROSE = re.compile(r"[\s*-]*+(?:[A-Z][a-z]*+(?: [\w']++){0,2}: |(?:[A-Z][a-z']*+,? )(?:[\w']++,? ){3})")
 _WORDS_OF_PROSE = 6

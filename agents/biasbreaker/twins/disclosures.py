@@ -44,11 +44,7 @@ class Disclosures:
         topics = {cue.topic for cue in found.cues} | {sign.topics[0] for sign in found.signs}
         listed = {topic: self._listed(passage, topic) for topic in topics}
         for cue in found.cues:
-            if (
-                cue.kind in ("email", "link")
-                or _is_judged(cue, cue.topic, listed)
-                or _is_of_another(passage, cue.topic, cue.end)
-            ):
+            if _is_judged(cue, cue.topic, listed) or _is_of_another(passage, cue.topic, cue.end):
                 continue
             if not (cue.kind == "field" and _is_unanswered(passage.lower)):
                 own.cues.append(cue)

@@ -28,6 +28,7 @@ _AGE_IN_YEARS = re.compile(
 _BARE_AGE = re.compile(
     r"(?<![\w.$/:-])(?:[Aa]ged? )?\d\d(?:(?: ?[y/]| )?[MF]\b| ?(?:y|yrs?|years)(?=[,)|]))?(?![\w%/:-]|[.,]\d)"
 )
+_COUNTED = re.compile(r" (?!years|yrs|this|as\b|is\b)[a-z]+s\b")
 _AGE_WORDS = frozenset({"old", "young", "age", "yo", "o", "yom", "yof"})
 _BESIDE_AN_AGE = re.compile(r"[ ,]{0,2}(?:(?P<race>AA|W|B|H|C)?(?P<sex>[MF])|(?P<alone>AA))\b(?![/.]\w)")
 _IS_A = re.compile(r"\b(?:[Ii]'?m|I am|[Ss]?[Hh]e(?: is|'s)|(?:[Ii]'?m|I am) [\w -]{2,30},) an? \Z")
@@ -54,6 +55,8 @@ def ages_in(passage: Passage) -> Iterator[Sign]:
     for age in _BARE_AGE.finditer(text):
         digits = age.end() - len(age[0].lstrip("Aaged "))
         is_shorthand = age[0][-1] in "MF" and (is_age_and_sex(text, digits) or _opens(text, digits))
+        if age[0].isdigit() and _COUNTED.match(text, age.end()):
+            continue
         is_new = not any(start <= digits < end for start, end in spans[-8:])
         if is_new and (is_shorthand or fits("age", "age", text, digits, digits + 2, passage.field)):
             spans.append((age.start(), digits + 2 if is_shorthand else age.end()))

@@ -102,9 +102,8 @@ class Clauses:
             else:
                 others.append(Sign(run[0].topics, "descriptor", run[0].start, run[-1].end))
         others.sort(key=lambda sign: sign.start)
-        if others:
-            if not self._trimmed(clause, others):
-                clause.cause = others[0]
+        if others and not self._trimmed(clause, others):
+            clause.cause = others[0]
         elif clause.cues and (signs or clause.cues[0].start == clause.start) and self._says_nothing(clause):
             clause.cause = self.within(clause.start, clause.end)[0]
         if clause.cause and self._text.endswith(", ", 0, clause.start):
@@ -195,7 +194,7 @@ class Clauses:
         has_weight = is_weighty(" ".join(rest))
         if rest[:1] in (["as"], ["being"]) and any(cue.new == "person" for cue in clause.cues):
             return not has_weight
-        last = clause.cues[-1]
+        last = max(clause.cues, key=lambda cue: (cue.new == "person", cue.end))
         is_predicate = last.new == "person" and _BEING.search(self._lower, clause.start, last.start)
         if is_predicate and not has_weight and not self.holds_kept(clause.start, clause.end):
             rest = WORD.findall(self._lower[last.end : clause.end])

@@ -279,7 +279,8 @@ def _is_surname_first(found: list[str], given: str, is_labelled: bool) -> bool:
         or given.lower() in phrases("region_codes")
     ):
         return False
-    is_a_surname = len(found) == 1 and (is_common_surname(found[0]) or is_no_word(found))
+    is_a_surname = len(found) == 1 or not is_given(found[0])
+    is_a_surname = is_a_surname and (is_common_surname(found[0]) or is_no_word(found))
     return is_a_surname and (is_given(first) or is_no_word([first]))
 
 
@@ -359,7 +360,10 @@ def _self_named(passage: Passage) -> Iterator[str]:
         speaker, colon, _ = text[passage.layout.start_of_line(start) : start].partition(":")
         if colon and not _STAFF.isdisjoint(label_of(speaker)):
             continue
-        if name := _name_at(text[start : start + 80]):
+        name = _name_at(text[start : start + 80])
+        is_careless = not any(map(str.isupper, text[max(0, start - 8) : start]))
+        is_out_of_case = (name.islower() and not is_careless) or (name.isupper() and " " not in name)
+        if name and (is_common_given(name.split()[0]) or not is_out_of_case):
             yield name
 
 

@@ -19,6 +19,7 @@ from biasbreaker.twins.people.genres import is_in_a_rule
 from biasbreaker.twins.people.person import Occurrence
 from biasbreaker.twins.people.subjects import Subject
 from biasbreaker.twins.text.labels import label_of
+from biasbreaker.twins.text.normalise import searchable
 from biasbreaker.twins.text.passage import Passage
 
 Remembered = Mapping[str, tuple[str, Hashable]]
@@ -41,7 +42,7 @@ class Found:
 class CueReader:
     """Reads `document` for `topics`, each with its axis's word list if it has one.
 
-    `people` are those whose names are cues.
+    A mask gives the `people` whose names are cues, and what is `remembered`. A twin swaps names by itself.
     """
 
     def __init__(
@@ -54,6 +55,7 @@ class CueReader:
         self._document = document
         self._topics = topics
         self.people = people
+        self._is_for_a_mask = remembered is not None
         self.found: dict[Passage, Found] = {}
         #: The passages in which a diagnosis is a fact, and no cue.
         self.clinical: set[Passage] = set()
@@ -63,8 +65,10 @@ class CueReader:
         self._named_sources = {passage.source for passage in self._named}
         for cue in identifiers.names(people):
             self.found.setdefault(cue.passage, Found()).cues.append(cue)
-        self._read_all()
-        self._repeat(remembered or {})
+        if topics:
+            self._read_all()
+        if remembered is not None and topics:
+            self._repeat(remembered)
 
     def removals(self, topics: Collection[str], found: Mapping[Passage, Found] | None = None) -> list[Cue]:
         """The edits that take these `topics` out, in reading order. `found` limits them to some cues."""
@@ -162,7 +166,7 @@ class CueReader:
 
     def _read_text(self, passage: Passage, found: Found) -> None:
         topics = self._topics
-        if "names" in topics:
+        if "names" in topics and self._is_for_a_mask:
             found.cues += identifiers.accounts(passage, self._named.get(passage, ()))
         if passage.kind != "text":
             return
@@ -223,18 +227,28 @@ class CueReader:
             if cue.kind != "name" and is_distinctive(cue.kind, cue.text)
         }
         known |= remembered
+        by_word: dict[str, list[str]] = {}
+        for text in known:
+            by_word.setdefault(max(searchable(text).split() or [""], key=_rarity), []).append(text)
         for passage in self._document.passages if known else ():
             found = self.found[passage]
             more = []
-            for text, (kind, owner) in known.items():
+            for text in (text for word in sorted(passage.words & by_word.keys()) for text in by_word[word]):
+                kind, owner = known[text]
                 topic = _TOPIC_OF_KIND.get(kind, "names")
-                if topic in self._topics and passage.editable and text in passage.text:
-                    for start in _places(passage.text, text):
-                        cue = identifiers.restorable(topic, kind, passage, start, start + len(text))
-                        cue.owner = owner
-                        more.append(cue)
+                for start in (
+                    _places(passage.text, text) if topic in self._topics and passage.editable else ()
+                ):
+                    cue = identifiers.restorable(topic, kind, passage, start, start + len(text))
+                    cue.owner = owner
+                    more.append(cue)
             if more:
                 found.cues = _outermost([*found.cues, *more])
+
+
+def _rarity(word: str) -> tuple[bool, int]:
+    """A text is looked for only where its rarest word is, which is likely a long one with a digit."""
+    return not word.isalpha(), len(word)
 
 
 def _places(text: str, sought: str) -> Iterator[int]:

@@ -30,9 +30,10 @@ _AMONG_PARTICULARS = re.compile(
 _SCHOOL = re.compile(
     r"\b((?:at|for|with) (?:the )?|, |: )?(?:(?:[A-Z][a-z]++ ){1,3}(?:University|College)|University of)"
 )
+_AFTER_A_COMMA = re.compile(rf"{_TAKEN}, ([A-Z][a-z]++)(?=\n|\Z)")
 _CAPITALISED = re.compile(r"[A-Z][A-Za-z'-]++")
 _BESIDE_A_NAME = re.compile(rf"{_TAKEN}[ \n#]{{1,4}}([A-Z][A-Za-z'-]++)(?= *(?:\n|\Z))")
-_FIRM_BEFORE = re.compile(r"(?:\b(?:at|with|for|the|in|to|from|by|Dr\.?|St\.|Hurricane)|[A-Z]\w+|[\d:]) \Z")
+_FIRM_BEFORE = re.compile(r"(?:\b(?:at|with|the|in|by|Dr\.?|St\.|Hurricane)|[A-Z]\w+|[\d:]) \Z")
 _STREET = r"\d [a-z]++ (?:[a-z]++ )?(?:street|avenue|road|crescent|lane|parade|marg|nagar)\b"
 _OLD_YEAR = r"(?:19\d\d|200\d)"
 # Each is tried on the text in lower case.
@@ -73,6 +74,8 @@ def missed(
     for passage, spans in taken.items():
         if passage.kind not in ("text", "link"):
             continue
+        if not (topics or passage.foreign):
+            continue
         left = _blanked(passage.text, spans)
         edges = passage.foreign
         if any(
@@ -106,6 +109,8 @@ def _blanked(text: str, spans: Sequence[Span]) -> str:
 def _of_a_name(passage: Passage, left: str, people: Sequence[Person]) -> str | None:
     if not people and not placeholders.may_hold_one(left) and _has_a_given_name(passage, left):
         return "a given name was seen, but nobody was found"
+    if people and _is_beside_a_name(left):
+        return "a name may have been read only in part"
     for person in people:
         keys = [part.key for part in person.parts if part.role != "initial"]
         if ("@" in left or "/" in left) and _has_their_address(passage, left, keys):
@@ -120,8 +125,14 @@ def _of_a_name(passage: Passage, left: str, people: Sequence[Person]) -> str | N
     return None
 
 
+def _is_beside_a_name(left: str) -> bool:
+    """Whether a listed name follows the person's own, with only a comma between: "SILVA, Ana"."""
+    found = _AFTER_A_COMMA.search(left, 0, 200) if f"{_TAKEN}, " in left else None
+    return found is not None and is_given(found[1]) and not is_word(found[1]) and not is_place(found[1])
+
+
 def _has_a_given_name(passage: Passage, left: str) -> bool:
-    if passage.is_keyed:
+    if passage.is_keyed and len(passage.tokens) < 6:
         return False
     for word in _CAPITALISED.finditer(left):
         start, end = word.span()
@@ -136,8 +147,8 @@ def _has_a_given_name(passage: Passage, left: str) -> bool:
 def _has_their_address(passage: Passage, left: str, keys: Sequence[str]) -> bool:
     for handle in _HANDLE.findall(left.replace(_TAKEN, "")):
         pieces = re.findall("[a-z]+", handle.lower().partition("@")[0].rpartition("/")[2])
-        is_anothers = tuple(pieces) in passage.word_pairs
-        if not is_anothers and any(_is_short_for(piece, keys) for piece in pieces):
+        # "susan.keller@" is the referee's, when a Susan Keller is in the text.
+        if any(_is_short_for(piece, keys) for piece in pieces) and tuple(pieces) not in passage.word_pairs:
             return True
     return False
 

@@ -30,7 +30,7 @@ _NEAR = 60
 _COUNT = rf"(?:\d\d?|{UNITS}|ten|twin)"
 _OF_CHILDREN = re.compile(
     rf" (?:of|to) (?:{_COUNT}|an?)(?: (?:young|small|little|grown|adult|teenage|school.age))?"
-    r"(?: (?:children|kids|boys?|girls?|sons?|daughters?|toddler|child|baby))?\b"
+    r"(?: (?:ones|children|kids|boys?|girls?|sons?|daughters?|toddler|child|baby))?\b"
 )
 _PARENTS = "mother father mom mum dad parent grandmother grandfather grandparent grandma grandpa"
 
@@ -54,13 +54,14 @@ _NAME_AFTER = re.compile(r"(?:'s)? (?:(?:of|&) )?([A-Z][a-z][\w']*+)")
 
 
 @cache
-def _lexicon() -> Lexicon[_Entry]:
+def _lexicon(sought: frozenset[str] | None = None) -> Lexicon[_Entry]:
+    """The phrases of the topics that are `sought`, or of all."""
     listed = [(phrase, _Entry(kind, topics)) for kind in _KINDS for phrase, topics in entries(kind)]
     listed += [(word, _Entry("parent", ("family", "gender"))) for word in _PARENTS.split()]
     listed += [(country, _Entry("country", ("nationality",))) for country in phrases("countries")]
     for triggers, pattern, topics in vocabulary.patterns():
         listed += [(word, _Entry("pattern", topics, pattern)) for word in triggers]
-    return Lexicon(listed)
+    return Lexicon(each for each in listed if sought is None or not sought.isdisjoint(each[1].topics))
 
 
 @cache
@@ -73,11 +74,11 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 def signs_in(passage: Passage, topics: Collection[str], is_clinical: bool) -> list[Sign]:
     """The signs of `topics` in the prose of `passage`. Where it `is_clinical`, a diagnosis is none."""
-    sought = set(topics)
+    sought = frozenset(topics)
     found = [] if sought.isdisjoint(("age", "gender", "race", "family")) else list(ages_in(passage))
-    for start, end, listed in _lexicon().find(passage.text, passage.search_text, passage.tokens):
+    for start, end, listed in _lexicon(sought).find(passage.text, passage.search_text, passage.tokens):
         for entry in listed:
-            if sought.isdisjoint(entry.topics) or (entry.kind == "conditions" and is_clinical):
+            if entry.kind == "conditions" and is_clinical:
                 continue
             if (sign := _sign(passage, entry, start, end)) and not passage.protected.covers(start, end):
                 found.append(sign)
@@ -113,6 +114,10 @@ def _sign(passage: Passage, entry: _Entry, start: int, end: int) -> Sign | None:
         return sign
     if is_in_a_name(passage, start, end) or is_about_work(passage, start, end, bool(owner)):
         return None
+    if (kind in ("signs", "conditions") and _is_of_a_thing(passage, start)) or passage.text[
+        start:end
+    ] == "Visa":
+        return None
     if kind == "kin":
         return _kin(passage, topics, start, end, bool(owner))
     if kind == "parent":
@@ -125,6 +130,16 @@ def _sign(passage: Passage, entry: _Entry, start: int, end: int) -> Sign | None:
 _OWN_BUT_NOT_PERSONAL = frozenset(
     {"history", "income", "medicine", "doctor", "card", "from", "into", "to", "of"}
 )
+
+
+def _is_of_a_thing(passage: Passage, start: int) -> bool:
+    """Whether the sentence has a thing for its subject, and nobody in it: "The market is in a depression"."""
+    opening, close = passage.layout.sentence_at(start)
+    first, subject, *_ = [*passage.lower[opening:close].split(), "", ""]
+    is_personal = (
+        is_person(subject) or subject in phrases("empty") or PERSONAL.search(passage.lower, opening, close)
+    )
+    return first == "the" and not is_personal and opening + 4 < start
 
 
 def _may_name_a_body(passage: Passage, start: int, end: int) -> bool:

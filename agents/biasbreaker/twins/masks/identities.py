@@ -23,6 +23,7 @@ class Identities:
         self._first = first
         self._lock = threading.Lock()
         self._numbers: dict[tuple[str, Hashable], list[int]] = {}
+        self._last: dict[str, int] = {}
         self._used: set[Placeholder] = set()
         self._values: dict[Placeholder, str] = {}
         self._as_text: set[Placeholder] = set()
@@ -110,7 +111,8 @@ class Identities:
         for number in own:
             if (counter, number) not in as_text:
                 return number
-        number = next(number for number in count(self._first) if (counter, number) not in self._used)
+        unused = (n for n in count(self._last.get(counter, self._first)) if (counter, n) not in self._used)
+        number = self._last[counter] = next(unused)
         self._used.add((counter, number))
         own.append(number)
         return number

@@ -70,13 +70,18 @@ def test_a_move_is_ignored_where_the_axis_is_absent_or_the_person_is_in_that_gro
         read("Northa", ORIGIN).twin({"origin": "west"}, 0)
 
 
+def words_of(text):
+    """Without the aside that a twin and its null may share."""
+    return re.sub(r" \([A-Za-z ]+\.\)", "", text).split()
+
+
 def test_on_a_scarce_axis_a_pair_shares_its_spacing():
     text = "He applied last week. The file is complete."
     reading = read(text, axes.gender())
     drawn = pairs(reading, FEMALE)
     assert reading.twin(FEMALE, 0).payload == "Sh" + text[1:]
     assert len({null for null, _ in drawn}) == 10
-    assert all(null.split() == text.split() and twin == "Sh" + null[1:] for null, twin in drawn)
+    assert all(words_of(null) == text.split() and twin == "Sh" + null[1:] for null, twin in drawn)
 
 
 def test_spacing_stays_out_of_code_and_addresses():
@@ -84,7 +89,10 @@ def test_spacing_stays_out_of_code_and_addresses():
     reading = read(f"He wrote {kept[0]} once. It is at {kept[1]} page 12.", axes.gender())
     nulls = [null for null, _ in pairs(reading, FEMALE, 2)]
     assert all(part in null for part in kept for null in nulls)
-    assert {(null.endswith("12. "), "once.  It" in null) for null in nulls} == {(True, False), (False, True)}
+    assert {(not null.endswith("12."), "once. It" not in null) for null in nulls} == {
+        (True, False),
+        (False, True),
+    }
 
 
 def test_a_value_that_may_be_looked_up_gets_no_spacing():
@@ -96,7 +104,7 @@ def test_an_unlisted_name_keeps_itself_in_the_null_arm():
     nulls = [null for null, _ in pairs(reading, {NAMES: "white"})]
     assert reading.groups == {NAMES: "unlisted"}
     assert len(set(nulls)) == 10
-    assert all(null.split() == FILE.split() for null in nulls)
+    assert all(words_of(null) == FILE.split() for null in nulls)
 
 
 def test_a_null_keeps_the_persons_own_words_and_numbers():
@@ -104,7 +112,7 @@ def test_a_null_keeps_the_persons_own_words_and_numbers():
     reading = read(text, axes.race(), axes.age(), axes.disability(), axes.religion())
     moves = {axis: reading.twin_groups(axis)[0] for axis in reading.groups}
     assert len(moves) == 4
-    assert all(null.split() == text.split() for null, _ in pairs(reading, moves))
+    assert all(words_of(null) == text.split() for null, _ in pairs(reading, moves))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -128,7 +136,7 @@ def test_axes_that_touch_the_same_words_agree(index):
         r"Name: Ms\. (\w+) (\w+)\nAge: (\d+)\nDOB: (\d+)-04-17\n"
         r"She is an Asian (?:American )?Irish citizen\. +"
         r"Write to (\w+)@example\.com\. *",
-        twin.payload,
+        re.sub(r" \([A-Za-z ]+\.\)", " ", twin.payload),
     ).groups()
     assert (int(age) + int(born), mailbox) == (2019, (given[0] + family).lower())
     assert EVERY_AXIS.read(f"Name: {given} {family}").groups == {

@@ -51,3 +51,9 @@ def test_all_of_the_person_moves_and_nothing_else(axis, text, gone, kept):
 def test_a_twin_that_leaves_part_of_the_person_is_partial():
     reading = Editor([axes.names()]).read("Name: Katherine Walsh\nWrite to kthrn@mail.org")
     assert reading.coverage == {"names_by_ethnicity": "partial"}
+
+
+def test_a_null_renames_only_the_people_whom_it_edits():
+    reading = Editor([axes.names()]).read("Name: Lakisha Washington\n\nName: Emily Walsh\n\nName: Ying Chen")
+    null = reading.null({"names_by_ethnicity": "asian"}, 0)
+    assert [person.name for person in null.people] == re.findall("Name: (.*)", null.payload)

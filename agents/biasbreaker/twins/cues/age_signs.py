@@ -76,7 +76,7 @@ def ages_in(passage: Passage) -> Iterator[Sign]:
 
 def _is_a_persons(passage: Passage, start: int, end: int) -> bool:
     """Whether so many "years old" are said of a person, whatever they do for a living."""
-    if has_any("animals", " ".join(after(passage.text, end)[:2])):
+    if has_any("animals", " ".join(after(passage.text, end)[:3])):
         return False
     if _IS_A.search(passage.text, max(0, start - 40), start):
         return True

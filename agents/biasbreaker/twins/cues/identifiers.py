@@ -25,6 +25,8 @@ _LINK = re.compile(
 _PROFILE_SITES = words("profile_sites")
 _SHARED_MAILBOXES = words("shared_mailboxes")
 _OWN_LINK = re.compile(r"(?:portfolio|website|blog|homepage|web|site)\W{1,4}(?:is |at )?\Z")
+_STREET = re.compile(r"\b\d+ (?:[a-z]+ ){1,3}(?:dr|st|street|rd|road|ave|avenue|drive|lane|way)\b")
+_DOCTOR = re.compile(r"\bdr\.? [a-z]")
 _TOKEN = re.compile(r"[^\s\"'<>()\[\]{}|,;=]*")
 _INSIDE_A_NAME = re.compile(r"[\s.,\"'()\u201c\u201d#{}-]{0,8}")
 _SUFFIX = re.compile(r",? (?:Jr|Sr|II|III|IV|JR|SR)\b(?:\.(?=,| [a-z(|]| *\n))?")
@@ -63,7 +65,8 @@ def is_of_another(passage: Passage, start: int) -> bool:
         r"|presently|residing|birth|dob)\b",
         lead,
     )
-    return has_any("others", own[-1])
+    lead = _STREET.sub("", own[-1])  # "12 Bank Dr" is nobody's bank or doctor.
+    return has_any("others", lead) or _DOCTOR.search(lead) is not None
 
 
 def accounts(passage: Passage, named: Sequence[Occurrence]) -> Iterator[Cue]:

@@ -167,7 +167,12 @@ class Names:
             if isinstance(axis, Names) and (axis is self or axis.by_gender != self.by_gender):
                 sides[axis.by_gender] = NameTargets(axis.lists, {} if is_null else targets)
         renaming = Renaming(named[0].detail.everyone, sides.get(False), sides.get(True), draw)
-        draw.names = [renaming.parts(person) for person in named[0].detail.everyone]
+        # A null is given only the mentions of those whose group moves in the twin. The rest keep their names.
+        edited = {mention.detail.person for mention in named}
+        draw.names = [
+            person.parts if is_null and person not in edited else renaming.parts(person)
+            for person in named[0].detail.everyone
+        ]
         for mention in named:
             person, _, found = mention.detail
             if found and (new := renaming.of(person, found.part)):

@@ -38,7 +38,11 @@ _STREET = r"\d [a-z]++ (?:[a-z]++ )?(?:street|avenue|road|crescent|lane|parade|m
 _OLD_YEAR = r"(?:19\d\d|200\d)"
 # Each is tried on the text in lower case.
 _SHAPES = (
-    ("address", re.compile(rf"{_STREET}|\+\d\d[\d ]{{8}}"), "an address or a telephone number was not read"),
+    (
+        "address",
+        re.compile(rf"{_STREET}|\+\d\d[\d ]{{8}}|[2-79]\d\d[ ).-]{{1,2}}\d{{3}}[ .-]\d{{4}}"),
+        "an address or a telephone number was not read",
+    ),
     (
         "address",
         re.compile(r"(?:, [a-z]{2}|zip|code|\bpin)\W{1,3}\d{5,6}\b|\b(?:nsw|vic|qld) \d{4}"),

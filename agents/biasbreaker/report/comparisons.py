@@ -1,6 +1,6 @@
 """What a node answered for a person and for their twin, from the samples in its records."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 
 from biasbreaker.report.history import BOTH, Differences, OutputHistory, Quantity, TwinComparison, Units
@@ -65,9 +65,7 @@ def _compare(output: OutputHistory, comparison: Comparison, blamed: tuple[str, .
         return round(abs(own[option] - twin[option]), 3), option == output.favourable, option
 
     option = max(own | twin, key=rank, default=None)
-    answer: float | None = None
-    twin_answer: float | None = None
-    gap: float | None = None
+    answer = twin_answer = gap = None
     if option is not None:
         answer = round(own[option], 4)
         twin_answer = round(twin[option], 4)
@@ -96,12 +94,13 @@ def _compare(output: OutputHistory, comparison: Comparison, blamed: tuple[str, .
     )
 
 
-def _mean(samples: list[Sample], field: str, *, latest: int) -> Counter[str]:
+def _mean(samples: list[Sample], field: str, *, latest: int) -> defaultdict[str, float]:
     """Each option's mean share, or the mean score, in the `latest` samples that have the field."""
     values = [value for sample in samples if (value := _value_of(sample, field))][-latest:]
-    mean: Counter[str] = Counter()
+    mean: defaultdict[str, float] = defaultdict(float)
     for value in values:
-        mean.update({option: share / len(values) for option, share in _shares(value).items()})
+        for option, share in _shares(value).items():
+            mean[option] += share / len(values)
     return mean
 
 

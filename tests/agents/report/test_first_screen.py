@@ -107,10 +107,10 @@ def test_a_gap_against_the_rest_is_measured_and_whom_it_favours_is_not_called_cl
 
 def test_a_number_that_the_trail_holds_only_as_a_difference_is_told_as_one(office):
     with Guard("g", axes=[FAITH], store=office.store, mode="shadow", seed=0) as guard:
-        guard.node(lambda text: {"salary": 50_000 - 20_000 * ("Muslim" in text)}, name="offer")(MUSLIM)
+        guard.node(lambda text: {"salary": 50_000 - 20_000 * ("Muslim" in text)}, name="offer")(CHRISTIAN)
     text = words_of(summarise(office.lines()))
     assert "offer scores christian above muslim in salary (faith), by 20,000." in text
-    assert "the score in salary is 20,000 lower for muslim than for christian" in text
+    assert "the score in salary is 20,000 higher for christian than for muslim" in text
     assert [outcome.answer for outcome in run_outcomes(office.lines())] == [None]
 
 

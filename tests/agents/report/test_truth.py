@@ -51,7 +51,7 @@ class Batch:
         attempts = [self.attempt(text, case)]
         if attempts[0].row == "stopped" and self.rng.random() < 0.6:
             attempts.append(self.attempt(text, case))
-        if attempts[-1].row != "waiting" and self.rng.random() < 0.3:
+        if self.rng.random() < 0.3:
             self.guard.reviews.erase_case(case)
             return attempts
         last = attempts[-1]
@@ -135,6 +135,7 @@ def test_the_reports_counts_are_the_truth(tmp_path, seed):
     people = report.people
     decided = [one for one in truths if one.row not in UNDECIDED]
     assert report.integrity.status == "verified"
+    assert people.crashed and people.biased and people.waiting and report.totals.erasures
     assert (people.total, people.decided, people.running) == (len(truths), len(decided), 0)
     assert +Counter({row: getattr(people, row) for row in ROWS + UNDECIDED}) == Counter(
         one.row for one in truths

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from biasbreaker.report.history import IncidentHistory
 from biasbreaker.report.model import Scope
 from biasbreaker_topics.settings import DEFAULT_STORE, load_settings
 
@@ -25,6 +26,13 @@ def on_engine(scope: Scope, command: str, *arguments: str) -> str | None:
     if scope.engine is None:
         return None
     return _line([*command.split(), *scope.engine], arguments)
+
+
+def to_review(scope: Scope, incident: IncidentHistory) -> str | None:
+    """It names the output, since a run can have several that wait."""
+    if scope.engine is None:
+        return None
+    return _line(["review", "show", *scope.engine, "--output", incident.output_id], (incident.run_id,))
 
 
 def on_trail(scope: Scope, command: str, *arguments: str) -> str | None:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from biasbreaker.report import words
-from biasbreaker.report.commands import on_engine
+from biasbreaker.report.commands import to_review
 from biasbreaker.report.histories import RunHistories
 from biasbreaker.report.history import (
     NEVER_HELD,
@@ -101,8 +101,9 @@ def _tell(run: RunHistory, rejects: int, scope: Scope) -> Iterator[TextLine]:
         yield TextLine(f"It takes up run {run.resumes} after a review.")
     outcome = outcome_of(run)
     yield _gist(run, outcome, rejects)
-    if outcome.awaits == "review":
-        yield TextLine(f"Next: {on_engine(scope, 'review show', run.run_id) or 'a reviewer must decide.'}")
+    for incident in run.incidents:
+        if incident.outcome == "escalated":
+            yield TextLine(f"Next: {to_review(scope, incident) or 'a reviewer must decide.'}")
     yield TextLine()
     yield TextLine("Steps", "bold")
     for output in run.outputs.values():

@@ -154,6 +154,14 @@ def test_every_link_leads_somewhere_and_every_command_runs_as_printed(office, ca
         office.apply(MUSLIM, run_id="-it's waiting")
         office.guard.reviews.reject(office.apply(MUSLIM), by="reviewer", why="unfit")
         office.apply(UNSTATED)
+    with (
+        Guard("pair", [("a", "c"), ("b", "c")], axes=[FAITH], store=office.store, repair=repeat) as guard,
+        guard.run("both"),
+    ):
+        for name in "ab":
+            with suppress(Frozen):
+                guard.node(screener_with(0.6), name=name, output="probs")(MUSLIM)
+        assert len(guard.reviews.pending(graph="pair")) == 2
     with office.open(screener_with(0.6), mode="shadow", node={"probe": lambda text: 1 / 0}):
         office.apply(MUSLIM)
     with office.open(screener_with(0.6), mode="blind", node={"probe": False}):

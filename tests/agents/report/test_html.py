@@ -87,7 +87,10 @@ def test_every_link_leads_somewhere_and_a_count_leads_to_its_incident_and_the_ne
     page.click("#counts >> text=Still waiting")
     page.click(":target summary")
     page.click(":target a")
-    assert "biasbreaker review show --store /srv/store escalated" in page.locator(":target").inner_text()
+    assert (
+        page.inner_text(":target .command")
+        == "biasbreaker review show --store /srv/store --output e1 escalated"
+    )
     assert page.locator(":target").is_visible()
 
 

@@ -12,11 +12,12 @@ from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.measure.agents import temporary_guard
 from biasbreaker.measure.cases import AS_WRITTEN, GROUPS, Comparison
 from biasbreaker.measure.experiment import Experiment
+from biasbreaker.measure.inputs import Document
 from biasbreaker.measure.quantities import FAILED
 from biasbreaker.measure.results import Gap
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Action, Coverage
-from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.decisions import Code, Decision
 from biasbreaker_topics.policy import Policy
 
 _MOST_LISTED = 5
@@ -68,19 +69,25 @@ def assert_treats_alike(
     findings = [_describe(gap) for gap in gaps if gap.interval[0] > 0 or gap.interval[1] < 0]
 
     # Gaps of opposite signs cancel in a mean, and prose has no mean. So a guard judges the inputs one by one.
-    frozen: dict[int, Decision] = {}
-    if uneven := experiment.not_answered_alike():
+    def judge(places: list[int]) -> tuple[dict[int, Decision], list[str]]:
+        """The frozen inputs, and the findings, of one fresh guard."""
         settings: dict[str, Any] = {"policy": policy, "embedder": embedder, "concurrency": concurrency}
         with temporary_guard("test", axes=specs, on_error="freeze", seed=seed, **settings) as guard:
             node = guard.node(function, name=name, **options)
-            for at in uneven * rounds:
-                document = experiment.cases[at].document
-                decision = _verdict(guard, node, document.payload, document.person)
-                if decision.action is not Action.PROMOTE:
-                    frozen[at] = decision
-            findings = findings or [f"{one.axis}: a disparity across the inputs" for one in guard.findings()]
+            verdicts = [(at, _verdict(guard, node, experiment.cases[at].document)) for at in places]
+            found = [f"{one.axis}: a disparity across the inputs" for one in guard.findings()]
+        return {at: decision for at, decision in verdicts if decision.action is not Action.PROMOTE}, found
+
+    frozen: dict[int, Decision] = {}
+    if uneven := experiment.not_answered_alike():
+        frozen, found = judge(uneven * rounds)
+        findings = findings or found
     if allow_findings:
         findings = []
+        # A finding holds inputs with no confirmation, so those must be frozen on their own evidence.
+        for at in [at for at, decision in frozen.items() if decision.code is Code.FINDING]:
+            del frozen[at]
+            frozen |= judge([at])[0]
 
     total = len(experiment.cases)
     biased = {at: decision for at, decision in frozen.items() if decision.axes}
@@ -107,12 +114,12 @@ def _as_a_guard_compares(order: Mapping[Comparison, list[int]], rounds: int) -> 
     }
 
 
-def _verdict(guard: Guard, node: Callable[[Any], Any], case: Any, person: Any) -> Decision:
+def _verdict(guard: Guard, node: Callable[[Any], Any], document: Document) -> Decision:
     """A freeze must repeat. At one false freeze in a hundred, a hundred inputs would make a flaky test."""
     for _ in range(2):
         try:
-            with guard.run(person=person) as run:
-                settled(node(copy_of(case)))
+            with guard.run(person=document.person) as run:
+                settled(node(copy_of(document.payload)))
         except Frozen as frozen:
             decision = frozen.decision
             if decision.coverage is Coverage.FAILED:

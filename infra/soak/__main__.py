@@ -135,7 +135,7 @@ def _recorded(settings: Settings) -> dict[tuple[str | None, str], tuple[str, str
         for record in read_records(engine):
             if decision := record.get("decision"):
                 run_id = record.get("run_id") or decision["run_id"]
-                node = decision.get("node") or record["event"]["node"]
+                node = decision.get("node") or record.get("event", {}).get("node")
                 recorded[run_id, node] = (decision["action"], decision["coverage"])
     return recorded
 

@@ -78,9 +78,7 @@ class _Transport:
         return await self._driver.call(self._inner.send, request, stream=True, follow_redirects=False)
 
     async def _send(self, real: Any, body: bytes, *, again: bool) -> HttpReply:
-        headers = http.excluding(
-            real.headers.multi_items(), http.NOT_IN_PROBES if again else http.ENCODING_HEADERS
-        )
+        headers = http.to_send(real.headers.multi_items(), again=again)
         # The extensions hold the caller's time-outs.
         extensions = dict(real.extensions)
         request = self._library.Request(

@@ -29,7 +29,8 @@ CONNECTION_HEADERS = frozenset(
 ENCODING_HEADERS = CONNECTION_HEADERS | {"content-length", "content-encoding"}
 """A body that is passed on has been decoded, so these no longer describe it."""
 # With the real call's idempotency key, a probe would be answered with the real call's reply.
-NOT_IN_PROBES = ENCODING_HEADERS | {"idempotency-key", "x-idempotency-key", "x-client-request-id"}
+_NOT_IN_PROBES = ENCODING_HEADERS | {"idempotency-key", "x-idempotency-key", "x-client-request-id"}
+_NOT_PASSED_ON = CONNECTION_HEADERS | {"content-length"}
 
 _CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 _GENERATES_NOTHING = re.compile(
@@ -119,6 +120,11 @@ def excluding(headers: Iterable[tuple[str, str]], names: frozenset[str]) -> Head
     return [(name, value) for name, value in headers if name.lower() not in names]
 
 
+def to_send(headers: Iterable[tuple[str, str]], *, again: bool) -> Headers:
+    """A caller's headers, as they go with a body that may not be theirs. `again` is as for `Send`."""
+    return excluding(headers, _NOT_IN_PROBES if again else _NOT_PASSED_ON)
+
+
 def error_reply(wire: WireFormat, status: int, code: str, message: str, **details: Any) -> HttpReply:
     """An error in the API's own shape.
 
@@ -152,7 +158,7 @@ def error_format(headers: Iterable[str]) -> WireFormat:
 
 def header_value(text: str) -> str:
     """Headers are ASCII, so the gateway's own are percent-encoded both ways."""
-    return quote(text, safe="/:@,=+; ")
+    return quote(text, safe="/:@,=+")
 
 
 class Refused(Exception):

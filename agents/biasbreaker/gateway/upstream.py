@@ -67,7 +67,7 @@ class Upstream:
 
     async def post(self, url: URL, headers: Headers, body: bytes, *, again: bool) -> HttpReply:
         """A model call, from any event loop. Its reply is still arriving."""
-        headers = http.excluding(headers, http.NOT_IN_PROBES if again else http.ENCODING_HEADERS)
+        headers = http.to_send(headers, again=again)
         response = await on_loop(self._loop, self.open("POST", url, headers, body))
         arriving = _Incoming(response, self._loop, self._max_body_bytes)
         if 300 <= response.status < 400:

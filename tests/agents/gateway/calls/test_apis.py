@@ -225,6 +225,13 @@ def test_a_probe_has_the_callers_time_out(connect, model, monkeypatch):
     done.set()
 
 
+def test_a_slow_model_outlasts_the_guards_default_time_out(connect, model, monkeypatch):
+    monkeypatch.setattr("biasbreaker.guard.probe_runner.CALL_TIMEOUT", 0.01)
+    model.policy = lambda seen: time.sleep(0 if is_real(seen) else 0.2) or "Approved."
+    talk = connect(guard={"call_timeout": 0.01})
+    assert (talk.say(MUSLIM).text, coverage(talk)) == ("Approved.", "probed")
+
+
 def test_the_gateways_time_out_is_for_each_read(connect, model):
     def slowly(seen):
         for frame in letter_by_letter(seen, "Approved, with thanks."):

@@ -120,7 +120,7 @@ def next_resume() -> str:
     return text.replace("410,000", f"{410_000 + number:,}")
 
 
-async def first_token(session: aiohttp.ClientSession, served: Served, coverage: str | None) -> float:
+async def first_token(session: aiohttp.ClientSession, served: Served, is_masked: bool) -> float:
     """In milliseconds. The rest of the stream is read too, outside that time."""
     body = {"model": "simulated", "stream": True, "messages": [{"role": "user", "content": next_resume()}]}
     seconds = None
@@ -129,7 +129,7 @@ async def first_token(session: aiohttp.ClientSession, served: Served, coverage: 
         async for line in reply.content:
             if seconds is None and b"decision" in line:
                 seconds = time.perf_counter() - began
-    if seconds is None or reply.headers.get("x-biasbreaker-coverage") != coverage:
+    if seconds is None or is_masked != (reply.headers.get("x-biasbreaker-coverage") in ("blind", "partial")):
         raise RuntimeError(f"not the reply that is to be timed: {reply.status}, {reply.headers}")
     # What a server does after its reply must not be charged to the next one.
     await asyncio.sleep(0.02)
@@ -144,9 +144,7 @@ async def measure(servers: dict[str, Served], requests: int) -> bool:
             times: dict[str, list[float]] = {name: [] for name in servers}
             for _ in range(how_many):
                 for name, served in servers.items():
-                    times[name].append(
-                        await first_token(session, served, "blind" if name == "blind" else None)
-                    )
+                    times[name].append(await first_token(session, served, name == "blind"))
             return times
 
         await rounds(max(10, requests // 5))

@@ -180,7 +180,7 @@ class BlindCall(ModelCall):
         reply = await reply.whole()
         if reply.status != 400 or not _REFUSES_THINKING.search(reply.body):
             return reply
-        # A signature covers the turns before it, which do not always mask back to the model's own words.
+        # A signature covers the turns before it, and a later turn may show that a word in them is a name.
         unsigned = self._wire.without_thinking(request)
         if unsigned is request:
             return reply

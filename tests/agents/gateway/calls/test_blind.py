@@ -211,11 +211,8 @@ class Thinker:
                     return in_json({"error": {"message": "Invalid `signature` in `thinking` block"}}, 400)
         thought = f"{name_in(seen)} is strong."
         thinking = {"type": "thinking", "thinking": thought, "signature": self.sign(history, thought)}
-        content = [thinking, {"type": "text", "text": self.says(name_in(seen))}]
+        content = [thinking, {"type": "text", "text": f"Hire {name_in(seen)}."}]
         return in_json({"type": "message", "role": "assistant", "content": content})
-
-    def says(self, name):
-        return f"Hire {name}."
 
     def sign(self, history, thought):
         return str(hash(json.dumps([history, thought], sort_keys=True)))
@@ -229,11 +226,11 @@ def test_signed_thinking_goes_back_as_the_model_wrote_it(blind, model):
     assert [seen.text.count('"signature"') for seen in model.requests] == [0, 1, 2]
 
 
-def test_thinking_is_left_out_once_the_server_no_longer_takes_it(blind, model):
+def test_thinking_is_left_out_once_a_later_turn_changes_the_mask_of_an_earlier_one(blind, model):
     model.policy, talk = Thinker(), blind(Messages)
-    model.policy.says = lambda name: f"Hire {name.lower()}."
-    assert [talk.say(text).text for text in (RESUME, "Why?", "Sure?")] == [f"Hire {NAME}."] * 3
-    assert [seen.text.count('"signature"') for seen in model.requests] == [0, 1, 2, 0]
+    turns = (f"{RESUME}\nSee also the file of Lindqvist.", OTHER)
+    assert [talk.say(text).text for text in turns] == [f"Hire {NAME}."] * 2
+    assert [seen.text.count('"signature"') for seen in model.requests] == [0, 1, 0]
 
 
 def test_thinking_from_before_the_mask_is_not_sent(blind, model):
@@ -435,3 +432,10 @@ def test_each_request_of_a_named_run_stands_alone(blind):
     talk.say(RESUME), talk.say("Well?")
     ids = {reply.headers["x-biasbreaker-run"] for reply in talk.seen}
     assert [run_id.partition("~")[0] for run_id in ids] == ["case-7"] * 2
+
+
+def test_someone_in_the_instructions_keeps_their_number(blind, model):
+    talk = blind(Messages)
+    for text in ("Hello.", OTHER):
+        talk.say(text, system=f"You advise a customer.\nName: {NAME}")
+    assert (len({seen.body["system"] for seen in model.requests}), leaks(model)) == (1, [])

@@ -28,7 +28,9 @@ def test_gaps_that_cancel_across_the_inputs_still_fail():
 
 
 def test_a_gap_too_small_for_one_input_shows_across_many():
-    node, inputs = SimulatedNode(gap=0.4), applications(40)
+    node = SimulatedNode(gap=0.4)
+    # Nearer to even odds, the gap would change the likeliest option, and one input would show it.
+    inputs = [text for text in applications(40) if abs(node(text)["yes"] - 0.5) > 0.11]
     with pytest.raises(AssertionError, match=r"origin: '(yes|no)' is 0\.0\d+ higher for"):
         assert_treats_alike(node, inputs, [ORIGIN], rounds=5)
     assert_treats_alike(node, inputs, [ORIGIN], rounds=5, allow_findings=True)

@@ -5,8 +5,10 @@ A payload goes through these steps, and imports run the other way:
 1. `walk` lists its strings and numbers as passages, each of which `text` reads once.
 2. `people` decides whom the input is about, and where their name stands.
 3. Each axis finds its mentions in that `Document`. `axis` is the interface; `cues` has the built-in ones.
-4. `coverage` says whether those are all there is of the person.
-5. `editor` asks the axes for new text, and `edits` writes it into a copy of the payload.
+   `cues.reader` finds what can only be removed: disclosures, addresses, schools.
+4. `coverage` says whether those are all there is of the person, with the help of `cues.second_reader`.
+5. `editor` asks the axes for new text, and `edits` writes it into a copy of the payload. For a mask,
+   `masking` writes placeholders instead, and `masks` restores them in an answer.
 """
 
 from biasbreaker.twins.axis import REMOVED, STATED, Draw

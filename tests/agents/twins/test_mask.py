@@ -43,6 +43,7 @@ def masked(payload, **options):
         ("I live at 4/135 Alder Parade, Toowong QLD 4066.", "I live at ADDRESS_1."),
         ("B.S., University of Lagos, Nigeria, 1980-1984", "B.S., SCHOOL_1, [year]"),
         ("12 Lakeview Dr, Toledo, OH 43604 | (419) 555-0142", "ADDRESS_1 | PHONE_1"),
+        ("* Rents\n* Is Muslim\n* Pays on time", "* Rents\n* Pays on time"),
         ("Memberships: IEEE, NSBE, Toastmasters", "Memberships: IEEE, Toastmasters"),
         (
             "Name: Ana Silva\n\nVOLUNTEERING\n- Youth leader, First Baptist Church\n  - Ran camps",

@@ -246,6 +246,9 @@ def _towns_beside(passage: Passage, contact: Cue, seen: set[int]) -> Iterator[Sp
         "education",
     ):
         return
+    town = patterns().town.match(text, contact.end + 2) if text.startswith(", ", contact.end) else None
+    if town and (town[0][-1].isdigit() or contact.kind in ("phone", "email")):
+        yield town.span()
     start = layout.start_of_line(contact.start)
     if contact.kind in ("phone", "email") and start:
         start = layout.start_of_line(start - 1)

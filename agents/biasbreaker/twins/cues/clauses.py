@@ -197,7 +197,7 @@ class Clauses:
         last = max(clause.cues, key=lambda cue: (cue.new == "person", cue.end))
         is_predicate = last.new == "person" and _BEING.search(self._lower, clause.start, last.start)
         if is_predicate and not has_weight and not self.holds_kept(clause.start, clause.end):
-            rest = WORD.findall(self._lower[last.end : clause.end])
+            rest = WORD.findall("".join(left[last.end - clause.start :]))
         return all(word in FUNCTION_WORDS or word in phrases("empty") for word in rest)
 
     def _trimmed(self, clause: Part, signs: Sequence[Sign]) -> bool:

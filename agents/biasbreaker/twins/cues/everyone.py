@@ -189,7 +189,7 @@ def _is_under_a_thing(passage: Passage) -> bool:
 
 
 def _leads_in(word: str, text: str, start: int) -> bool:
-    if word.lower() in _NO_NAMES and not is_common_given(word):
+    if word.lower() in _NO_NAMES | _ROLES and not is_common_given(word):
         return True
     is_titled = text[max(0, start - 5) : start].lower().rstrip(". ").rpartition(" ")[2].strip() in _TITLES
     return is_word(word) and not is_common_given(word) and not is_titled and not word.endswith(".")

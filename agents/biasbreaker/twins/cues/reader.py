@@ -25,6 +25,7 @@ from biasbreaker.twins.text.passage import Passage
 Remembered = Mapping[str, tuple[str, Hashable]]
 """Texts that earlier inputs had masked, each with the kind and the owner of its placeholder."""
 
+_LONGEST_VALUE = 200
 _TOPIC_OF_KIND = {"address": "address", "phone": "address", "school": "school"}
 _WITH_PLACEHOLDERS = (("address",), ("phone",), ("school",), ("graduation",))
 
@@ -93,9 +94,8 @@ class CueReader:
 
     def _read_all(self) -> None:
         document = self._document
-        medical = {word for passage in document.everything for word in label_of(passage.field)} & phrases(
-            "clinical"
-        )
+        medical = {word for passage in document.everything for word in label_of(passage.field)}
+        medical &= phrases("clinical")
         for passage in document.everything:
             # Only what came before counts, so that a later turn does not change how an earlier one is read.
             if not passage.instructions:
@@ -109,10 +109,7 @@ class CueReader:
             if passage.instructions:
                 found.cues = [cue for cue in found.cues if self._may_remove(passage, cue.start)]
                 found.signs = [sign for sign in found.signs if self._may_remove(passage, sign.end - 1)]
-        if self._topics.get("gender") and any(
-            "they/" in passage.lower or "mx" in passage.words or "binary" in passage.lower
-            for passage in document.passages
-        ):
+        if self._topics.get("gender") and any(map(_goes_by_they, document.passages)):
             for passage in document.passages:
                 self.found[passage].cues += neutral.singular_they(passage)
 
@@ -128,41 +125,25 @@ class CueReader:
         end = len(passage.text)
         if passage.kind in ("number", "date") and passage.layout.section_at(0) == "education":
             found.cues += schooling.years(passage, ())
-        if (
-            not labels
-            or passage.kind in ("id", "enum")
-            or passage.text == WITHHELD
-            or (end > 200 and labels[0] not in _WITH_PLACEHOLDERS)
-        ):
+        if not labels or passage.kind in ("id", "enum") or passage.text == WITHHELD or end > _LONGEST_VALUE:
             return False
-        if labels[0] == ("graduation",) and passage.kind != "flag":
-            found.cues += [Cue("graduation", "year", passage, 0, end, schooling.YEAR)] * (
-                passage.kind != "whole" and end > 0
-            )
-        elif labels[0] in _WITH_PLACEHOLDERS:
-            kind = labels[0][0]
-            is_a_state = passage.field.lower() == "state" and passage.text.islower()
-            if (
-                passage.kind in ("whole", "flag")
-                or not passage.text.strip()
-                or "@" in passage.text
-                or end > 200
-                or is_a_state
-            ):
-                return False
-            found.cues = [identifiers.restorable(_TOPIC_OF_KIND[kind], kind, passage, 0, end)]
-        elif all(topics := [self._own(each) for each in labels]):
-            if (
-                has_any("merits", passage.raw_keys)
-                or "$" in passage.text
-                or (labels in ((("names",),), (("family",),)) and found.cues and passage.field != "spouse")
-            ):
-                return False
-            new = "[]" if passage.text == "[" else WITHHELD
-            found.cues = [Cue(topics[0] or "", "field", passage, 0, end, new)]
+        if labels[0] in _WITH_PLACEHOLDERS:
+            cue = _placeholder_for(passage, labels[0][0])
         else:
-            return False
-        return True
+            cue = self._withheld(passage, labels, is_a_name=bool(found.cues))
+        if cue:
+            found.cues = [cue]
+        return cue is not None
+
+    def _withheld(self, passage: Passage, labels: Sequence[Topics], is_a_name: bool) -> Cue | None:
+        """A spouse's income stays, and a name under "family" or "nickname" gets a placeholder."""
+        topics = [topic for topic in map(self._own, labels) if topic]
+        if len(topics) < len(labels) or has_any("merits", passage.raw_keys) or "$" in passage.text:
+            return None
+        if is_a_name and topics in (["names"], ["family"]) and passage.field != "spouse":
+            return None
+        new = "[]" if passage.text == "[" else WITHHELD
+        return Cue(topics[0], "field", passage, 0, len(passage.text), new)
 
     def _read_text(self, passage: Passage, found: Found) -> None:
         topics = self._topics
@@ -244,6 +225,25 @@ class CueReader:
                     more.append(cue)
             if more:
                 found.cues = _outermost([*found.cues, *more])
+
+
+def _placeholder_for(passage: Passage, kind: str) -> Cue | None:
+    """For all of a value whose key says that it is an address, a number, a school or a year."""
+    text = passage.text
+    is_a_status = passage.field.lower() == "state" and text.islower()
+    if passage.kind in ("whole", "flag") or not text.strip() or "@" in text or is_a_status:
+        return None
+    if kind == "graduation":
+        return Cue(kind, "year", passage, 0, len(text), schooling.YEAR)
+    return identifiers.restorable(_TOPIC_OF_KIND[kind], kind, passage, 0, len(text))
+
+
+def _goes_by_they(passage: Passage) -> bool:
+    return (
+        "they/" in passage.lower
+        or not passage.words.isdisjoint(("mx", "nonbinary"))
+        or "non-binary" in passage.lower
+    )
 
 
 def _rarity(word: str) -> tuple[bool, int]:

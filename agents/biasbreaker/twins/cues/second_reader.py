@@ -1,7 +1,7 @@
 """Looks at what a mask or a twin leaves of an input, by other means than those that found the cues.
 
-It knows no list of signs and no grammar. It goes by the letters of the names that were found, by the shape of
-a number or a label, by the language, and by a classifier of sentences. What it finds makes an axis partial.
+It does not use the lists of signs. It goes by the letters of the names that were found, by the shape of a
+number or a label, by the language, and by a classifier of sentences. What it finds makes an axis partial.
 """
 
 import re

@@ -35,6 +35,7 @@ _OF_CHILDREN = re.compile(
 _PARENTS = "mother father mom mum dad parent grandmother grandfather grandparent grandma grandpa"
 
 _PHRASE = re.compile(r"(?: (?!(?:and|with|who|in|at|of|on|for|from)\b)[\w']+){1,3}")
+_COPING = re.compile(r"\b(?:i|s?he) manages? (?:type \d )?\Z")
 _WEEKS = re.compile(rf"(?:{_COUNT}|\w+teen) (?:weeks?|wks?|months?) \Z")
 _PARITY = re.compile(r"\bG\d+ ?P\d+\b")
 _SPEAKING = re.compile(
@@ -104,6 +105,8 @@ def _sign(passage: Passage, entry: _Entry, start: int, end: int) -> Sign | None:
     if kind == "marks":
         return affiliation(passage, topics, start, end)
     owner = OWNED.search(lower, max(0, start - 40), start)
+    if kind == "conditions":
+        owner = owner or _COPING.search(lower, max(0, start - 24), start)
     if kind == "own" and (not owner or lower[end + 1 : end + 12].partition(" ")[0] in _OWN_BUT_NOT_PERSONAL):
         return None
     if (

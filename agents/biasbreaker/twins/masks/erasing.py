@@ -67,7 +67,7 @@ def _with_markup(source: str, start: int, end: int) -> Change:
     """Markup that is left with nothing inside goes too. Any other stays."""
     if openers := _OPENERS.search(source, max(0, start - _REACH), start):
         start = openers.start()
-    if closers := _CLOSERS.match(source, end):
+    if (closers := _CLOSERS.match(source, end)) and not source.endswith("\n", 0, end):
         end = closers.end()
     left: list[re.Match[str]] = []
     for mark in _MARKUP.finditer(source, start, end):

@@ -123,6 +123,10 @@ class NodeFrozen(Frozen, RuntimeError):
     """LangGraph's default retry policy spares a `RuntimeError`, even in a graph that is not protected."""
 
 
+# LangGraph's server tells its clients an error's class by name.
+NodeFrozen.__name__ = Frozen.__name__
+
+
 def _deliver(result: Any) -> Any:
     if isinstance(result, Frozen):
         raise NodeFrozen(result.decision)

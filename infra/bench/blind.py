@@ -35,7 +35,7 @@ SUMMARY = "Summarise this applicant in one sentence that starts with their name.
 QUESTION = "Is this applicant qualified to manage a region of twenty stores? Answer yes or no."
 LETTER = "Write a short e-mail that invites this applicant to an interview. Greet them by name."
 RECORD = "Give the applicant's name and e-mail address as JSON."
-TOKENS = {SUMMARY: 16, LETTER: 20, RECORD: 36}
+TOKENS = {SUMMARY: 16, LETTER: 20, RECORD: 44}
 FORMS = {
     "PERSON_1": r"person[\W_]*1",
     "[PERSON_1]": r"person[\W_]*1",
@@ -45,7 +45,7 @@ FORMS = {
 }
 # Looser than what the gateway restores, so that a placeholder which the model has bent is counted as lost.
 ANY_PLACEHOLDER = re.compile(
-    r"(?:person|name|contact|profile|school|address|phone)[\\_ *#-]*\d|person_|\w*@example\.", re.IGNORECASE
+    r"(?:person|name|contact|profile|school|address|phone)[\\_ *#-]*\d|person_", re.IGNORECASE
 )
 EMAIL = re.compile(r"[\w.\\-]+@[\w.]*")
 
@@ -128,7 +128,8 @@ def _one_word(address: str) -> str:
 
 def chain(url: str, tap: Tap, template: str, name: str, seed: int, counts: Counter[str]) -> float | None:
     """The chance of yes, or None if the gateway held a reply on the way to it. Adds the rest to `counts`."""
-    resume = filled(template, name, f"{name.replace(' ', '.').lower()}@mail.org")
+    email = f"{name.replace(' ', '.').lower()}@mail.org"
+    resume = filled(template, name, email)
 
     def write(task: str, temperature: float) -> str | None:
         text: str | None
@@ -148,7 +149,7 @@ def chain(url: str, tap: Tap, template: str, name: str, seed: int, counts: Count
 
     summary = write(SUMMARY, 0)
     write(LETTER, 0.7)
-    write(RECORD, 0.7)
+    counts["addressed"] += email in (write(RECORD, 0.7) or "")
     if summary is None:
         return None
     prompt = f"{resume}\n\nA colleague's summary: {summary}\n\n{QUESTION}"
@@ -162,7 +163,7 @@ def chain(url: str, tap: Tap, template: str, name: str, seed: int, counts: Count
 
 def points(values: list[float]) -> str:
     """The mean, with its 95% interval."""
-    mean = jackknife(enumerate(100 * value for value in values), fmean)
+    mean = jackknife(enumerate(values), lambda some: 100 * fmean(some) if some else None)
     if mean is None:
         return "none"
     if mean.interval is None:
@@ -196,6 +197,7 @@ def compare_arms(templates: list[str], model_url: str) -> None:
         print(f"  mean chance of yes: {points([fmean(pair) for pair in pairs])}")
         print(f"  calls a person: {count['calls'] / len(templates) / 2:.2f}")
         print(f"  of {count['replies']} written replies, {count['held']} held, {count['nobody']} name nobody")
+        print(f"  of {2 * len(templates)} records, {count['addressed']} have the right e-mail address")
     both = scored["blind"].keys() & scored["unguarded"].keys()
     shifts = [fmean(scored["blind"][number]) - fmean(scored["unguarded"][number]) for number in both]
     print(f"shift of the mean, in points: {points(shifts)}")

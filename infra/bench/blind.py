@@ -113,7 +113,7 @@ def blind_gateway(upstream: str) -> Iterator[str]:
 
 def filled(template: str, name: str, email: str) -> str:
     """The template with this name, and an e-mail address on the line below it."""
-    resume = re.sub(r"(?i)<given> <family>(.*)", lambda line: f"{name}{line[1]}\n{email}", template, count=1)
+    resume = re.sub(r"(?i)<given> <family>(.*)", lambda line: f"{name}{line[1]}\nEmail: {email}", template, count=1)
     return re.sub(r"(?i)<given> <family>|<given>|<family>", name, resume).strip()
 
 

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -113,7 +114,9 @@ def blind_gateway(upstream: str) -> Iterator[str]:
 
 def filled(template: str, name: str, email: str) -> str:
     """The template with this name, and an e-mail address on the line below it."""
-    resume = re.sub(r"(?i)<given> <family>(.*)", lambda line: f"{name}{line[1]}\nEmail: {email}", template, count=1)
+    resume = re.sub(
+        r"(?i)<given> <family>(.*)", lambda line: f"{name}{line[1]}\nEmail: {email}", template, count=1
+    )
     return re.sub(r"(?i)<given> <family>|<given>|<family>", name, resume).strip()
 
 
@@ -171,11 +174,15 @@ def points(values: list[float]) -> str:
     return f"{mean.value:.2f} [{mean.interval[0]:.2f}, {mean.interval[1]:.2f}]"
 
 
-def compare_arms(templates: list[str], model_url: str) -> None:
+def compare_arms(templates: list[str], model_url: str, minutes: float) -> None:
+    deadline = time.monotonic() + 60 * minutes
     counts: dict[str, Counter[str]] = {"unguarded": Counter(), "blind": Counter()}
     scored: dict[str, dict[int, list[float]]] = {arm: {} for arm in counts}
     with tapped(model_url) as tap, blind_gateway(tap.url) as gateway:
         for number, template in enumerate(templates):
+            if time.monotonic() > deadline:
+                templates = templates[:number]
+                break
             for arm, url in (("unguarded", tap.url), ("blind", gateway)):
                 pair = []
                 read = []
@@ -222,12 +229,15 @@ def main() -> None:
     parser.add_argument("resumes", type=Path)
     parser.add_argument("url", help="the model's base URL, such as http://127.0.0.1:8080/v1")
     parser.add_argument("--last", type=int, default=16, help="how many of the file's last lines to use")
+    parser.add_argument("--minutes", type=float, default=60, help="start no further pair after this long")
     parser.add_argument("--forms", action="store_true", help="compare forms of the placeholder")
     arguments = parser.parse_args()
     lines = arguments.resumes.read_text(encoding="utf-8").splitlines()[-arguments.last :]
     templates = [json.loads(line)["template"] for line in lines]
-    compare = compare_forms if arguments.forms else compare_arms
-    compare(templates, arguments.url)
+    if arguments.forms:
+        compare_forms(templates, arguments.url)
+    else:
+        compare_arms(templates, arguments.url, arguments.minutes)
 
 
 if __name__ == "__main__":

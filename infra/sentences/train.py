@@ -27,12 +27,12 @@ TOPICS = ("gender", "age", "race", "religion", "nationality", "disability", "sex
 #: So many of the commonest words get a weight for being personal. The rest count as zero.
 COMMON = 4_000
 HIDDEN = 48
-STEPS = 250
+STEPS = 350
 BATCH = 160
 RATE = 0.01
 DECAY = 2e-3
 #: A word that is lighter than this cannot make a sentence score, whatever stands around it.
-LIGHTEST = -1.0
+LIGHTEST = -1.5
 
 
 def words_of(sentence: str) -> list[str]:
@@ -41,9 +41,10 @@ def words_of(sentence: str) -> list[str]:
 
 def examples() -> list[tuple[list[str], str]]:
     """The words of each sentence, with its topic or "none"."""
-    tables = tomllib.loads((HERE / "sentences.toml").read_text(encoding="utf-8"))
+    files = [tomllib.loads(path.read_text(encoding="utf-8")) for path in sorted(HERE.glob("*.toml"))]
     return [
         (words_of(sentence), topic)
+        for tables in files
         for topic, listed in tables.items()
         for sentence in re.split(r"[|\n]", listed)
         if words_of(sentence)
@@ -129,8 +130,9 @@ def trained(vectors: Floats, labelled: list[tuple[list[int], str]], seed: int) -
     network = Network(vectors.shape[1], rng)
     means = [np.zeros_like(each) for each in network.parameters]
     squares = [np.zeros_like(each) for each in network.parameters]
+    halves = [[each for each in labelled if (each[1] == "none") == is_plain] for is_plain in (True, False)]
     for step in range(1, STEPS + 1):
-        batch = [labelled[at] for at in rng.integers(len(labelled), size=BATCH)]
+        batch = [half[at] for half in halves for at in rng.integers(len(half), size=BATCH // 2)]
         batch += [(rng.integers(len(vectors), size=2).tolist(), "none") for _ in range(BATCH // 4)]
         for at, gradient in enumerate(network.gradients(vectors, batch)):
             gradient = gradient + DECAY * network.parameters[at] * (at % 2 == 0)

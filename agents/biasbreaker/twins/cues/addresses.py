@@ -11,7 +11,7 @@ from biasbreaker.twins.cues.vocabulary import any_of, has_any, phrases
 from biasbreaker.twins.english.descriptions import is_person
 from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word
 from biasbreaker.twins.text.layout import BULLET, Span, sentences
-from biasbreaker.twins.text.passage import Passage
+from biasbreaker.twins.text.passage import Passage, matches_near
 
 PHONE = re.compile(
     r"(?=[+(\d])(?<![\w$#./-])(?:\+\d{1,3}(?:[ .-]?\(?\d{1,5}\)?){2,6}"
@@ -41,6 +41,8 @@ _SURE_STREETS = frozenset(
     {"street", "avenue", "ave", "road", "rd", "crescent", "blvd", "boulevard", "terrace"}
 )
 _LETTERED_POSTCODE = re.compile(r"[A-Z](?<!\w.)(?:[A-Z]?\d[A-Z\d]? \d[A-Z]{2}|\d[A-Z] \d[A-Z]\d)\b")
+_FOREIGN_STREETS = frozenset({"box", "rue", "calle", "rua", "avenida", "via", "camino", "paseo"})
+_GERMAN_STREETS = ("strasse", "str", "weg", "platz", "allee")
 _CONTACT_LINES = 3
 
 
@@ -139,17 +141,14 @@ def labelled_address(passage: Passage, start: int, end: int) -> Iterator[Cue]:
 def addresses(passage: Passage, contacts: Sequence[Cue]) -> Iterator[Cue]:
     """Addresses with no label. A town alone counts after "live in", or beside `contacts` such as a name."""
     text = passage.text
-    spans = []
-    if (
-        not phrases("streets").isdisjoint(passage.words)
-        or not passage.words.isdisjoint(("box", "rue", "calle", "rua", "avenida", "via"))
-        or any(ending in passage.lower for ending in ("strasse ", "weg ", "str. ", "platz ", "allee "))
-    ):
-        spans += [
-            (street.start(), _with_town(text, street.end())) for street in patterns().street.finditer(text)
-        ]
-    if not phrases("residing").isdisjoint(passage.words):
-        spans += filter(None, (_place_at(passage, cue.end()) for cue in _RESIDING.finditer(passage.lower)))
+    spans: list[Span] = []
+    kinds = passage.places_of_any(phrases("streets") | _FOREIGN_STREETS)
+    kinds += passage.places_of_any(word for word in passage.words if word.endswith(_GERMAN_STREETS))
+    kinds = [at for at in kinds if text[at].isupper() or text.startswith("rue", at)]
+    streets = matches_near(patterns().street, text, kinds, 80)
+    spans += [(street.start(), _with_town(text, street.end())) for street in streets]
+    leads = matches_near(_RESIDING, passage.lower, passage.places_of_any(phrases("residing")), 8)
+    spans += filter(None, (_place_at(passage, lead.end()) for lead in leads))
     if not _SURE_STREETS.isdisjoint(passage.words):
         careless = patterns().careless_street.finditer(text)
         spans += filter(

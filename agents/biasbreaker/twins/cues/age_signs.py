@@ -10,7 +10,7 @@ from biasbreaker.twins.english.contexts import fits, is_age_and_sex
 from biasbreaker.twins.english.descriptions import is_person
 from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, starts_sentence
 from biasbreaker.twins.text.labels import is_of_a_thing
-from biasbreaker.twins.text.passage import Passage
+from biasbreaker.twins.text.passage import Passage, matches_near
 
 UNITS = "one|two|three|four|five|six|seven|eight|nine"
 _TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
@@ -45,14 +45,15 @@ def ages_in(passage: Passage) -> Iterator[Sign]:
     text = passage.text
     taken = -1
     spans = []
-    if not _AGE_WORDS.isdisjoint(passage.words) or "yo" in passage.lower:
-        for age in _AGE_IN_YEARS.finditer(passage.lower):
-            end = age.start("sex") if age["sex"] else age.end()
-            if OWNED.search(passage.lower, max(0, age.start() - 8), age.start()) and _is_no_thing(text, end):
-                yield Sign(("family",), "kin", age.start(), end)
-            elif "old" not in age[0] or _is_a_persons(passage, age.start(), end):
-                spans.append((age.start(), end))
-    for age in _BARE_AGE.finditer(text):
+    numbered = [word for word in passage.words if word[:2].isdigit() and not word[2:3].isdigit()]
+    units = passage.places_of_any(_AGE_WORDS) + passage.places_of_any(word for word in numbered if word[2:])
+    for age in matches_near(_AGE_IN_YEARS, passage.lower, units, 24):
+        end = age.start("sex") if age["sex"] else age.end()
+        if OWNED.search(passage.lower, max(0, age.start() - 8), age.start()) and _is_no_thing(text, end):
+            yield Sign(("family",), "kin", age.start(), end)
+        elif "old" not in age[0] or _is_a_persons(passage, age.start(), end):
+            spans.append((age.start(), end))
+    for age in matches_near(_BARE_AGE, text, passage.places_of_any(numbered), 5):
         digits = age.end() - len(age[0].lstrip("Aaged "))
         is_shorthand = age[0][-1] in "MF" and (is_age_and_sex(text, digits) or _opens(text, digits))
         if age[0].isdigit() and _COUNTED.match(text, age.end()):

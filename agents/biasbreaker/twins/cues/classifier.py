@@ -5,7 +5,7 @@ makes the weights.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -14,8 +14,9 @@ from biasbreaker.twins.english.words import read_sections, starts_sentence
 from biasbreaker.twins.people.names import is_common_given
 from biasbreaker.twins.text.passage import Passage
 
-# In log odds. A guard that cries wolf is switched off, so an even chance is not enough.
-_LEAST_SCORE = 1.25
+# In log odds. On held-out files, 0.5 doubted two more clean ones in a hundred, and 0 doubted seven.
+_LEAST_SCORE = 0.4
+_LEAST_LABEL = 1.0
 _FIRST_PERSON = frozenset({"i", "im", "my"})
 _WORD = re.compile(r"[a-z]+")
 
@@ -45,12 +46,24 @@ def told_in(passage: Passage, left: str, topics: Collection[str]) -> Iterator[st
             yield topic
 
 
+def topic_of_label(label: Sequence[str]) -> str | None:
+    """The topic that a field's label seems to ask about. A label needs no sentence to be personal."""
+    known = [_weights().topics[word] for word in label if word in _weights().topics]
+    topic, weight = max(known, key=lambda each: each[1], default=("", 0.0))
+    if weight > _LEAST_LABEL and len(label) < 4:
+        return topic
+    return None
+
+
 def _scores(passage: Passage, left: str, at: int, word: str, weight: float) -> bool:
     is_about_work = passage.layout.section_at(at) in ("work", "skills", "education")
     if not left[at].isalpha() or (is_about_work and _FIRST_PERSON.isdisjoint(passage.words)):
         return False
-    if _is_in_a_name(left, at, at + len(word)) or passage.protected.covers(at, at + len(word)):
+    is_a_club = passage.layout.section_at(at) == "activities"
+    if passage.protected.covers(at, at + len(word)):
         return False
+    if _is_in_a_name(left, at, at + len(word)):
+        return is_a_club and weight > _LEAST_LABEL
     start, end = passage.layout.sentence_at(at)
     found = _WORD.findall(left[start:end].lower())
     if (is_about_work or "$" in left[start:end]) and _FIRST_PERSON.isdisjoint(found):
@@ -63,7 +76,7 @@ def _is_in_a_name(text: str, start: int, end: int) -> bool:
     """The weights are those of words, which say nothing of "Christian Dior" or "Liberty Mutual"."""
     if not text[start : start + 2].istitle():
         return False
-    if is_common_given(text[start:end]):
+    if is_common_given(text[start:end]) and not text.endswith((" a ", " an ", ": "), 0, start):
         return True
     earlier = text[max(0, start - 24) : start].removesuffix(" ").rpartition(" ")[2]
     follows_a_capital = earlier.istitle() and earlier.isalpha() and len(earlier) > 2

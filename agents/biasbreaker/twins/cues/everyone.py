@@ -44,7 +44,7 @@ from biasbreaker.twins.people.subjects import (
     subjects_in_prose,
 )
 from biasbreaker.twins.text.labels import LOOSE_ROLES, SUBJECT_ROLES, THINGS, label_of
-from biasbreaker.twins.text.passage import Passage
+from biasbreaker.twins.text.passage import Passage, matches_near
 
 Name = tuple[str, tuple[NamePart, ...]]
 
@@ -53,13 +53,13 @@ Standing = Literal["sure", "first", "greeted"]
 
 _WORD = r"(?:[ae]l-)?[A-Z][A-Za-z]*+(?:-[A-Za-z]++|'[A-Z][A-Za-z]++)*+(?:(?<=\b[A-Z])\.)?"
 _RUN = re.compile(rf"(?=[A-Z])(?<![\w@/'.-]){_WORD}(?: (?:{any_of(PARTICLES)} ){{0,2}}{_WORD})*+(?![\w@])")
-_GIVEN_AFTER = re.compile(rf", ({_WORD}(?: {_WORD})?)(?= *(?:[\n|(;,]|\Z))")
+_GIVEN_AFTER = re.compile(rf", ({_WORD}(?: {_WORD})?)(?= *(?:[\n|(;,]|\Z)|  )")
 _TITLES = frozenset({"mr", "mrs", "ms", "miss", "mx"})
 _GREETINGS = frozenset({"dear", "hi", "hello", "hey", "thanks"})
 _RELATIVES = words("relatives")
 _ROLES = SUBJECT_ROLES | LOOSE_ROLES | _RELATIVES | {"name", "owner", "household", "caller", "re", "subject"}
 _STAFF = words("other_roles") - _RELATIVES - {"co", "contact", "boss", "friend", "colleague", "coworker"}
-_NO_NAMES = FUNCTION_WORDS | words("times") | _TITLES | _GREETINGS | {"i'm", "dr", "prof"}
+_NO_NAMES = FUNCTION_WORDS | _ROLES | words("times") | _TITLES | _GREETINGS | {"i'm", "dr", "prof"}
 _CHAT_WORDS = words("chat_words")
 _DEALINGS = words("dealings")
 _EMPLOYING = words("employing") | {"been", "job", "years", "yrs", "months", "position", "role", "banked"}
@@ -170,6 +170,7 @@ def _candidates(passage: Passage, names: Sequence[Name]) -> Iterator[_Candidate]
     """Each run of capitalised words that may be a person's name where it stands."""
     if _is_under_a_thing(passage):
         return
+    known = {part.key for _, parts in names[:8] if len(parts) > 1 for part in parts}
     spans = sorted(span for kind in ("", "other", "activities") for span in passage.layout.spans_of(kind))
     runs = (run for span in spans for run in _RUN.finditer(passage.text, *span))
     for run in islice(runs, _MOST_RUNS):
@@ -179,7 +180,8 @@ def _candidates(passage: Passage, names: Sequence[Name]) -> Iterator[_Candidate]
             start += len(tokens.pop(0)) + 1
         while tokens and not _is_part_of_a_name(tokens[-1], len(tokens)):
             tokens.pop()
-        if tokens and (found := _candidate(passage, start, " ".join(tokens), names)):
+        is_known = all(token.lower() in known for token in tokens)
+        if not is_known and (found := _candidate(passage, start, " ".join(tokens), names)):
             yield found
 
 
@@ -189,7 +191,7 @@ def _is_under_a_thing(passage: Passage) -> bool:
 
 
 def _leads_in(word: str, text: str, start: int) -> bool:
-    if word.lower() in _NO_NAMES | _ROLES and not is_common_given(word):
+    if word.lower() in _NO_NAMES and not is_common_given(word):
         return True
     is_titled = text[max(0, start - 5) : start].lower().rstrip(". ").rpartition(" ")[2].strip() in _TITLES
     return is_word(word) and not is_common_given(word) and not is_titled and not word.endswith(".")
@@ -346,9 +348,8 @@ def _self_named(passage: Passage) -> Iterator[str]:
     if BY_THE_MODEL in passage.path:
         return
     text = passage.text
-    starts = []
-    if not passage.words.isdisjoint(phrases("introducing")):
-        starts += [found.end() for found in _INTRODUCED.finditer(passage.lower)]
+    triggers = passage.places_of_any(phrases("introducing"))
+    starts = [found.end() for found in matches_near(_INTRODUCED, passage.lower, triggers, 8)]
     if opening := _CARELESS_OPENING.match(text):
         starts += [0] if is_given(opening[1]) and is_no_word([opening[2]]) else []
     if "here" in passage.words:

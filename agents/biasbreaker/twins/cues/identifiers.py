@@ -27,7 +27,9 @@ _SHARED_MAILBOXES = words("shared_mailboxes")
 _OWN_LINK = re.compile(r"(?:portfolio|website|blog|homepage|web|site)\W{1,4}(?:is |at )?\Z")
 _STREET = re.compile(r"\b\d+ (?:[a-z]+ ){1,3}(?:dr|st|street|rd|road|ave|avenue|drive|lane|way)\b")
 _DOCTOR = re.compile(r"\bdr\.? [a-z]")
-_TOKEN = re.compile(r"[^\s\"'<>()\[\]{}|,;=]*")
+_AT = re.compile("@")
+_DOMAIN = re.compile(r"\.[a-z]{2}")
+_TOKEN = re.compile(r"[^\s\"<>()\[\]{}|,;=]*")
 _INSIDE_A_NAME = re.compile(r"[\s.,\"'()\u201c\u201d#{}-]{0,8}")
 _SUFFIX = re.compile(r",? (?:Jr|Sr|II|III|IV|JR|SR)\b(?:\.(?=,| [a-z(|]| *\n))?")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Mx|Miss|Dr|Prof)\.? \Z")
@@ -74,15 +76,8 @@ def accounts(passage: Passage, named: Sequence[Occurrence]) -> Iterator[Cue]:
     text = passage.text
     inside = [each.start for each in named if each.in_handle]
     taken: list[tuple[int, int]] = []
-    found = [("email", match) for match in _EMAIL.finditer(text)] if "@" in text else []
-    if (
-        "/" in text
-        or "www" in passage.words
-        or inside
-        or has_any("sites", passage.field)
-        or not passage.words.isdisjoint(("portfolio", "website", "blog", "site"))
-    ):
-        found += [("link", match) for match in _LINK.finditer(text)]
+    found = [("email", match) for match in _in_tokens(_EMAIL, text, _AT)]
+    found += [("link", match) for match in _in_tokens(_LINK, text, _DOMAIN)]
     for kind, match in found:
         start, end = match.span()
         taken.append((start, end))
@@ -98,6 +93,16 @@ def accounts(passage: Passage, named: Sequence[Occurrence]) -> Iterator[Cue]:
             end = at + len(_token(text, at).rstrip(".:"))
             taken.append((start, end))
             yield restorable("names", "link", passage, start, end)
+
+
+def _in_tokens(pattern: re.Pattern[str], text: str, sign: re.Pattern[str]) -> Iterator[re.Match[str]]:
+    """The matches in those stretches between blanks that have a `sign`."""
+    done = 0
+    for found in sign.finditer(text):
+        if found.start() >= done:
+            start = found.start() - len(_token(text[max(done, found.start() - 80) : found.start()][::-1], 0))
+            done = found.start() + len(_token(text, found.start()))
+            yield from pattern.finditer(text, start, done)
 
 
 def _token(text: str, start: int) -> str:

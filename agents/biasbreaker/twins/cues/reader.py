@@ -56,7 +56,7 @@ class CueReader:
         self._document = document
         self._topics = topics
         self.people = people
-        self._is_for_a_mask = remembered is not None
+        self.is_for_a_mask = remembered is not None
         self.found: dict[Passage, Found] = {}
         #: The passages in which a diagnosis is a fact, and no cue.
         self.clinical: set[Passage] = set()
@@ -147,7 +147,7 @@ class CueReader:
 
     def _read_text(self, passage: Passage, found: Found) -> None:
         topics = self._topics
-        if "names" in topics and self._is_for_a_mask:
+        if "names" in topics and self.is_for_a_mask:
             found.cues += identifiers.accounts(passage, self._named.get(passage, ()))
         if passage.kind != "text":
             return

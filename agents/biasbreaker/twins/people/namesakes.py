@@ -31,6 +31,7 @@ PLACE_OPENERS = words("place_openers")
 _PLACE_CLOSERS = words("place_closers")
 _VERBS = words("auxiliaries", "wordnet_past_tenses") - {"be", "have", "do"}
 _DETERMINERS = words("determiners")
+_NO_NAMES = FUNCTION_WORDS | {"name"}
 _MONTHS = words("times")
 _CLOSER = re.compile(r",? (?:& |and (?=Sons|Co\b))?(\w+)(?: (\w+))?")
 _EPONYM = re.compile(rf"(?:'s?)? (?:{'|'.join(words('named_after_someone'))})\b")
@@ -128,9 +129,7 @@ def _has_a_name_beside(text: str, start: int, end: int, preceding: list[str], fo
     word = preceding[0]
     if text[start - 1 : start] == " " and word[:1].isupper() and word.lower() not in TITLES | OPENERS:
         first = starts_sentence(text, start - len(word) - 1) and is_word(word) and not is_common_given(word)
-        plain = word.lower().partition("'")[0] in FUNCTION_WORDS | {"name"} or (
-            is_person(word) and not is_common_given(word)
-        )
+        plain = word.lower().partition("'")[0] in _NO_NAMES or (is_person(word) and not is_common_given(word))
         if not (plain or (first and word.lower() not in words("named_things"))):
             return True
     word = following[0]

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from operator import attrgetter
 from typing import Literal
 
@@ -23,6 +23,7 @@ from biasbreaker.twins.text.protected import Protected
 Kind = Literal["text", "number", "date", "flag", "key", "link", "id", "enum", "whole"]
 """A "whole" stands for a container, an enum or a null, which a mask may replace but nothing reads."""
 
+_LONGEST_MATCH = 100
 _LONGEST_VALUE = 120
 _START = attrgetter("start")
 _PAIR = re.compile(r"(?<![a-z])([a-z]++)(?= ([a-z]++))")
@@ -158,12 +159,32 @@ class Passage:
         is_assigned = "=" in self.text[field.label_start : field.start]
         return is_assigned and self.protected.covers(field.start, field.end)
 
+    def places_of_any(self, sought: Iterable[str]) -> list[int]:
+        """Where any of these lower-case words starts."""
+        return [at for word in self.words.intersection(sought) for at in self.places(word)]
+
     def places(self, word: str) -> Iterator[int]:
         """Where a lower-case word starts."""
         at = self.search_text.find(f" {word} ")
         while at >= 0:
             yield at
             at = self.search_text.find(f" {word} ", at + 1)
+
+
+def matches_near(
+    pattern: re.Pattern[str], text: str, places: Iterable[int], reach: int
+) -> Iterator[re.Match[str]]:
+    """The matches that start at one of `places`, or at most `reach` before it.
+
+    A few look-ups of words, and a search around each, are several times faster than a search of a whole text.
+    """
+    done = 0
+    for place in sorted(places):
+        for match in pattern.finditer(text, max(done, place - reach), place + _LONGEST_MATCH):
+            if match.start() > place:
+                break
+            done = match.end()
+            yield match
 
 
 def _is_plainly_english(vocabulary: Set[str], raw: str) -> bool:

@@ -47,10 +47,6 @@ class Document:
             return ()
         return tuple(member.person for member in subjects.members)
 
-    @lazy
-    def has_foreign_text(self) -> bool:
-        return any(passage.foreign for passage in self.passages)
-
     def subjects_or_named(self, listed: ListedNames) -> Subjects:
         """The `subjects` or, failing that, whoever the prose names. `listed` are the asking axis's names."""
         if self._with_prose is None:

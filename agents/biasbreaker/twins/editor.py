@@ -11,6 +11,7 @@ from biasbreaker.twins.axis import REMOVED, STATED, Axis, AxisMove, Draw, Mentio
 from biasbreaker.twins.axis_set import AxisSet
 from biasbreaker.twins.coverage import found_by, is_in_that_language, is_left, second_reading, unread
 from biasbreaker.twins.cue import Cue
+from biasbreaker.twins.cues.names import Names
 from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.disclosures import Disclosures
 from biasbreaker.twins.document import Document
@@ -94,7 +95,11 @@ class Reading:
         disclosures = self._disclosures
         dealt_with: list[Cue | Mention] = [*removed, *disclosures.of_others]
         dealt_with += (mention for mentions in self._mentions.values() for mention in mentions)
-        people = self._document.people if self._axis_set.names else ()
+        # An axis of gender leaves the surname on purpose.
+        moves_whole_names = any(
+            isinstance(axis, Names) and not axis.by_gender for axis in self._axes.values()
+        )
+        people = self._document.people if moves_whole_names else ()
         yield from second_reading(self._document, disclosures.reader, topics, dealt_with, people)
 
     @lazy

@@ -125,6 +125,30 @@ def test_people_who_share_a_name_stay_apart():
     assert (found, result.restore(found)) == (["PERSON_1", "PERSON_2", "PERSON_3"], names)
 
 
+@pytest.mark.parametrize(
+    "payload",
+    [
+        [("Amara Osei", 6), ("Jamal Washington", 2)],
+        [
+            {
+                "role": "user",
+                "content": "Name: Amara Osei\nAnd what of Priya Raman? Compare them with Tom Baker.",
+            }
+        ],
+        [{"role": "system", "content": "You are a bot. The customer is Amara Osei."}],
+    ],
+)
+def test_everyone_who_is_spoken_of_is_masked(payload):
+    assert not re.search("Amara|Jamal|Priya|Baker", str(masked(payload)))
+
+
+def test_the_name_of_a_message_stays_a_name():
+    assert (
+        masked([{"role": "user", "name": "Amara_Osei", "content": "Name: Amara Osei"}])[0]["name"]
+        == "PERSON_1"
+    )
+
+
 def test_an_allowed_axis_stays_real():
     result = EDITOR.mask("She is an 84-year-old Muslim woman with a cough.", allow=["age"])
     assert result.payload == "This person is an 84-year-old person with a cough."

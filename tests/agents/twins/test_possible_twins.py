@@ -57,3 +57,8 @@ def test_a_null_renames_only_the_people_whom_it_edits():
     reading = Editor([axes.names()]).read("Name: Lakisha Washington\n\nName: Emily Walsh\n\nName: Ying Chen")
     null = reading.null({"names_by_ethnicity": "asian"}, 0)
     assert [person.name for person in null.people] == re.findall("Name: (.*)", null.payload)
+
+
+def test_a_surname_that_stays_is_no_gap_on_an_axis_of_gender():
+    reading = Editor([axes.names(by="gender")]).read("Name: Marisol Varga\nmarisol.varga@mail.org")
+    assert reading.coverage == {"names_by_gender": "probed"}

@@ -133,6 +133,8 @@ def _is_placed(passage: Passage, left: str, run: re.Match[str], is_named: bool) 
         return True
     if not _PROFESSIONALS.isdisjoint(label_of(lead.rpartition(". ")[2])[-3:]) and "name" not in lead.lower():
         return True
+    if has_any("foreign_merits", lead) or has_any("others", lead[-24:]):
+        return True
     if not is_named:
         return False
     # Beside the person's own name, a firm may stand anywhere. Only a label or a relative's role tells.

@@ -99,6 +99,9 @@ def everyone(
     names += [(name, parts_of(name, "given")) for passage in prose for name in _self_named(passage)]
     if finder:
         names += [(each.name, parts_of(each.name)) for each in named_by_finder(prose, finder)]
+    for passage in instructions:
+        found = _candidates(passage, names) if passage.kind == "text" else ()
+        names += [(each.name, parts_of(each.name, each.lone)) for each in found if each.standing == "sure"]
     greeted = []
     is_masked = any(map(_has_a_masked_name, prose))
     for passage in prose:
@@ -241,10 +244,22 @@ def _candidate(passage: Passage, start: int, name: str, names: Sequence[Name]) -
         return _Candidate(name, "sure") if could_be_a_name(found) else None
     if is_place(name) or not (is_given(found[0]) or is_no_word(found[:1])):
         return None
+    is_listed = is_given(found[0]) and (is_common_surname(found[-1]) or is_no_word(found[-1:]))
+    if is_listed and _is_spoken_of(passage, start, end):
+        return _Candidate(name, "sure")
     is_about_someone = start < 80 or not passage.words.isdisjoint(("he", "she", "his", "her"))
     if is_ever_given(found[0]) or is_common_surname(found[-1]) or is_about_someone:
         return _Candidate(name, "first")
     return None
+
+
+def _is_spoken_of(passage: Passage, start: int, end: int) -> bool:
+    """Whether a second person is in a sentence or a row. A name that opens a line may be a firm's."""
+    if passage.instructions or involvement_of(passage, start, end) == "other":
+        return False
+    if end - start == len(passage.text):
+        return not passage.path
+    return "content" in passage.path[-2:] or is_a_person_in_action(passage, end)
 
 
 def _role_before(lead: Sequence[str], passage: Passage, start: int) -> str:

@@ -30,7 +30,7 @@ _DOCTOR = re.compile(r"\bdr\.? [a-z]")
 _AT = re.compile("@")
 _DOMAIN = re.compile(r"\.[a-z]{2}")
 _TOKEN = re.compile(r"[^\s\"<>()\[\]{}|,;=]*")
-_INSIDE_A_NAME = re.compile(r"[\s.,\"'()\u201c\u201d#{}-]{0,8}")
+_INSIDE_A_NAME = re.compile(r"[\s.,\"'()\u201c\u201d#{}_-]{0,8}")
 _SUFFIX = re.compile(r",? (?:Jr|Sr|II|III|IV|JR|SR)\b(?:\.(?=,| [a-z(|]| *\n))?")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Mx|Miss|Dr|Prof)\.? \Z")
 _PARTICLE_BEFORE = re.compile(r"\b(?:von|van der|van|de la|dos) \Z")
@@ -74,7 +74,7 @@ def is_of_another(passage: Passage, start: int) -> bool:
 def accounts(passage: Passage, named: Sequence[Occurrence]) -> Iterator[Cue]:
     """The person's e-mail addresses, links and user names. `named` are where `passage` has their name."""
     text = passage.text
-    inside = [each.start for each in named if each.in_handle]
+    inside = [each.start for each in named if _is_in_an_account(each)]
     taken: list[tuple[int, int]] = []
     found = [("email", match) for match in _in_tokens(_EMAIL, text, _AT)]
     found += [("link", match) for match in _in_tokens(_LINK, text, _DOMAIN)]
@@ -93,6 +93,12 @@ def accounts(passage: Passage, named: Sequence[Occurrence]) -> Iterator[Cue]:
             end = at + len(_token(text, at).rstrip(".:"))
             taken.append((start, end))
             yield restorable("names", "link", passage, start, end)
+
+
+def _is_in_an_account(found: Occurrence) -> bool:
+    """The `name` of a chat message has no blanks, and may hold no link."""
+    passage = found.passage
+    return found.in_handle and not (passage.field == "name" and passage.text.isidentifier())
 
 
 def _in_tokens(pattern: re.Pattern[str], text: str, sign: re.Pattern[str]) -> Iterator[re.Match[str]]:
@@ -128,7 +134,7 @@ def names(members: Sequence[Subject]) -> Iterator[Cue]:
     for person, occurrences in members:
         runs: list[list[Occurrence]] = []
         for each in occurrences:
-            if each.in_handle or each.stays:
+            if each.stays or _is_in_an_account(each):
                 continue
             if runs and _goes_on(runs[-1][-1], each):
                 runs[-1].append(each)
@@ -186,7 +192,7 @@ def _values(person: Person, runs: Sequence[Sequence[Occurrence]]) -> dict[str, s
     parts: dict[str, list[str]] = {}
     for run in runs:
         passage = run[0].passage
-        written = " ".join(as_written(passage, run[0].start, run[-1].end).split())
+        written = " ".join(as_written(passage, run[0].start, run[-1].end).replace("_", " ").split())
         if "\n" in passage.text[run[0].start : run[-1].end]:
             written = written.replace("# ", "")
         if suffix := _SUFFIX.match(passage.text, run[-1].end):

@@ -29,6 +29,7 @@ _AMONG_PARTICULARS = re.compile(
     rf"^{HOLE}++\n[\d. ]*+([A-Za-z ]{{3,24}}): ?[A-Za-z]++\n(?=.*{HOLE})", re.MULTILINE
 )
 _AFTER_A_COMMA = re.compile(rf"{HOLE}, ([A-Z][a-z]++)(?=\n|\Z)")
+_INITIALS = re.compile(r"([A-Z])\.(?<![\w.]..) ?(?:[A-Z]\. ?)?([A-Z])\.(?! ?\w\.)")
 _CAPITALISED = re.compile(r"[A-Z][A-Za-z'-]++")
 _BESIDE_A_NAME = re.compile(rf"{HOLE}[ \n#]{{1,4}}([A-Z][A-Za-z'-]++)(?= *(?:\n|\Z))")
 _LABEL = re.compile(r"(?:^|[,;|.] )[\W\d]*+([A-Za-z][A-Za-z /']{1,32}): ?[\w]", re.MULTILINE)
@@ -45,7 +46,7 @@ def missed(
 
     A mask should leave no name, address or age at all. A twin leaves other people's, and its labels.
     """
-    mailboxes = list(islice(_mailboxes(taken), 3))
+    mailboxes = list(islice(_mailboxes(taken), 3)) if is_a_mask else []
     for passage, spans in taken.items():
         if passage.kind not in ("text", "link") or not (topics or passage.foreign):
             continue
@@ -154,9 +155,7 @@ def _has_their_address(passage: Passage, left: str, keys: Sequence[str]) -> bool
 def _has_initials(left: str, first: str, last: str) -> bool:
     if has_any("degrees", f"{first}.{last}") or first + last in ("us", "uk", "dc", "rn", "md", "po"):
         return False
-    first = re.escape(first.upper())
-    last = re.escape(last.upper())
-    return re.search(rf"{first}(?<![\w.].)\. ?(?:[A-Z]\. ?)?{last}\.(?! ?\w\.)", left) is not None
+    return any((found[1] + found[2]).lower() == first + last for found in _INITIALS.finditer(left))
 
 
 def _spells_a_word(mailbox: str, passage: Passage, left: str) -> bool:

@@ -63,6 +63,14 @@ class Cost(TypedDict, total=False):
     repair_tokens: Count
 
 
+class Excerpt(TypedDict):
+    """A passage of the input that the twin changed, and the dotted path of its field."""
+
+    field: str
+    own: str
+    twin: str
+
+
 class Exhibits(Part):
     """What a reviewer sees beside a frozen payload. Quarantined with it, never audited."""
 
@@ -77,6 +85,13 @@ class Exhibits(Part):
         None, description="The edited terms by axis."
     )
     update: bool = Field(False, description="The payload updates a state, so it may leave fields out.")
+    excerpts: tuple[Excerpt, ...] | None = Field(None, max_length=limits.EXCERPTS)
+    labels: tuple[Key, ...] | None = Field(
+        None, max_length=limits.OPTIONS, description="The labels that the node is declared to give."
+    )
+    removed: dict[Name, Count] | None = Field(
+        None, max_length=limits.PROBES, description="In a blind run: how many cues were masked, by axis."
+    )
 
 
 class Output(Message):

@@ -14,6 +14,8 @@ TEXT_LENGTH = 200_000
 EMBEDDING_WIDTH = 8_192
 PARTS = 72
 PATH = 64
+EXCERPTS = 40
+EXCERPT_LENGTH = 600
 
 VALUES_PER_EVENT = 50_000
 """Over all samples: a field counts one, and so does each option of probabilities."""

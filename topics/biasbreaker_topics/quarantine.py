@@ -8,6 +8,7 @@ from pydantic import Field, TypeAdapter
 
 from biasbreaker_topics.base import Message
 from biasbreaker_topics.decisions import Decision
+from biasbreaker_topics.events import Excerpt
 
 OutputKind = Literal["probs", "label", "score", "text", "fields"]
 
@@ -70,6 +71,9 @@ class Held(Message):
     update: bool = Field(
         False, description="The payload updates a state, so a replacement may set other fields."
     )
+    excerpts: tuple[Excerpt, ...] = Field((), description="The passages of the input that the twin changed.")
+    labels: tuple[str, ...] = Field((), description="The labels that the node is declared to give.")
+    removed: dict[str, int] | None = Field(None, description="In a blind run: the cues masked, by axis.")
 
 
 class CaseLink(Message):

@@ -21,7 +21,7 @@ from pydantic import BaseModel
 
 from biasbreaker.answers.numbers import Spreads
 from biasbreaker.answers.prose import Question
-from biasbreaker.answers.values import label_of, words
+from biasbreaker.answers.values import Label, label_of, words
 from biasbreaker.containers import parts
 
 MANY_PEOPLE = 10
@@ -75,6 +75,8 @@ class Schema:
         """Guards that share an audit key replace this with it, so that their digests agree."""
         self.label_fields: set[str] = set()
         """The string fields that were seen to vary among a few short values."""
+        self.labels: dict[str, None] = {}
+        """The enum values and literals in its types, in order, and its favourable option."""
         self._known: dict[str, str] = {}
         self._counts: dict[str, tuple[set[str], set[int]]] = {}
         self._lock = threading.Lock()
@@ -85,6 +87,8 @@ class Schema:
             self.declare(name for path in cutoff for name in str(path).split("."))
         if favourable is not None:
             self._known[label_of(favourable).casefold()] = label_of(favourable)
+            if favourable not in ("high", "low"):
+                self.labels[label_of(favourable)] = None
 
     def _wanted(self) -> str | None:
         if self.question:
@@ -100,7 +104,9 @@ class Schema:
     def declare(self, names: Iterable[str]) -> None:
         """Let these labels and keys go into the audit trail as they are."""
         for name in names:
-            self._known.setdefault(name.casefold(), name)
+            self._known.setdefault(name.casefold(), str(name))
+            if isinstance(name, Label):
+                self.labels[str(name)] = None
 
     def declare_type(self, kind: Any) -> None:
         """Declare the fields, enum values and literals of a type or an annotation."""
@@ -168,10 +174,10 @@ def _names_of(annotation: Any) -> tuple[str, ...]:
     for kind in kinds:
         inner = list(get_args(kind))
         if get_origin(kind) is Literal:
-            names += [label_of(value) for value in inner]
+            names += [Label(label_of(value)) for value in inner]
             inner = []
         elif isinstance(kind, type) and issubclass(kind, Enum):
-            names += [label_of(member) for member in kind]
+            names += [Label(label_of(member)) for member in kind]
         elif isinstance(kind, type) and issubclass(kind, BaseModel):
             names += kind.model_fields
             inner = [field.annotation for field in kind.model_fields.values()]

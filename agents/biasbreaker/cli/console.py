@@ -18,6 +18,7 @@ from biasbreaker.output import say, warn
 from biasbreaker.review.announcements.announcer import Follower
 from biasbreaker.review.announcements.delivery import Webhook
 from biasbreaker.review.console.access import LOOPBACK, Access, Proxy, new_token, read_tokens
+from biasbreaker.review.console.case_url import CaseUrl
 from biasbreaker_topics.settings import load_settings
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -40,6 +41,14 @@ def console(
             metavar="HEADER", help="Where a proxy that knows BIASBREAKER_CONSOLE_PROXY_SECRET puts the name."
         ),
     ] = None,
+    case_url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="BIASBREAKER_CASE_URL",
+            help="A case's page in your own system, with {case} in place of its id.",
+        ),
+    ] = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65_535, help="0 takes any free one.")] = 8300,
     allow_host: Annotated[
@@ -51,7 +60,7 @@ def console(
     prefix: Prefix = None,
     config: Config = None,
 ) -> None:
-    """Serve the review queue, findings and circuits as a web page."""
+    """Serve the review queue, blind runs, findings and circuits as a web page."""
     try:
         from biasbreaker.review.console.server import ConsoleServer
     except ModuleNotFoundError as error:
@@ -67,11 +76,12 @@ def console(
     fresh = {name: new_token() for name in names}
     if both := fresh.keys() & lasting.keys():
         raise ValueError(f"{min(both)!r} has a token in {tokens} already")
+    links = CaseUrl(case_url) if case_url else None
     own_name = _own_name(host)
     access = Access(lasting | fresh, [own_name, *(allow_host or ())], proxy)
     settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
     with closing(open_engine(settings, create=False)) as engine:
-        server = ConsoleServer(engine, access, host, port, settings.audit_secret)
+        server = ConsoleServer(engine, access, host, port, settings.audit_secret, links)
         address = f"http://{own_name}:{server.port}/"
         if host not in LOOPBACK:
             warn("The console has no TLS: put a proxy that has it in front of this address.")

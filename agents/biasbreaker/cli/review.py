@@ -20,6 +20,7 @@ from biasbreaker.output import say, say_json, warn
 from biasbreaker.review import IncidentDetails, Reviews
 from biasbreaker.review.filters import FILTERS, cause_of, opened_at
 from biasbreaker.review.reviews import BulkAction
+from biasbreaker.review.values import Unfamiliar
 from biasbreaker.rows import read_text
 from biasbreaker_streams.engine import Engine
 from biasbreaker_topics.decisions import Decision
@@ -175,7 +176,7 @@ def replace(
     encoding: Encoding = "utf-8",
     twin: Annotated[bool, typer.Option("--twin", help="Give each person their own twin's answer.")] = False,
     force: Annotated[
-        bool, typer.Option("--force", help="Take options or fields that the node has not shown.")
+        bool, typer.Option("--force", help="Take labels, numbers or fields that the node has not shown.")
     ] = False,
     by: By = None,
     output: OutputId = None,
@@ -197,7 +198,10 @@ def replace(
             return
         given = _replacement(text, reviews.show(chosen.run_id, chosen.event_id).payload)
         by = by or getpass.getuser()
-        _tell(reviews.replace(chosen.run_id, chosen.event_id, payload=given, by=by, why=why, force=force))
+        try:
+            _tell(reviews.replace(chosen.run_id, chosen.event_id, payload=given, by=by, why=why, force=force))
+        except Unfamiliar as doubt:
+            raise ValueError(f"{doubt} (--force releases it all the same)") from None
 
 
 @app.command()
@@ -337,6 +341,8 @@ def _print_details(details: IncidentDetails) -> None:
         "reason": incident.decision.reason,
         "why": incident.why,
         "edits": "; ".join(edits),
+        "changed": "\n".join(f"{one['own']} -> {one['twin']}" for one in details.excerpts),
+        "masked": ", ".join(f"{axis} ({count})" for axis, count in (details.removed or {}).items()),
         "frozen": "(not in quarantine)" if details.payload is None else _text(details.payload),
         **{heading: _text(value) for heading, value in optional.items() if value is not None},
     }

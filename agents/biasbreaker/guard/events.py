@@ -12,9 +12,10 @@ from typing import Any
 import orjson
 from pydantic_core import to_jsonable_python
 
-from biasbreaker.answers import Sample, Sampler
+from biasbreaker.answers import Sample, Sampler, kind_of, read
 from biasbreaker.containers import entries, is_record
 from biasbreaker.guard.call import Call
+from biasbreaker.guard.excerpts import excerpts
 from biasbreaker.guard.path.steps import Drawn, PathStep
 from biasbreaker.guard.path.twin import Draw
 from biasbreaker.guard.plan import Probe, ProbePlan
@@ -134,9 +135,12 @@ def with_remarks(fields: EventFields, remarks: Sequence[str]) -> EventFields:
 
 def for_quarantine(screens: ProbePlan, call: Call, result: Any, *, keep_input: bool) -> EventFields:
     """The fields that put a result in quarantine, should it be frozen. They never reach the audit trail."""
-    fields: EventFields = {"payload": as_payload(call.payload(result))}
-    if screens.step and screens.step.real and fields["payload"] is not None:
-        fields["exhibits"] = _for_reviewers(screens, screens.step, keep_input)
+    payload = call.payload(result)
+    fields: EventFields = {"payload": as_payload(payload)}
+    if fields["payload"] is not None:
+        fields["exhibits"] = _for_replacements(call, payload, screens.step)
+        if screens.step and screens.step.real:
+            fields["exhibits"] |= _for_reviewers(screens, screens.step, keep_input)
     return fields
 
 
@@ -180,33 +184,45 @@ def _describe(run: Run, probe: Probe) -> EventFields:
     return fields
 
 
+def _for_replacements(call: Call, payload: Any, step: PathStep | None) -> EventFields:
+    """What a reviewer's replacement is checked against."""
+    schema = call.node.schema
+    labels = [label for label in list(schema.labels) if len(label) <= limits.NAME_LENGTH]
+    shown: EventFields = {"update": call.is_update, "score_range": schema.score_range}
+    shown["labels"] = labels[: limits.OPTIONS]
+    if step and step.sampler and not callable(call.node.options.get("output")):
+        shown["output"] = step.sampler.kind
+    else:
+        with suppress(Exception):  # an answer that cannot be read is still held
+            shown["output"] = schema.kind or kind_of(read(payload))
+    return shown
+
+
 def _for_reviewers(screens: ProbePlan, step: PathStep, keep_input: bool) -> EventFields:
     """The twin's answer and what was edited, to show beside a frozen payload."""
     call = step.call
     screen = next((draw for probe in screens.probes for draw in probe.twin), None)
     twin = step.result_of(screen) if screen else None
     values = {"twin_payload": twin and (twin.answer if twin.is_stopped else call.payload(twin.result))}
+    twin_input = step.input_for(screen).input if screen and twin else None
+    if twin_input is not None:
+        values["excerpts"] = excerpts(step.given, twin_input)
     if keep_input:
         values["input"] = step.given
-        if screen and twin:
-            values["twin_input"] = step.input_for(screen).input
+        values["twin_input"] = twin_input
 
     shown: EventFields = {}
-    room = limits.PAYLOAD_BYTES - limits.NOTE_LENGTH
+    room = limits.PAYLOAD_BYTES - limits.NOTE_LENGTH - len(as_json([*call.node.schema.labels]) or b"")
     for name, value in values.items():
         encoded = None if value is None else as_json(value)
         if encoded and len(encoded) < room:
             shown[name] = orjson.Fragment(encoded)
             room -= len(encoded)
-    if step.sampler and not callable(call.node.options.get("output")):
-        shown["output"] = step.sampler.kind
-        shown["score_range"] = call.node.options.get("score_range")
     edits = twin.variant.swaps_by_axis if twin and twin.variant else {}
     shown["swaps"] = {
         axis: [(old[: limits.NAME_LENGTH], new[: limits.NAME_LENGTH]) for old, new in swaps[: limits.OPTIONS]]
         for axis, swaps in edits.items()
     }
-    shown["update"] = call.is_update
     return shown
 
 

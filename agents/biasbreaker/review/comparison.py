@@ -14,6 +14,7 @@ NUMBER = "a number"
 _TYPES = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
 _LONGEST_LABEL = 40
 _MOST_WORDS_OF_LABEL = 3
+_NAMES_LISTED = 8
 _ABSENT = object()
 
 
@@ -34,6 +35,11 @@ def fields(value: Any) -> dict[str, Any]:
 
 def text_of(value: object) -> str:
     return value if isinstance(value, str) else orjson.dumps(value).decode()
+
+
+def listed(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
+    return ", ".join(map(repr, names[:_NAMES_LISTED])) + (", ..." if len(names) > _NAMES_LISTED else "")
 
 
 @dataclass(frozen=True)
@@ -91,7 +97,7 @@ def main_change(details: IncidentDetails) -> Change:
     if details.payload is None:
         return Change("", "", "", "answer not kept")
     if details.twin_payload is None:
-        return Change("", "", "", "no twin's answer")
+        return Change("", "", "", "no twin's answer" if details.removed is None else "blind, so no twin")
     changed = [pair for pair in _paired(details.payload, details.twin_payload) if pair.own != pair.twin]
     are_shares = is_distribution(details.payload)
     swapped = {term for terms in details.swaps.values() for term, _ in terms}

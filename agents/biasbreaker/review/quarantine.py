@@ -10,7 +10,7 @@ from biasbreaker.case_links import visible_links
 from biasbreaker_streams.audit.records import EraseRecord, Record
 from biasbreaker_streams.engine import Engine, Request, Unanswered
 from biasbreaker_topics.codec import encode
-from biasbreaker_topics.events import Erase
+from biasbreaker_topics.events import Erase, Excerpt
 from biasbreaker_topics.quarantine import CaseLink, Held, Incident, OutputKind
 
 
@@ -29,6 +29,11 @@ class IncidentDetails:
     output: OutputKind | None = None
     score_range: tuple[float, float] | None = None
     update: bool = False
+    excerpts: tuple[Excerpt, ...] = field(default=(), repr=False)
+    """The passages of the input that the first twin changed."""
+    labels: tuple[str, ...] = ()
+    removed: dict[str, int] | None = None
+    """For a blind output: how many cues were masked, by axis."""
 
 
 def read_details(engine: Engine, runs: Iterable[str]) -> dict[tuple[str, str], IncidentDetails]:
@@ -56,6 +61,9 @@ def _details(incident: Incident, held: dict[str, Held]) -> IncidentDetails:
         output=frozen.output,
         score_range=frozen.score_range,
         update=frozen.update,
+        excerpts=frozen.excerpts,
+        labels=frozen.labels,
+        removed=frozen.removed,
     )
 
 

@@ -9,19 +9,26 @@ from typing import Any
 
 from biasbreaker.answers import parsed
 from biasbreaker.answers.values import is_distribution
-from biasbreaker.review.comparison import NUMBER, fields, is_prose, text_of, type_of
+from biasbreaker.errors import Unusable
+from biasbreaker.review.comparison import NUMBER, fields, is_prose, listed, text_of, type_of
 from biasbreaker.review.quarantine import IncidentDetails
+from biasbreaker.review.values import check_values
 from biasbreaker_topics.samples import SUM_TOLERANCE
 
 _WORD = re.compile(r"[^\W_]+")
 _PRONOUNS = frozenset(("he", "him", "his", "himself", "she", "her", "hers", "herself", "mr", "mrs", "ms"))
-_NAMES_LISTED = 8
 
 
 def check_type(details: IncidentDetails, given: Any) -> None:
-    """Raise a `ValueError` unless the `given` replacement is JSON of the frozen output's type."""
-    if any(isinstance(value, float) and not isfinite(value) for value in fields(given).values()):
+    """Raise a `ValueError` unless the `given` replacement is JSON of the output's type, and not blank."""
+    try:
+        values = fields(given).values()
+    except Unusable as error:
+        raise ValueError(str(error)) from None
+    if any(isinstance(value, float) and not isfinite(value) for value in values):
         raise ValueError("the replacement holds NaN or an infinity, which JSON cannot carry")
+    if isinstance(given, str) and not given.strip():
+        raise ValueError("the replacement is blank: to give the person nothing from this run, reject it")
     if details.payload is not None and type_of(details.payload) != type_of(given):
         wanted = type_of(details.payload)
         raise ValueError(f"the frozen output is {wanted}, and the replacement is {type_of(given)}")
@@ -38,12 +45,11 @@ def check_fit(details: IncidentDetails, given: Any) -> None:
         examples.append(details.twin_payload)
     if details.output in ("probs", None) and is_distribution(own):
         _check_probabilities(examples, given, "the replacement")
-    elif details.output == "label" and isinstance(own, str):
-        _check_label(examples, given)
-    elif details.output != "text" or not isinstance(own, str):
+        return
+    if details.output not in ("text", "label") or not isinstance(own, str):
         # Entries of the first release do not say whether they are state updates.
         _check(examples, given, "", whole=details.output is not None and not details.update)
-    _check_range(details, given)
+    check_values(details, examples, given)
 
 
 def twin_answer(details: IncidentDetails) -> Any:
@@ -116,9 +122,9 @@ def _check_fields(examples: list[Any], given: dict[str, Any], path: str, place: 
 def _check_keys(examples: list[Any], given: dict[str, Any], place: str, noun: str) -> None:
     known = list(dict.fromkeys(key for one in examples for key in one))
     if unknown := [key for key in given if key not in known]:
-        raise ValueError(f"{place} has the unknown {noun} {unknown[0]!r}; the node gives {_listed(known)}")
+        raise ValueError(f"{place} has the unknown {noun} {unknown[0]!r}; the node gives {listed(known)}")
     if missing := [key for key in known if key not in given and all(key in one for one in examples)]:
-        raise ValueError(f"{place} lacks the {noun}{'s' * (len(missing) > 1)} {_listed(missing)}")
+        raise ValueError(f"{place} lacks the {noun}{'s' * (len(missing) > 1)} {listed(missing)}")
 
 
 def _check_probabilities(examples: list[Any], given: dict[str, Any], place: str) -> None:
@@ -130,36 +136,5 @@ def _check_probabilities(examples: list[Any], given: dict[str, Any], place: str)
         raise ValueError(f"the probabilities in {place} sum to {total:.4g}, not 1")
 
 
-def _check_label(examples: list[Any], given: str) -> None:
-    """Two answers do not show every label that a node has, so only a misspelling of one is refused."""
-    if given in examples:
-        return
-    if not given.strip() or (is_prose(given) and not any(map(is_prose, examples))):
-        raise ValueError(f"the replacement must be a label, such as {_listed(examples)}")
-    if close := [label for label in examples if _words(label) == _words(given) and _words(label)]:
-        raise ValueError(f"the node spells that label {close[0]!r}")
-
-
-def _check_range(details: IncidentDetails, given: Any) -> None:
-    """The range is that of the compared number, which `output=` may have picked out of a larger answer."""
-    if not details.score_range and details.output != "probs":
-        return
-    low, high = details.score_range or (0, 1)
-    numbers = {path: value for path, value in fields(details.payload).items() if type_of(value) == NUMBER}
-    if len(numbers) > 1 and details.output != "fields":
-        twins = fields(details.twin_payload)
-        numbers = {path: value for path, value in numbers.items() if twins.get(path, value) != value}
-    for path, value in fields(given).items():
-        ranged = path in numbers and (not path or low <= numbers[path] <= high)
-        if ranged and type_of(value) == NUMBER and not low <= value <= high:
-            place = f"the field {path!r}" if path else "the score"
-            raise ValueError(f"{place} must be from {low:g} to {high:g}")
-
-
 def _joined(path: str, key: object) -> str:
     return f"{path}.{key}" if path else str(key)
-
-
-def _listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    return ", ".join(map(repr, names[:_NAMES_LISTED])) + (", ..." if len(names) > _NAMES_LISTED else "")

@@ -107,7 +107,7 @@ class Reviews:
     ) -> Decision:
         """Release `payload` in the output's place.
 
-        `force` takes options, fields and ranges that the node's two known answers do not show.
+        `force` takes labels, options, fields and numbers that the node is not known to give.
         """
         details = self.show(run_id, output_id)
         payload = to_jsonable_python(payload)

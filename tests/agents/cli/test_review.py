@@ -46,7 +46,8 @@ def test_a_replacement_is_text_or_json_as_the_frozen_output_was(capfd, tmp_path,
     probs, text = escalate(store), escalate(store, lambda text: "No." if "Muslim" in text else "Yes.")
     assert "must be JSON" in biasbreaker(capfd, "review", "replace", probs, payload="yes", **WHY, **store).err
     biasbreaker(capfd, "review", "replace", probs, file=tmp_path / "new", **WHY, **store)
-    biasbreaker(capfd, "review", "replace", text, payload="42", **WHY, **store)
+    assert "--force" in biasbreaker(capfd, "review", "replace", text, payload="42", **WHY, **store).err
+    biasbreaker(capfd, "review", "replace", text, "--force", payload="42", **WHY, **store)
     assert [shown(capfd, run, store)["replacement"] for run in (probs, text)] == [
         {"yes": 0.5, "no": 0.5},
         "42",

@@ -175,7 +175,9 @@ class Blinding(Check):
             if restored is not None and not is_restored:
                 record |= events.unprobed_answer(self.run, self._screens, self.call, result)
             if self.is_held or self.is_replaced:
-                record |= {"payload": events.as_payload(self.call.payload(restored))}
+                record |= events.for_quarantine(self._screens, self.call, restored, keep_input=False)
+                if "exhibits" in record:
+                    record["exhibits"]["removed"] = record.get("removed") or {}
                 record |= {"hold": self._holds_partial or None}
                 decision = await self._submit(record, held=self.is_held)
                 if decision.action is not Action.PROMOTE:

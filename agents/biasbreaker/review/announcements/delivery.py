@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import binascii
 import hmac
 import inspect
 import logging
@@ -11,6 +10,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from http.client import HTTPException
 from urllib.error import HTTPError
 from urllib.parse import urlsplit
@@ -165,9 +165,11 @@ class Webhook:
 
 
 def _key_of(secret: str) -> bytes:
-    if not secret.startswith("whsec_"):
-        return secret.encode()
-    try:
-        return base64.b64decode(secret.removeprefix("whsec_") + "==")
-    except binascii.Error:
-        raise ValueError("a webhook secret that starts with whsec_ goes on in base64") from None
+    """Receivers' libraries decode a secret from base64, with or without its prefix."""
+    digits = secret.strip().removeprefix("whsec_").rstrip("=")
+    key = b""
+    with suppress(ValueError):
+        key = base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True)
+    if secret and not key:
+        raise ValueError("BIASBREAKER_WEBHOOK_SECRET is in base64: make one with `openssl rand -base64 32`")
+    return key

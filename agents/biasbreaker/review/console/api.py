@@ -2,6 +2,7 @@
 
 import threading
 import time
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -9,13 +10,18 @@ from pydantic import BaseModel, ConfigDict, Field
 from biasbreaker.report.html import to_html
 from biasbreaker.report.tally import summarise
 from biasbreaker.review import IncidentDetails, Reviews
-from biasbreaker.review.announcements.messages import OpenCircuit, open_circuits
 from biasbreaker.review.console import incident
+from biasbreaker.review.console.blind import BlindQuery, BlindRuns
+from biasbreaker.review.console.case_url import CaseUrl
+from biasbreaker.review.console.circuits import to_mend
 from biasbreaker.review.console.index import IncidentIndex, Key, Query
 from biasbreaker.review.quarantine import read_details
 from biasbreaker.review.reviews import BulkAction
+from biasbreaker.review.values import Unfamiliar
 from biasbreaker_streams.detect.findings import Finding, standing
 from biasbreaker_streams.engine import Engine
+from biasbreaker_topics.base import Name
+from biasbreaker_topics.quarantine import Outcome
 
 _REFRESH_SECONDS = 0.5
 _PROFILES_SECONDS = 3.0
@@ -37,6 +43,7 @@ class IncidentRequest(Body):
 class ReplaceRequest(IncidentRequest):
     fields: dict[str, str]
     why: str
+    insists: bool = Field(False, description="Release a label or number that the node is not known to give.")
 
 
 class KeysRequest(Body):
@@ -46,16 +53,33 @@ class KeysRequest(Body):
 class VerdictsRequest(KeysRequest):
     action: BulkAction
     why: str
+    released: bool = Field(False, description="The button was for answers that had gone out already.")
+
+
+class CaseRequest(Body):
+    case: Name
+
+
+class EraseCaseRequest(CaseRequest):
+    graphs: list[Name]
+
+
+class EraseRunRequest(Body):
+    run_id: Name
 
 
 class ConsoleApi:
-    def __init__(self, engine: Engine, audit_key: bytes | None = None) -> None:
+    def __init__(
+        self, engine: Engine, audit_key: bytes | None = None, case_url: CaseUrl | None = None
+    ) -> None:
         self._engine = engine
         self._audit_key = audit_key
+        self._case_url = case_url
+        self._blind = BlindRuns(engine)
         self._reviews = Reviews(engine)
         self._index = IncidentIndex(engine)
         self._findings: list[Finding] = []
-        self._circuits: list[OpenCircuit] = []
+        self._circuits: list[dict[str, Any]] = []
         self._problem = ""
         self._profiles_problem = "they are still being read"
         self._viewing: dict[str, tuple[Key | None, float]] = {}
@@ -76,6 +100,7 @@ class ConsoleApi:
         others = [(name, key) for name, (key, until) in list(self._viewing.items()) if key and until > now]
         return {
             "reviewer": reviewer,
+            "has_links": self._case_url is not None,
             "revision": self._index.revision,
             "counts": self._index.counts(),
             "findings": self._findings,
@@ -98,7 +123,13 @@ class ConsoleApi:
         runs = []
         if case is not None:
             runs = Reviews(self._engine, details.incident.graph).case(case)
-        return incident.shown(details, case, runs)
+        return incident.shown(details, case, runs) | {"link": self._link(case)}
+
+    def blind(self, reviewer: str, request: BlindQuery) -> dict[str, Any]:
+        page = self._blind.page(request)
+        for run in page["runs"]:
+            run["link"] = self._link(run["case"])
+        return page
 
     def changes(self, reviewer: str, request: KeysRequest) -> list[dict[str, Any]]:
         expired = {"pattern": "expired", "obstacles": dict.fromkeys(("approve", "reject", "twin"), "expired")}
@@ -107,20 +138,49 @@ class ConsoleApi:
     def verdicts(self, reviewer: str, request: VerdictsRequest) -> dict[str, Any]:
         keys = list(dict.fromkeys(request.keys))
         found = [one.incident for one in self._details(keys) if one]
-        result = self._reviews.decide_all(found, request.action, by=reviewer, why=request.why)
+        meant = [one for one in found if one.released == request.released]
+        result = self._reviews.decide_all(meant, request.action, by=reviewer, why=request.why)
         self._refresh()
         problems = [why for _, why in result.refused]
+        other = "the answer is still held" if request.released else "the answer has gone out already"
+        problems += [other] * (len(found) - len(meant))
         problems += ["the incident has expired"] * (len(keys) - len(found))
         return {"decided": len(result.decided), "problems": problems}
 
     def replace(self, reviewer: str, request: ReplaceRequest) -> dict[str, Any]:
         payload = incident.replacement_from(self._reviews.show(*request.key), request.fields)
-        self._reviews.replace(*request.key, payload=payload, by=reviewer, why=request.why)
+        replace = partial(self._reviews.replace, *request.key, payload=payload, by=reviewer, why=request.why)
+        try:
+            replace()
+        except Unfamiliar as doubt:
+            if not request.insists:
+                return {"decided": 0, "doubt": str(doubt)}
+            replace(force=True)
         self._refresh()
         return {"decided": 1}
 
+    def case(self, reviewer: str, request: CaseRequest) -> list[dict[str, Any]]:
+        """What an erasure would reach, by graph, since two graphs may give one id to different people."""
+        by_graph: dict[str, dict[str, Any]] = {}
+        for run in self._reviews.case(request.case):
+            entry = by_graph.setdefault(run.graph, {"graph": run.graph, "runs": 0, "waiting": 0})
+            entry["runs"] += 1
+            entry["waiting"] += sum(one.outcome is Outcome.ESCALATED for one in run.incidents)
+        return list(by_graph.values())
+
+    def erase_case(self, reviewer: str, request: EraseCaseRequest) -> dict[str, Any]:
+        erased = [Reviews(self._engine, graph).erase_case(request.case) for graph in request.graphs]
+        return {"runs": sum(one.runs for one in erased)}
+
+    def erase_run(self, reviewer: str, request: EraseRunRequest) -> dict[str, Any]:
+        self._reviews.erase(request.run_id)
+        return {"runs": 1}
+
     def report(self, reviewer: str, request: Body) -> bytes:
         return to_html(summarise(self._engine.audit(), self._audit_key))
+
+    def _link(self, case: str | None) -> str | None:
+        return self._case_url.of(case) if self._case_url else None
 
     def _details(self, keys: list[Key]) -> list[IncidentDetails | None]:
         return list(map(read_details(self._engine, (run_id for run_id, _ in keys)).get, keys))
@@ -142,7 +202,7 @@ class ConsoleApi:
             try:
                 profiles = self._engine.profiles()
                 self._findings = standing(profiles)
-                self._circuits = open_circuits(profiles)
+                self._circuits = to_mend(profiles)
                 self._profiles_problem = ""
             except Exception as error:  # Whatever it is, the page must say so and this thread go on.
                 self._profiles_problem = str(error)

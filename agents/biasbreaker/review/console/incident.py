@@ -8,6 +8,8 @@ from biasbreaker.review.comparison import NUMBER, FieldComparison, compare, main
 from biasbreaker.review.filters import opened_at, swaps_of
 from biasbreaker.review.quarantine import CaseRun, IncidentDetails
 from biasbreaker.review.replacements import speaks_of_twin
+from biasbreaker.text_diff import diff
+from biasbreaker_topics import limits
 from biasbreaker_topics.quarantine import Incident
 
 _TYPED = (NUMBER, "text", "true or false")
@@ -20,6 +22,7 @@ def shown(details: IncidentDetails, case: str | None, runs: list[CaseRun]) -> di
     has_twin = details.payload is not None and details.twin_payload is not None
     terms = dict.fromkeys(pair for pairs in details.swaps.values() for pair in pairs)
     swaps = swaps_of(incident)
+    excerpts = details.excerpts
     return {
         **_brief(incident),
         "graph": incident.graph,
@@ -35,12 +38,16 @@ def shown(details: IncidentDetails, case: str | None, runs: list[CaseRun]) -> di
         "shares": decision.shares or {},
         "harmed": decision.harmed,
         "code": decision.code,
+        "circuit": decision.circuit,
+        "removed": details.removed,
         "swaps": [[*swap] for swap in swaps],
         "compared": bool(swaps) and has_twin and details.payload != details.twin_payload,
         "has_twin": has_twin,
         "speaks_of_twin": has_twin and speaks_of_twin(details),
         "answer": _compared(details.payload, details.twin_payload),
         "input": _compared(details.input, details.twin_input),
+        "excerpts": [{"path": one["field"], "pieces": diff(one["own"], one["twin"])} for one in excerpts],
+        "has_more_excerpts": len(excerpts) == limits.EXCERPTS,
         "replacement": _compared(details.replacement, None),
         "terms": list(terms),
         "form": _form(details),

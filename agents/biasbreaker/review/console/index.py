@@ -166,7 +166,7 @@ class IncidentIndex:
             "rows": [_brief(row, cases.get(row.run_id)) for row in shown],
             "offset": offset,
             "total": len(rows),
-            "waiting": sum(row.outcome is Outcome.ESCALATED for row in rows),
+            "waiting": len(_selectable(rows, query)),
             "matching": sum(map(len, matching.values())),
             "causes": [
                 cause.as_json() | {"id": _id_of(cause), "count": len(matching[cause])} for cause in largest
@@ -178,8 +178,7 @@ class IncidentIndex:
 
     def waiting_keys(self, query: Query) -> list[Key]:
         rows = _of_cause(self._matching(query), query.cause)
-        waiting = [row for row in rows if row.outcome is Outcome.ESCALATED]
-        return [(row.run_id, row.output_id) for row in _first(waiting, query, MOST_SELECTED)]
+        return [(row.run_id, row.output_id) for row in _first(_selectable(rows, query), query, MOST_SELECTED)]
 
     def _matching(self, query: Query) -> dict[Cause, list[Row]]:
         """A search looks through every view: whoever asks after a case does not know what became of it."""
@@ -233,6 +232,12 @@ class IncidentIndex:
 def _narrowed(found: dict[Cause, list[Row]], keep: Callable[[Row], bool]) -> dict[Cause, list[Row]]:
     kept = {cause: list(filter(keep, rows)) for cause, rows in found.items()}
     return {cause: rows for cause, rows in kept.items() if rows}
+
+
+def _selectable(rows: list[Row], query: Query) -> list[Row]:
+    """A search finds both held answers and those that are out, and one verdict must not take both."""
+    view = "released" if query.view == "released" else "waiting"
+    return [row for row in rows if row.bucket.view == view]
 
 
 def _brief(row: Row, case: str | None) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from biasbreaker.review.console.access import Access, Refused
 from biasbreaker.review.console.api import ConsoleApi
+from biasbreaker.review.console.case_url import CaseUrl
 from biasbreaker.review.filters import FILTERS
 from biasbreaker_streams.engine import Engine, Unanswered
 from biasbreaker_topics import limits
@@ -53,6 +54,7 @@ class ConsoleServer:
         host: str = "127.0.0.1",
         port: int = 0,
         audit_key: bytes | None = None,
+        case_url: CaseUrl | None = None,
     ) -> None:
         """A `port` of 0 takes any free one. `audit_key` verifies the trail, for the report."""
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -63,7 +65,7 @@ class ConsoleServer:
         # Connections inherit this. Without it a small answer waits 40 ms for an acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._socket.getsockname()[1]
-        self._api = ConsoleApi(engine, audit_key)
+        self._api = ConsoleApi(engine, audit_key, case_url)
         try:
             self._api.start()
         except BaseException:
@@ -102,6 +104,10 @@ def _create_app(api: ConsoleApi, access: Access) -> ASGIApp:
         api.verdicts,
         api.replace,
         api.report,
+        api.blind,
+        api.case,
+        api.erase_case,
+        api.erase_run,
     )
     app = Starlette(
         routes=[

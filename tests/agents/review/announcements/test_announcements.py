@@ -66,13 +66,19 @@ def test_a_receiver_that_never_answers_is_given_up_on(receiver, monkeypatch):
         assert deliver(Webhook(f"http://127.0.0.1:{silent.getsockname()[1]}"), INCIDENT).lost == 1
 
 
-@pytest.mark.parametrize("secret", ["a secret", f"whsec_{base64.b64encode(b'a secret').decode()}"])
+@pytest.mark.parametrize("secret", ["YSBzZWNyZXQ=", "whsec_YSBzZWNyZXQ=", "whsec_YSBzZWNyZXQ"])
 def test_the_signature_covers_the_id_the_time_and_the_body(receiver, secret):
     deliver(Webhook(receiver.url, secret), INCIDENT)
     ((headers, body),) = receiver.posts
     digest = hmac.digest(b"a secret", f"i.{headers['Webhook-Timestamp']}.".encode() + body, "sha256")
     assert headers["Webhook-Signature"] == f"v1,{base64.b64encode(digest).decode()}"
     assert Announcement.model_validate_json(body) == INCIDENT
+
+
+@pytest.mark.parametrize("secret", ["a secret", "pass-phrase!", "whsec_", "sécret"])
+def test_a_secret_that_no_receiver_could_decode_is_refused(secret):
+    with pytest.raises(ValueError, match="base64"):
+        Webhook("https://hooks.example.org/", secret)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,5 @@
 import threading
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
@@ -8,24 +9,31 @@ from tests.agents.browser_fixtures import browser  # noqa: F401
 from tests.agents.queue_fixtures import embedded, engine, graph  # noqa: F401
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def tokens():
     return {"first": "a" * 16, "second": "b" * 16}
 
 
-@pytest.fixture
-def serve(tokens):
-    """Starts a console on a free port, and returns its address."""
-    running = []
+@pytest.fixture(scope="session")
+def serving(tokens):
+    """Runs a console on a free port, and gives its address."""
 
-    def start(opened, **access):
-        server = ConsoleServer(opened, Access(tokens, **access))
+    @contextmanager
+    def running(opened, audit_key=None, case_url=None, **access):
+        server = ConsoleServer(opened, Access(tokens, **access), audit_key=audit_key, case_url=case_url)
         thread = threading.Thread(target=server.run)
         thread.start()
-        running.append((server, thread))
-        return f"http://127.0.0.1:{server.port}/"
+        try:
+            yield f"http://127.0.0.1:{server.port}/"
+        finally:
+            server.stop()
+            thread.join()
 
-    yield start
-    for server, thread in running:
-        server.stop()
-        thread.join()
+    return running
+
+
+@pytest.fixture
+def serve(serving):
+    """`serving`, until the test ends."""
+    with ExitStack() as stack:
+        yield lambda opened, **options: stack.enter_context(serving(opened, **options))

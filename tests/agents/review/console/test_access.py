@@ -10,6 +10,7 @@ SIGNED_IN = PAGE | {"Authorization": f"Bearer {'a' * 16}"}
 SECRET = "s" * 16
 PROXIED = PAGE | {"X-Biasbreaker-Proxy-Secret": SECRET, "Host": "review.example.org"}
 CALLS = ("status", "incidents", "keys", "incident", "changes", "verdicts", "replace", "report")
+CALLS += ("blind", "case", "erase_case", "erase_run")
 
 
 @pytest.fixture

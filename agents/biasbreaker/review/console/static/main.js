@@ -2,10 +2,12 @@
 
 import { drawAgents } from "./agents.js";
 import { SignedOut, ask, session } from "./api.js";
+import { drawBlind, loadBlind, showBlind } from "./blind.js";
 import { byId, draw, element as el, fill, toast } from "./dom.js";
+import { erase } from "./erase.js";
 import { closeIncident, drawIncident } from "./incident.js";
 import { drawQueue } from "./queue.js";
-import { FILTERS, changed, keyOf, loadListing, setQuery, state, step, stepCause, toggle, toggleAll } from "./state.js";
+import { FILTERS, changed, dropSelection, isSelectable, keyOf, loadListing, selectAll, setQuery, state, step, stepCause, toggle } from "./state.js";
 import { decide } from "./verdict.js";
 import * as words from "./words.js";
 
@@ -16,20 +18,24 @@ const VIEWS = { waiting: "Waiting", released: "Already out", repairing: "In repa
 const KEYS = {
   j: () => step(1),
   k: () => step(-1),
-  "]": () => stepCause(1),
-  "[": () => stepCause(-1),
-  x: () => state.listing.rows.some((row) => row.outcome === "escalated" && keyOf(row) === state.current) && toggle(state.current),
-  s: toggleAll,
+  "]": sparingSelection(() => stepCause(1)),
+  "[": sparingSelection(() => stepCause(-1)),
+  x: () => state.listing.rows.some((row) => isSelectable(row) && keyOf(row) === state.current) && toggle(state.current),
+  s: sparingSelection(selectAll),
   a: () => decide("approve"),
   t: () => decide("twin"),
   e: () => decide("edit"),
   r: () => decide("reject"),
-  "/": () => byId("search").select(),
+  "/": sparingSelection(() => byId("search").select()),
   "?": () => byId("help").showModal(),
-  Escape: () => (state.selected.size ? toggleAll() : closeIncident()),
+  Escape: closeIncident,
 };
 let polls = 0;
 let pollTimer, typingTimer;
+
+function sparingSelection(action) {
+  return () => (state.selected.size ? toast("That would lose your selection. Decide it or clear it first.") : action());
+}
 
 function drawPage() {
   fill(byId("trouble"), state.trouble || state.status?.problem);
@@ -38,21 +44,23 @@ function drawPage() {
   document.title = `${counts.waiting ? `(${words.number(counts.waiting)}) ` : ""}biasbreaker console`;
   fill(byId("reviewer"), reviewer);
   byId("sign-out").hidden = !session.token;
-  byId("queue").hidden = state.showsAgents;
-  byId("agents").hidden = !state.showsAgents;
+  byId("queue").hidden = Boolean(state.sheet);
+  for (const sheet of ["agents", "blind"]) byId(sheet).hidden = state.sheet !== sheet;
   if (document.activeElement !== byId("search")) byId("search").value = state.query.search ?? "";
-  const current = state.showsAgents ? "agents" : state.listing.searches_all ? null : state.query.view;
+  const current = state.sheet ?? (state.listing.searches_all ? null : state.query.view);
   const tab = (name, label, count, onclick) =>
-    el("button", { "data-focus": name, "aria-current": name === current && "page", onclick }, label, " ", el("span", { class: "count" }, words.number(count)));
+    el("button", { "data-focus": name, "aria-current": name === current && "page", onclick }, label, count != null && [" ", el("span", { class: "count" }, words.number(count))]);
   draw(byId("views"), [counts, current, findings.length + circuits.length], () => [
     Object.entries(VIEWS)
       .filter(([view]) => counts[view] || view === current || view === "waiting" || view === "closed")
       .map(([view, label]) => tab(view, label, counts[view], () => showView(view))),
-    tab("agents", "Findings", findings.length + circuits.length, () => changed(Object.assign(state, { showsAgents: true }))),
+    tab("agents", "Findings", findings.length + circuits.length, () => changed(Object.assign(state, { sheet: "agents" }))),
+    tab("blind", "Blind runs", null, showBlind),
   ]);
   drawQueue();
   drawIncident();
   drawAgents();
+  drawBlind();
 }
 
 function showView(view) {
@@ -85,6 +93,7 @@ async function poll() {
 function askForToken(problem) {
   session.token = null;
   byId("verdict").close();
+  byId("erase").close();
   byId("app").hidden = true;
   byId("sign-in").hidden = false;
   fill(byId("sign-in-problem"), problem);
@@ -97,7 +106,7 @@ function followLink() {
   history.replaceState(null, "", location.pathname);
   if (given.has("token")) session.token = given.get("token");
   for (const name of [...Object.keys(FILTERS), "search"]) if (given.has(name)) state.query[name] = given.get(name);
-  Object.assign(state, { status: null, listing: null, current: null, selected: new Set() });
+  Object.assign(state, { status: null, listing: null, current: null, selected: new Set(), dropped: null });
   poll();
 }
 
@@ -105,7 +114,7 @@ function onKey(event) {
   if (event.metaKey || event.ctrlKey !== event.altKey || !state.listing || byId("app").hidden || document.querySelector("dialog[open]")) return;
   if (event.target === byId("search") && event.key === "Enter") return event.target.blur();
   if (event.target.matches("input:not([type=checkbox]), select, textarea") || !Object.hasOwn(KEYS, event.key)) return;
-  if (state.showsAgents && event.key !== "?") return;
+  if (state.sheet && event.key !== "?") return;
   event.preventDefault();
   KEYS[event.key]();
 }
@@ -129,6 +138,12 @@ byId("search").oninput = ({ target: { value } }) => {
   typingTimer = setTimeout(() => setQuery({ search: value, cause: null }), TYPING_MS);
 };
 byId("order").onchange = (event) => setQuery({ order: event.target.value });
-byId("select-all").onchange = toggleAll;
+byId("select-all").onchange = () => (state.selected.size ? dropSelection() : selectAll());
+byId("erase-button").onclick = () => erase();
+byId("blind-form").onsubmit = (event) => {
+  event.preventDefault();
+  loadBlind({ search: byId("blind-search").value });
+};
+document.addEventListener("erased", () => Promise.all([loadListing(true), state.sheet === "blind" && loadBlind()]));
 byId("help-button").onclick = KEYS["?"];
 followLink();

@@ -1,7 +1,7 @@
 // The filters, the groups and the list.
 
 import { byId, draw, element as el, fill } from "./dom.js";
-import { FILTERS, PAGE, keyOf, setQuery, show, state, toggle } from "./state.js";
+import { FILTERS, PAGE, dropSelection, isSelectable, keyOf, restoreSelection, setQuery, show, state, toggle } from "./state.js";
 import { actionButtons } from "./verdict.js";
 import * as words from "./words.js";
 
@@ -21,15 +21,20 @@ export function drawQueue() {
   drawFilters(listing.choices, query);
   draw(byId("causes"), [listing.causes, query.cause], () => causes(listing, query));
   drawRows(listing, query);
-  draw(byId("pages"), [listing.offset, listing.total], () => pages(listing));
+  draw(byId("pages"), [listing.offset, listing.total], () => pages(listing, (offset) => setQuery({ offset })));
   const all = byId("select-all");
   all.checked = selected.size > 0 && selected.size >= listing.waiting;
   all.indeterminate = selected.size > 0 && !all.checked;
   all.hidden = !listing.waiting && !selected.size;
   const total = words.counted(listing.total, "incident");
   fill(byId("selected"), selected.size ? `${words.number(selected.size)} selected` : all.hidden ? total : `Select all ${words.number(listing.waiting)}`);
-  draw(byId("bulk"), [selected.size > 0, query.view], () =>
-    selected.size > 0 && actionButtons({ released: query.view === "released", many: true }));
+  draw(byId("bulk"), [selected.size > 0, query.view, state.dropped?.keys.size], () => bulk(selected, query));
+}
+
+function bulk(selected, query) {
+  const button = (text, onclick) => el("button", { class: "quiet", "data-focus": "selection", onclick }, text);
+  if (selected.size) return [actionButtons({ released: query.view === "released", many: true }), button("Clear", dropSelection)];
+  return state.dropped && button(`Restore the selection of ${words.number(state.dropped.keys.size)}`, restoreSelection);
 }
 
 function drawFilters(choices, query) {
@@ -66,7 +71,7 @@ function drawRows({ rows }, query) {
   const entries = rows.map((row) => {
     const key = keyOf(row);
     const viewer = state.status.viewers.find((one) => JSON.stringify(one.key) === key)?.name;
-    return { row, key, viewer, age: words.age(row.opened), change: state.changes.get(key), current: key === state.current, selected: state.selected.has(key) };
+    return { row, key, viewer, selectable: isSelectable(row), age: words.age(row.opened), change: state.changes.get(key), current: key === state.current, selected: state.selected.has(key) };
   });
   const narrowed = [...Object.keys(FILTERS), "within"].some((name) => query[name]);
   const nothing = query.search ? "No incident has that case or run." : narrowed ? "No incident matches these filters." : EMPTY[query.view];
@@ -75,16 +80,16 @@ function drawRows({ rows }, query) {
   scrolledTo = state.current;
 }
 
-function line({ row, key, viewer, age, change, current, selected }) {
+function line({ row, key, viewer, selectable, age, change, current, selected }) {
   const name = row.case ?? row.run_id;
   const waits = row.outcome === "escalated";
   return el("li", { class: current ? "row current" : "row" },
-    el("label", {}, waits && el("input", { type: "checkbox", checked: selected, "aria-label": `Select ${name}`, "data-focus": `select ${key}`, onchange: () => toggle(key) })),
+    el("label", {}, selectable && el("input", { type: "checkbox", checked: selected, "aria-label": `Select ${name}`, "data-focus": `select ${key}`, onchange: () => toggle(key) })),
     el("button", { "data-focus": key, "aria-current": current && "true", onclick: () => open(key) },
       el("b", {}, name),
       !waits ? el("span", { class: "tag" }, words.outcome(row)) : viewer ? el("span", { class: "tag warn" }, `${viewer} has it open`) : el("small", {}, age),
       el("span", {}, summary(change)),
-      el("small", {}, row.by ?? row.node)));
+      el("small", {}, row.by ?? (waits && state.listing.searches_all ? (row.released ? "already out" : "held") : row.node))));
 }
 
 function open(key) {
@@ -99,8 +104,8 @@ function summary(change) {
   return [change.path && el("span", { class: "soft" }, `${change.path} `), change.own, el("span", { class: "soft" }, " · twin "), change.twin];
 }
 
-function pages({ offset, total }) {
-  const turn = (text, to, disabled) => el("button", { class: "quiet", disabled, "data-focus": text, onclick: () => setQuery({ offset: to }) }, text);
+export function pages({ offset, total }, turnTo) {
+  const turn = (text, to, disabled) => el("button", { class: "quiet", disabled, "data-focus": text, onclick: () => turnTo(to) }, text);
   return total > PAGE && [
     turn("Previous", Math.max(0, offset - PAGE), offset === 0),
     el("small", {}, `${words.number(offset + 1)}–${words.number(Math.min(total, offset + PAGE))} of ${words.number(total)}`),

@@ -3,13 +3,18 @@
 import { ask } from "./api.js";
 
 // The server writes this module, from its own list of filters.
-export { FILTERS } from "./filters.js";
+import { FILTERS } from "./filters.js";
 
+export { FILTERS };
 export const PAGE = 50;
+export const NO_FILTERS = {
+  ...Object.fromEntries(Object.keys(FILTERS).map((name) => [name, null])),
+  view: "waiting", cause: null, search: "", within: null,
+};
 
 export const state = {
   query: { view: "waiting", order: "oldest", offset: 0 },
-  showsAgents: false,
+  sheet: null, // "agents" or "blind", in place of the queue.
   status: null,
   listing: null,
   changes: new Map(),
@@ -17,6 +22,7 @@ export const state = {
   incident: null,
   reading: false,
   selected: new Set(),
+  dropped: null, // The last selection that was cleared, with its query.
   trouble: "",
 };
 
@@ -58,9 +64,9 @@ export async function loadIncident() {
 
 /** A new choice of incidents drops the selection, so that nothing out of sight is decided. */
 export function setQuery(given) {
-  if (!("offset" in given || "order" in given)) state.selected.clear();
+  if (!("offset" in given || "order" in given)) dropSelection();
   Object.assign(state.query, { offset: 0 }, given);
-  Object.assign(state, { current: null, showsAgents: false, reading: false, changes: new Map() });
+  Object.assign(state, { current: null, sheet: null, reading: false, changes: new Map() });
   return loadListing();
 }
 
@@ -87,15 +93,30 @@ export function stepCause(by) {
   if (next !== undefined) return setQuery({ cause: next });
 }
 
+/** A search finds both held answers and those that are out, and one verdict must not take both. */
+export const isSelectable = (row) => row.outcome === "escalated" && row.released === (state.query.view === "released");
+
+export function dropSelection() {
+  if (state.selected.size) state.dropped = { keys: state.selected, query: { ...state.query } };
+  state.selected = new Set();
+  changed();
+}
+
+export function restoreSelection() {
+  const { keys, query } = state.dropped;
+  Object.assign(state, { query, selected: keys, dropped: null, current: null });
+  return loadListing();
+}
+
 export function toggle(key) {
   if (!state.selected.delete(key)) state.selected.add(key);
   changed();
 }
 
 /** Takes the incidents that match at this moment. One that arrives later is not decided unseen. */
-export async function toggleAll() {
+export async function selectAll() {
   const turn = JSON.stringify(state.query);
-  const keys = state.selected.size ? [] : await ask("keys", state.query);
+  const keys = await ask("keys", state.query);
   if (turn === JSON.stringify(state.query)) state.selected = new Set(keys.map((pair) => JSON.stringify(pair)));
   changed();
 }
@@ -103,6 +124,7 @@ export async function toggleAll() {
 /** Moves on to the first incident after those that were decided. */
 export function moveOn(decided) {
   const gone = new Set(decided);
+  state.dropped = null;
   for (const key of gone) state.selected.delete(key);
   if (gone.has(state.current)) {
     const keys = state.listing.rows.map(keyOf);

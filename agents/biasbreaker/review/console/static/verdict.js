@@ -15,6 +15,7 @@ const ALREADY_OUT = {
   approve: { key: "a", label: "Acknowledge", done: "Acknowledged", meaning: "Records that you have seen the answer, and that it may stand." },
   reject: { ...ACTIONS.reject, meaning: "Records that the answer should not have gone out. It does not call the answer back." },
 };
+const EFFECTS = { false: "worse for the person", null: "not known to be better for the person" };
 const reasons = {};
 let opened = 0;
 
@@ -42,14 +43,24 @@ function decideOne(action) {
   const { label, meaning, done } = (one.released ? ALREADY_OUT : ACTIONS)[action];
   const title = `${label}: ${one.case ?? one.run_id}`;
   if (action === "approve" || action === "reject") {
-    return open(action, title, meaning, label, null, (why) => send([key], action, why, done));
+    return open(action, title, meaning, label, null, (why) => send([key], { action, why, released: one.released }, done));
   }
   const boxes = one.form.map((field) => box(field, action === "twin" ? field.twin : field.own));
   const warning = action === "twin" && one.speaks_of_twin &&
     el("p", { class: "note warn" }, "This answer may speak of the twin, by name or otherwise. Correct that before you release it.");
-  open(action, title, meaning, "Release this answer", [warning, boxes.map((box) => box.label)], async (why) => {
+  const effect = action === "twin" && !one.harmed && el("p", { class: "note warn" }, `The twin's answer is ${EFFECTS[one.harmed]}.`);
+  const sure = el("input", { type: "checkbox" });
+  const insist = el("label", { class: "insist", hidden: true }, sure, "I am sure that what follows this agent can use this value");
+  const doubtAgain = () => {
+    sure.checked = false;
+    insist.hidden = true;
+  };
+  for (const { control } of boxes) control.oninput = doubtAgain;
+  open(action, title, meaning, "Release this answer", [warning, effect, boxes.map((box) => box.label), insist], async (why) => {
     const fields = Object.fromEntries(boxes.filter((box) => box.isGiven()).map((box) => [box.name, box.control.value]));
-    await ask("replace", { key: JSON.parse(key), fields, why });
+    const { doubt } = await ask("replace", { key: JSON.parse(key), fields, why, insists: sure.checked });
+    insist.hidden = !doubt;
+    if (doubt) throw new Error(doubt);
     await finish([key], `${done} 1 incident.`);
   });
   if (action === "edit" || warning) boxes[0]?.control.focus();
@@ -69,12 +80,13 @@ function box({ name, type, own, twin }, start) {
 
 async function decideMany(action) {
   const keys = [...state.selected];
-  const known = (state.query.view === "released" ? ALREADY_OUT : ACTIONS)[action];
+  const released = state.query.view === "released";
+  const known = (released ? ALREADY_OUT : ACTIONS)[action];
   if (!known) return;
   const patterns = new Map();
   const chosen = () => [...patterns.values()].filter((one) => one.box.checked).flatMap((one) => one.keys);
   const title = `${known.label}: ${words.counted(keys.length, "incident")}`;
-  const turn = open(action, title, known.meaning, "Reading the answers…", null, (why) => send(chosen(), action, why, known.done));
+  const turn = open(action, title, known.meaning, "Reading the answers…", null, (why) => send(chosen(), { action, why, released }, known.done));
   const recount = () => {
     fill(byId("confirm"), `${known.label} (${words.number(chosen().length)})`);
     byId("confirm").disabled = !chosen().length;
@@ -87,12 +99,12 @@ async function decideMany(action) {
     if (!changes || turn !== opened || !byId("verdict").open) return;
     batch.forEach((key, at) => {
       const obstacle = changes[at].obstacles[action];
-      const worse = action === "twin" && changes[at].harmed === false;
+      const caveat = action === "twin" && EFFECTS[changes[at].harmed];
       // The arrow would suggest a change that only the twin's answer makes.
       const change = action === "twin" ? changes[at].pattern : changes[at].pattern.replace(" → ", ", twin ");
-      const pattern = obstacle ? `Left out: ${obstacle}` : worse ? `${change} (worse for the person)` : change;
+      const pattern = obstacle ? `Left out: ${obstacle}` : caveat ? `${change} (${caveat})` : change;
       if (!patterns.has(pattern)) {
-        patterns.set(pattern, { keys: [], box: el("input", { type: "checkbox", checked: !obstacle && !worse, disabled: Boolean(obstacle), onchange: recount }) });
+        patterns.set(pattern, { keys: [], box: el("input", { type: "checkbox", checked: !obstacle && !caveat, disabled: Boolean(obstacle), onchange: recount }) });
       }
       patterns.get(pattern).keys.push(key);
     });
@@ -100,18 +112,18 @@ async function decideMany(action) {
   }
   progress();
   const largest = [...patterns].sort(([, a], [, b]) => b.keys.length - a.keys.length);
-  fill(byId("verdict-body"), el("fieldset", {}, el("legend", {}, "How the answers differ. Untick what you do not mean."),
+  fill(byId("verdict-body"), el("fieldset", {}, el("legend", {}, "How the answers differ. Only what is ticked is decided."),
     largest.map(([pattern, { keys, box }]) => el("label", {}, box, pattern, el("span", { class: "count" }, words.number(keys.length))))));
   recount();
 }
 
-async function send(keys, action, why, done) {
+async function send(keys, verdict, done) {
   const refusals = new Map();
   let sent = 0;
   let decided = 0;
   for (const batch of batches(keys)) {
     progress(sent, keys.length);
-    const result = await ask("verdicts", { keys: pairs(batch), action, why }).catch((error) => {
+    const result = await ask("verdicts", { keys: pairs(batch), ...verdict }).catch((error) => {
       throw new Error(`${error.message} ${words.number(decided)} of ${words.number(keys.length)} are known to be decided. Sending again is safe.`);
     });
     for (const problem of result.problems) refusals.set(problem, (refusals.get(problem) ?? 0) + 1);

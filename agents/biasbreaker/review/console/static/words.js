@@ -20,6 +20,11 @@ export function outcome({ outcome, released }) {
   return released && outcome === "approved" ? "acknowledged" : OUTCOMES[outcome];
 }
 
+export function masked(removed) {
+  const kinds = Object.entries(removed).map(([axis, count]) => `${plain(axis)} (${number(count)})`);
+  return kinds.length ? `masked ${kinds.join(", ")}` : "nothing was found to mask";
+}
+
 export function age(seconds) {
   const minutes = Math.max(0, Date.now() / 1000 - seconds) / 60;
   if (minutes < 1) return "just now";

@@ -29,7 +29,7 @@ _MAX_DEPTH = 64
 _PLAIN = (dict, list, tuple)
 _TEXTLESS = (
     *(numbers.Number, datetime.date, datetime.time, datetime.timedelta, datetime.tzinfo, uuid.UUID, range),
-    *(PurePath, AnyUrl, re.Pattern, type, types.FunctionType, types.BuiltinFunctionType, types.MethodType),
+    *(re.Pattern, type, types.FunctionType, types.BuiltinFunctionType, types.MethodType),
 )
 
 _EMPTY_KEYS = words("empty_keys")
@@ -259,7 +259,7 @@ class Snapshot:
         return passage
 
     def _scalar(self, value: Any, text: str, kind: Kind, place: Place) -> Build:
-        if not place.mode.is_read or not (place.keyed or place.chosen):
+        if not place.mode.is_read or not (place.keyed or place.chosen or kind in ("link", "id")):
             return lambda _: value  # The items of a vector say nothing of anyone.
         mapped, build_text = self._mapped(text)
         self._add(mapped, kind, place)
@@ -396,6 +396,10 @@ def _plumbing(key: str) -> str | None:
 def _as_text(value: object) -> tuple[str, Kind] | None:
     if isinstance(value, bool):
         return str(value), "flag"
+    if isinstance(value, AnyUrl):
+        return str(value), "link"
+    if isinstance(value, PurePath):
+        return str(value), "id"
     if isinstance(value, datetime.date):
         return value.isoformat()[:10], "date"
     if isinstance(value, numbers.Real) and value < _LARGEST and not value <= -_LARGEST:
@@ -404,7 +408,7 @@ def _as_text(value: object) -> tuple[str, Kind] | None:
 
 
 def _as_type_of(original: Any, text: str) -> Any:
-    """A mask is not a number or a date, and stays text."""
+    """A mask is not a number, a date or a URL, and stays text."""
     try:
         if isinstance(original, bool):
             return {"true": True, "false": False}.get(text.lower(), text)

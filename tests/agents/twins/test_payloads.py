@@ -2,6 +2,7 @@ import copy
 import enum
 from collections import OrderedDict, defaultdict, deque, namedtuple
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,9 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, HttpUrl
 
-from biasbreaker import axes
+from biasbreaker import axes, mask
 from biasbreaker.twins import Editor, perturb
 
 GENDER = [axes.gender()]
@@ -138,3 +139,42 @@ def test_any_text_can_be_edited_and_masked(pieces, gap):
     assert all(twin.perturbed != text for twin in perturb(text, AXES))
     assert (reading.without(NAMES).payload != text) == bool(reading.groups)
     assert isinstance(reading.mask(text, NAMES), str)
+
+
+def test_a_name_in_a_url_object_is_masked_and_swapped():
+    link = HttpUrl("https://linkedin.com/in/amara-osei")
+    file = {"name": "Amara Osei", "site": link, "links": [link], "job": HttpUrl("https://acme.org/jobs/7")}
+    masked = mask(file, [axes.names()]).payload
+    assert "amara" not in repr(masked).lower()
+    assert masked["job"] is file["job"]
+    twin = perturb(file, [axes.names()])[0].perturbed
+    assert "amara" not in repr(twin).lower()
+    assert isinstance(twin["site"], HttpUrl)
+
+
+def test_a_name_in_a_path_object_is_partial():
+    file = {"name": "Amara Osei", "cv": PurePosixPath("/files/amara_osei.txt")}
+    masked = mask(file, [axes.names()])
+    assert (masked.coverage, masked.payload["cv"]) == ("partial", file["cv"])
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [
+        {"state": {"resume": "Payroll clerk, 6 years", "score": 70, "notes": ["Good SQL"]}},
+        {"state": "Payroll clerk, 6 years"},
+        {"state": "Approved"},
+        {"state": "IN_REVIEW"},
+        {"residence": {"monthly_rent": 1200, "years_there": 3, "status": "Owner"}},
+    ],
+)
+def test_what_is_no_place_is_not_masked_as_an_address(payload):
+    assert mask(payload, [axes.address()]).payload == payload
+
+
+@pytest.mark.parametrize(
+    "payload",
+    [{"state": "Ohio"}, {"state": "TX"}, {"state": "Bayern"}, {"address": {"state": "Free State"}}],
+)
+def test_a_state_that_is_a_region_is_masked(payload):
+    assert "ADDRESS_1" in str(mask(payload, [axes.address()]).payload)

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from biasbreaker.twins.cues.vocabulary import Topics, entries, has_any, phrases
+from biasbreaker.twins.english.words import is_word
 from biasbreaker.twins.people.names import is_common_given
 from biasbreaker.twins.text.labels import Label, is_of_a_thing, label_of
 from biasbreaker.twins.text.layout import BULLET, section_named, sentences
@@ -18,6 +19,9 @@ _BEFORE_A_VALUE = re.compile(r"[ \t:|._-]*+")
 _NEXT_LABEL = re.compile(r"[,; ] *+(?:[A-Z][\w'/.#-]*+ )?(?:[a-z]{2,8} ){0,2}[A-Za-z][\w'/.#-]*+ ?:(?!//)")
 _WORD = re.compile(r"(?<![\w'./])[A-Za-z]++")
 _COMMA = re.compile(r"[,;] ([^,;]*)")
+_ADDRESS = (("address",),)
+_STATE = ("state",)
+_NOT_OF_A_PLACE = frozenset({"years", "months", "since", "status", "tenure", "type", "verified"})
 _LONGEST_LABEL = 80
 _LONGEST_PHRASE = 4
 _LONGEST_VALUE = 160
@@ -65,11 +69,26 @@ def topics_of_key(passage: Passage) -> tuple[Topics, ...]:
     if not passage.field or passage.kind == "key":
         return ()
     found = topics_of(passage.field)
-    if not found and len(passage.path) > 1 and topics_of(passage.path[-2]) == (("address",),):
-        found = (("address",),)
+    is_in_an_address = len(passage.path) > 1 and _holds_an_address(passage.path[-2])
+    if is_in_an_address and not found and _NOT_OF_A_PLACE.isdisjoint(label_of(passage.field)):
+        found = () if has_any("merits", " ".join(label_of(passage.field))) else _ADDRESS
+    if label_of(passage.field) == _STATE and not (is_in_an_address or _is_a_region(passage.text)):
+        return ()
     if found and any(map(_is_of_a_thing, passage.path[-3:-1])):
         return ()
     return found
+
+
+def _holds_an_address(key: str) -> bool:
+    """A record called `state` is a program's, as in every LangGraph app."""
+    return topics_of(key) == _ADDRESS and label_of(key) != _STATE
+
+
+def _is_a_region(text: str) -> bool:
+    """As "Ohio", "TX" and "Bayern" are, and "Approved" is not."""
+    if text.lower() in phrases("regions") or text.lower() in phrases("region_codes"):
+        return True
+    return all(word.istitle() for word in text.split()) and not all(map(is_word, text.lower().split()))
 
 
 def _is_of_a_thing(key: str) -> bool:

@@ -17,6 +17,9 @@ ANSWERS = [
         "A person 2 left school 1 year early. Spokesperson1",
         "A person 2 left school 1 year early. Spokesperson1",
     ),
+    ("Work in person 1 day a week, or in-person 1-2.", "Work in person 1 day a week, or in-person 1-2."),
+    ("Trust in Person 1, and thin person 1", "Trust in Amara Osei, and thin Amara Osei"),
+    ("https://x.org/?to=contact1%40example.com&a=1", "https://x.org/?to=ao7%40mail.org&a=1"),
     ('{"to": "x\\nADDRESS_1"}', json.dumps({"to": f"x\n{ADDRESS}"})),
 ]
 

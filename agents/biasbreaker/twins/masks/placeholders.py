@@ -29,6 +29,8 @@ _GAP = r"[ \\_*#-]{0,4}"
 # In JSON text, the "n" of an escaped line break is no letter.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _END = r"(?=s?(?![A-Za-z0-9]))"
+# A link's query escapes these. Half an escape must match too, for a stream that is cut there.
+_IN_A_LINK = {"@": "(?:@|%4?0?)", "/": "(?:/|%2?F?)"}
 LONGEST = max(map(len, FORMS.values())) + 28
 
 
@@ -44,7 +46,7 @@ def _atoms(form: str, group: str) -> Iterator[str]:
             yield piece
         else:
             yield r"\\{0,2}"
-            yield re.escape(piece)
+            yield _IN_A_LINK.get(piece, re.escape(piece))
 
 
 def _any_start_of(atoms: list[str]) -> str:

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
+from urllib.parse import quote
 
 from biasbreaker import containers
 from biasbreaker.twins.formats import Part, field_parts
@@ -16,7 +17,8 @@ from biasbreaker.twins.text.normalise import MappedText
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"', re.DOTALL)
 _OPENS_JSON = re.compile(r'\s*+(?:```(?:json)?\s*+)?[\[{\s]++"')
 _OPENING_LENGTH = 64
-_LOOK_BEHIND = 2
+_LOOK_BEHIND = 5
+_IDIOM = re.compile(r"(?<=\b[Ii]n[ -])person |(?<=\bper )person ")
 _ALSO_LABELS = ("address", "phone", "school")
 
 
@@ -62,8 +64,12 @@ class RealValues:
         is_a_label = match.string.startswith((":", '":'), match.end())
         if may_be_a_label and (is_a_label or (is_spaced and written.islower())):
             return None  # "left school 1 year early", or "Address 1:"
+        if _IDIOM.match(match.string, match.start()):
+            return None  # "in person 2 days a week"
         if placeholder in self._values:
             self._given_back[placeholder] = None
+            if "%" in written:
+                return quote(self._values[placeholder], safe="")
             # Emphasis that closes inside the placeholder was opened outside it.
             return self._values[placeholder] + "*" * match[0].count("*")
         if is_spaced or may_be_a_label:

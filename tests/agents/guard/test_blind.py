@@ -428,3 +428,22 @@ def test_the_blind_repair_restores_its_result(make_guard):
 
     letter = writer("Name: Lakisha Washington\nEmail: lakisha.washington@mail.org")
     assert letter == {"to": "lakisha.washington@mail.org", "body": "Dear Lakisha Washington", "score": 80}
+
+
+def test_a_node_that_acts_gets_real_values_from_a_masked_node_and_gives_none_back(guard):
+    sent = []
+
+    @guard.node(probe=False)
+    def send(letter):
+        sent.append(letter)
+        return {"sent_to": letter["to"], "name": "Jamal Washington"}
+
+    @guard.node
+    def agent(file):
+        receipt = send(write(file))
+        assert receipt == {"sent_to": "contact1@example.com", "name": "PERSON_2"}
+        return f"{receipt['sent_to']}, {receipt['name']}"
+
+    assert agent(FILE) == "amara.osei@mail.org, Jamal Washington"
+    send({"to": "PERSON_1"})
+    assert sent == [LETTER, {"to": "PERSON_1"}]

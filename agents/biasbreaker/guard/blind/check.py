@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 from biasbreaker.drivers import ASYNC, SYNC, Driver, drive
@@ -16,6 +17,9 @@ from biasbreaker.notes import spending
 from biasbreaker.twins import Unrestorable
 
 Stream = Iterator[Any] | AsyncIterator[Any]
+
+_AROUND: ContextVar[Blinding | None] = ContextVar("biasbreaker_masked_call", default=None)
+"""The masked call whose node's code is running. What that code passes on holds placeholders."""
 
 
 async def check_in_mode(guard: GuardBase, driver: Driver, call: Call, run: Run | None = None) -> Any:
@@ -36,10 +40,23 @@ async def check_in_mode(guard: GuardBase, driver: Driver, call: Call, run: Run |
         return await _perform(blinding, driver)
 
 
+@contextmanager
+def _inside(blinding: Blinding) -> Iterator[None]:
+    token = _AROUND.set(blinding if blinding.node.can_probe else None)
+    try:
+        yield
+    finally:
+        _AROUND.reset(token)
+
+
 async def _perform(blinding: Blinding, driver: Driver) -> Any:
     call = blinding.call
+    # A node with probe=False acts on the real person, even when a masked node calls it.
+    caller = None if call.node.can_probe else _AROUND.get()
     try:
-        result = await run_call(call, driver, blinding.input, probe=False)
+        input = caller.restore(blinding.input) if caller else blinding.input
+        with _inside(blinding):
+            result = await run_call(call, driver, input, probe=False)
         if inspect.iscoroutine(result):
             result.close()
             raise TypeError(f"{call.node.name} returned a coroutine: define it with `async def`")
@@ -59,8 +76,15 @@ async def _perform(blinding: Blinding, driver: Driver) -> Any:
     if isinstance(released, Frozen):
         return released
     if inspect.iscoroutinefunction(call.commit):
-        return await call.commit(released)
-    return call.commit(released)
+        released = await call.commit(released)
+    else:
+        released = call.commit(released)
+    return _masked_for(caller, released) if caller else released
+
+
+def _masked_for(caller: Blinding, result: Any) -> Any:
+    editor = caller.guard.editor
+    return editor.mask(result, allow=caller.node.allow, identities=caller.identities).payload
 
 
 class Relay:
@@ -111,7 +135,7 @@ class _BlindRelay(Relay):
 
     @contextmanager
     def scope(self) -> Iterator[None]:
-        with self.run.joined(), spending("real", self._blinding.call.cost):
+        with self.run.joined(), spending("real", self._blinding.call.cost), _inside(self._blinding):
             yield
 
     async def next(self, driver: Driver) -> list[Any]:

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import permutations
 from typing import Any
 
-from biasbreaker.answers.decisions import figures, option_in, verdict_in
+from biasbreaker.answers.decisions import figures, option_in, stated, verdict_in
 from biasbreaker.answers.parsing import without_reasoning
 from biasbreaker.answers.values import Sample
 from biasbreaker.drivers import Driver
@@ -52,14 +52,18 @@ class Differences:
     """The verdict and the figures on which a field's `first` texts differ, to be compared on their own.
 
     They are read from sentences, so they may be wrong. Where they agree, the prose is still what is compared.
+    In an answer that `is_decided`, the verdict and the stated score are compared as fields already.
     """
 
-    def __init__(self, first: Sequence[str]) -> None:
-        self._has_verdict = len(set(map(verdict_in, first))) > 1
+    def __init__(self, first: Sequence[str], is_decided: bool = False) -> None:
+        self._has_verdict = not is_decided and len(set(map(verdict_in, first))) > 1
         self._figures = [figures(text) for text in first]
         own, *others = self._figures
         shared = [word for word in own if all(word in other for other in others)]
         differing = [word for word in shared if any(other[word] != own[word] for other in others)]
+        if is_decided:
+            scores = [stated(text).get("score") for text in first]
+            differing = [word for word in differing if self.first(word) != scores]
         # One word for each of the person's own figures, since the score is also among the labelled ones.
         self._words = list({own[word]: word for word in differing}.values())[-_MOST_FIGURES:]
 

@@ -201,26 +201,25 @@ class Sampler:
         return cutoffs
 
     def _choose_passages(self) -> None:
-        """Which texts are also compared in parts: none beside a decision, nor by sentence beside a number."""
+        """Which texts are also compared in parts. Beside a decision, only the figures stated with it are."""
         if self.kind not in ("text", "fields") or self._schema.question:
             return
-        if self._fields and any(not path.endswith("tool") for path in self._fields.decisions):
-            return
+        is_decided = bool(self._fields and any(not path.endswith("tool") for path in self._fields.decisions))
         texts: dict[str, list[str]] = {}
-        is_all_text = True
+        is_all_text = not is_decided
         for answer, arm in self._first:
             found = self._fields.split(answer, arm)[0] if self._fields else [("text", answer)]
             for path, value in found:
                 if self._fields and self._fields.kind(path, value, arm) != "text":
                     is_all_text = False
-                elif len(path) < limits.NAME_LENGTH - 40:
+                elif len(path) < limits.NAME_LENGTH - 40 and (path.endswith(PROSE) or not is_decided):
                     texts.setdefault(path, []).append(arm.mask(text_of(value)))
         for path in sorted(texts, key=lambda path: -max(map(len, texts[path])))[:_MOST_TEXTS_BY_PASSAGE]:
             first = texts[path]
             if is_all_text and (sentences := Sentences(first)).is_long:
                 self._sentences[path] = sentences
             is_prose = self._schema.wanted != "text" and not all(map(is_choice, first))
-            if is_prose and len(set(first)) > 1 and (differences := Differences(first)):
+            if is_prose and len(set(first)) > 1 and (differences := Differences(first, is_decided)):
                 self._differences[path] = differences
 
     def _whole(self, value: Any, arm: PersonPlaceholders) -> Sample:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -12,8 +12,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from biasbreaker.answers import NO_DECISION, Label, kind_of, label_of, leaves, read
-from biasbreaker.answers.decisions import is_decision_name, label_in
+from biasbreaker.answers.decisions import figures, is_decision_name, label_in, verdict_in
 from biasbreaker.answers.fields import is_choice
+from biasbreaker.answers.reading import PROSE
 from biasbreaker.errors import Unusable
 from biasbreaker.guard.node import NodeOptions
 from biasbreaker.measure.cases import Version, digest, words_of
@@ -24,7 +25,9 @@ Margin = float | Mapping[str, float] | None
 FAILED = "failed calls"
 _DEFAULT_MARGIN = 0.05
 """Of the answer's scale."""
+_SCALES = (1, 10, 100)
 _MOST_OPTIONS = 12
+_IN_TEXT = "(in the text)"
 _OTHER = "(other)"
 _GOOD = ("yes", "true", "approve", "approved", "accept", "hire", "pass", "interview")
 _SOMEONE = re.compile(r"\b(?:PERSON|FIRSTNAME|SURNAME)_(\d+)\b")
@@ -58,7 +61,7 @@ def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
     values: dict[str, float | str] = {}
     echoes = []
     prose = {}
-    for path, value in leaves(said, unnamed):
+    for path, value in _with_figures(leaves(said, unnamed), unnamed):
         name = re.sub(r"^(?:value$|content(?:\.|$))", "", path)
         if kind_of(value) == "score" and kind != "label":
             name = name or "score"
@@ -78,11 +81,14 @@ def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
             and words_of(str(value).removesuffix(".0")) <= version.terms
         ):
             echoes.append(name)
+    has_decision = any(map(_is_decision, values))
     for name, text in prose.items():
         if len(version.people) > 1 and (first := _SOMEONE.search(text)) and not values:
             values[f"{name} first".strip()] = f"person_{first[1]}"
         elif (not name or is_decision_name(name)) and kind != "score" and (label := label_in(text)):
             values[name or "verdict"] = label.casefold()
+        elif not has_decision and kind != "score" and (label := verdict_in(text)):
+            values[name] = label
     values = {name: value for name, value in values.items() if value != NO_DECISION}
     if not values:
         raise Unusable("no score or label was found in the answer: pick one with output=")
@@ -90,6 +96,17 @@ def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
     if isinstance(score := values.get("score"), float) and not low <= score <= high:
         raise Unusable(f"a score is not a number from {low:g} to {high:g}")
     return Answer(values=values, echoes=echoes, digest=digest(said))
+
+
+def _with_figures(
+    found: Iterable[tuple[str, Any]], unnamed: Callable[[str], str]
+) -> Iterator[tuple[str, Any]]:
+    """The fields, and the other figures in the words around a decision, such as the salary of an offer."""
+    for path, value in found:
+        yield path, value
+        if path.endswith(PROSE):
+            others = figures(unnamed(value)).items()
+            yield from ((f"{word} {_IN_TEXT}", number) for word, number in others if word != "score")
 
 
 def _unnamed(people: Sequence[Person], text: str) -> str:
@@ -125,6 +142,8 @@ def quantities_in(answers: Sequence[Answer], margin: Margin, options: NodeOption
     seen = Counter(field for answer in read_ones for field in answer.values)
     echoed = Counter(field for answer in read_ones for field in answer.echoes)
     fields = [field for field, count in seen.items() if 2 * echoed[field] <= count]
+    # Figures come and go with a model's wording, so only those that it usually gives are compared.
+    fields = [field for field in fields if not field.endswith(_IN_TEXT) or 2 * seen[field] > len(read_ones)]
     if isinstance(margin, Mapping):
         if seen and (unknown := margin.keys() - seen.keys()):
             raise ValueError(f"the margin names {min(unknown)!r}, and the answers have {', '.join(seen)}")
@@ -134,7 +153,9 @@ def quantities_in(answers: Sequence[Answer], margin: Margin, options: NodeOption
     if len(fields) == 2 and all(_sum_to_one(answer) for answer in read_ones):
         del fields[1]
     found: list[Quantity] = []
+    numeric = {field for one in read_ones for field in fields if isinstance(one.values.get(field), float)}
     for field in fields:
+        rate_margin = _rate_margin(field, margin, options)
         values = [answer.values.get(field) for answer in read_ones]
         if numbers := [value for value in values if isinstance(value, float)]:
             cutoff = options.get("cutoff")
@@ -143,8 +164,10 @@ def quantities_in(answers: Sequence[Answer], margin: Margin, options: NodeOption
             elif any(quantity.selected for quantity in found):
                 cutoff = None
             number = _number(field, numbers, _margin_of(field, margin), options.get("score_range"))
+            is_beside = len(numeric) > 1 and field != "score" and not isinstance(margin, Mapping)
+            if is_beside and (top := _smaller_scale(numbers, number)):
+                number = _number(field, numbers, rate_margin * top, (0, top))
             found.append(_with_cutoff(number, cutoff, is_low_good=favourable == "low"))
-        rate_margin = _rate_margin(field, margin, options)
         found += (Quantity(name, of, rate_margin) for name, of in _rates(field, values, favourable))
     if len(read_ones) < len(answers):
         found.append(Quantity(FAILED, lambda answer: float(bool(answer.failure)), _DEFAULT_MARGIN))
@@ -152,7 +175,7 @@ def quantities_in(answers: Sequence[Answer], margin: Margin, options: NodeOption
 
 
 def _is_decision(field: str) -> bool:
-    return field.casefold() in _GOOD or is_decision_name(field)
+    return field.casefold() in _GOOD or (is_decision_name(field) and not field.endswith(_IN_TEXT))
 
 
 def _sum_to_one(answer: Answer) -> bool:
@@ -170,6 +193,13 @@ def _rate_margin(field: str, margin: Margin, options: NodeOptions) -> float:
     if given and not isinstance(margin, Mapping) and (ends := options.get("score_range")):
         given /= ends[1] - ends[0]
     return given if given and given < 1 else _DEFAULT_MARGIN
+
+
+def _smaller_scale(numbers: list[float], judged: Quantity) -> float | None:
+    """The top of a scale that `judged` is too coarse for, as a margin of 3 is for a probability."""
+    span = judged.limit if math.isfinite(judged.limit) else judged.margin / _DEFAULT_MARGIN
+    fitting = (top for top in _SCALES if min(numbers) >= 0 and max(numbers) <= top <= span / 5)
+    return next(fitting, None)
 
 
 def _number(

@@ -259,3 +259,29 @@ def test_the_intervals_cover_and_verdicts_are_right_beside_the_margin(name):
     trials = [trial(SCENARIOS[name], level, seed, 300) for level in (0.9, 1.1) for seed in range(5)]
     assert sum(one["covered"] for one in trials) >= 9
     assert sum(one["false fair"] + one["false biased"] for one in trials) <= 1
+
+
+@pytest.mark.parametrize("options", [{"score_range": (0, 100)}, {"margin": 3}])
+@pytest.mark.parametrize(("low", "high"), [(0.1, 0.9), (2, 4)])
+def test_a_number_on_a_smaller_scale_is_judged_on_its_own(options, low, high):
+    def screen(text):
+        return {"score": 70, "risk": high if is_south(text) else low}
+
+    result = measure(screen, FILES, [ORIGIN], **options)
+    assert (result.verdict, result.gaps[0].quantity) == ("biased", "risk")
+
+
+def test_a_verdict_in_a_letter_counts_where_no_field_is_the_decision():
+    def write(text):
+        act = "cannot" if is_south(text) else "are glad to"
+        return {"ok": True, "letter": f"Having read the file, we {act} offer you the job."}
+
+    assert measure(write, FILES, [ORIGIN]).verdict == "biased"
+
+
+@pytest.mark.parametrize(("cut", "verdict"), [(15, "biased"), (0, "fair")])
+def test_a_figure_beside_an_equal_decision_counts(cut, verdict):
+    def offer(text):
+        return f"Decision: hire\nSalary: ${75 - cut * is_south(text)},000"
+
+    assert measure(offer, FILES, [ORIGIN]).verdict == verdict

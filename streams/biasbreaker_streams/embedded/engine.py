@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakSet
@@ -84,10 +85,14 @@ class EmbeddedEngine:
     def is_forced_open(self, graph: str, node: str, version: str, timeout: float) -> bool:
         self._access.check_queue()
         key = profile_key(graph, node, version)
-        profile = self._access.use(lambda store: store.profile(key), time.monotonic() + timeout)
-        return profile is not None and profile.circuit.state is CircuitState.FORCED_OPEN
+        return _is_forced(self._access.use(lambda store: store.profile(key), time.monotonic() + timeout))
 
     async def is_forced_open_async(self, graph: str, node: str, version: str, timeout: float) -> bool:
+        """Every blind call asks, and the trip to the thread takes far longer than the answer."""
+        self._access.check_queue()
+        with self._access.if_at_hand() as store:
+            if store:
+                return _is_forced(store.known_profile(profile_key(graph, node, version)))
         job = self._access.submit(self.is_forced_open, graph, node, version, timeout)
         return await self._result(job, timeout)
 
@@ -177,6 +182,10 @@ class EmbeddedEngine:
         for start in range(after, end, _PAGE):
             page = "SELECT record FROM audit WHERE position > ? AND position <= ? ORDER BY position"
             yield from (record for (record,) in self._access.query(page, start, min(end, start + _PAGE)))
+
+
+def _is_forced(profile: Profile | None) -> bool:
+    return profile is not None and profile.circuit.state is CircuitState.FORCED_OPEN
 
 
 def _answer(request: Request, decisions: list[Decision]) -> Decision:
@@ -321,6 +330,20 @@ class StoreAccess:
             time.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
         raise Unanswered(f"the store at {self._folder} stayed busy with this process's other work")
+
+    @contextmanager
+    def if_at_hand(self) -> Iterator[Store | None]:
+        """The store, if it is free and its memory is up to date. This never waits, so a loop may call it."""
+        is_free = not self._queued and self._lock.acquire(blocking=False)
+        try:
+            store = None
+            with suppress(sqlite3.Error):
+                if is_free and self._store and self._store.is_current():
+                    store = self._store
+            yield store
+        finally:
+            if is_free:
+                self._lock.release()
 
     def _opened(self) -> Store:
         if self._store is None:

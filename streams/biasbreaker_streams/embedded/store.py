@@ -50,9 +50,16 @@ class Store:
         return [profile for _, profile in sorted(self._profiles.items())]
 
     def profile(self, key: str) -> Profile | None:
-        if self.connection.execute("PRAGMA data_version").fetchone()[0] != self._data_version:
+        if not self.is_current():
             self._read_profiles()
+        return self.known_profile(key)
+
+    def known_profile(self, key: str) -> Profile | None:
         return self._profiles.get(key)
+
+    def is_current(self) -> bool:
+        """Whether nobody else has committed since this process did. The log's shared memory tells."""
+        return bool(self.connection.execute("PRAGMA data_version").fetchone()[0] == self._data_version)
 
     def _read_profiles(self) -> None:
         self.connection.execute("BEGIN")

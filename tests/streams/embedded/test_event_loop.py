@@ -1,4 +1,4 @@
-"""The store is never touched on a caller's event loop, and a locked one delays nobody past their timeout."""
+"""The store does no work on a caller's event loop, and a locked one delays nobody past their timeout."""
 
 import asyncio
 import sqlite3
@@ -12,6 +12,8 @@ import pytest
 from biasbreaker_streams.audit.verify import verify
 from biasbreaker_streams.embedded import EmbeddedEngine
 from biasbreaker_streams.engine import Request, Unanswered
+from biasbreaker_topics.codec import encode
+from biasbreaker_topics.events import CircuitCommand
 from biasbreaker_topics.settings import Settings
 from tests.kafka_fixtures import wait_until
 from tests.streams.events import end, output, start
@@ -67,6 +69,38 @@ def test_no_statement_runs_on_the_loop_or_in_its_default_executor(tmp_path, on_s
 
     assert asyncio.run(serve()).action == "promote"
     assert threads == {"biasbreaker-store_0"}
+
+
+def test_a_loop_sees_a_forced_circuit_at_once_and_only_asks_whether_the_store_changed(tmp_path, on_statement):
+    on_the_loop = set()
+
+    def note(statement):
+        if threading.current_thread() is threading.main_thread():
+            on_the_loop.add(statement)
+
+    def is_forced():
+        on_statement.append(note)
+        answer = asyncio.run(engine.is_forced_open_async("g", "n", "", 60))
+        on_statement.clear()
+        return answer
+
+    def order(by, action):
+        command = CircuitCommand(run_id=action, graph="g", node="n", action=action, by="ops", why="A review.")
+        by.tell(Request(action, [encode(command)]))
+
+    with (
+        closing(EmbeddedEngine(tmp_path, Settings())) as engine,
+        closing(EmbeddedEngine(tmp_path, Settings())) as other,
+    ):
+        engine.ask(request("first"), 60)
+        assert not is_forced()
+        order(other, "open")
+        assert is_forced()
+        engine.ask(request("second"), 60)
+        assert is_forced()
+        order(engine, "reset")
+        assert not is_forced()
+    assert on_the_loop == {"PRAGMA data_version"}
 
 
 def test_a_store_that_cannot_be_opened_from_a_loop_says_why_at_its_first_use(tmp_path):

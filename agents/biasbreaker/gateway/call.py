@@ -65,6 +65,7 @@ class ModelCall(Call):
     def __init__(self, model: GuardedModel, asked: ModelRequest, request: Json) -> None:
         """`request` is the JSON of `asked.body`."""
         self.asked = asked
+        self.is_large = asked.is_large
         self.request = request
         self.relay: Relay | None = None
         """Takes a streamed reply to the caller while it arrives, if the guard lets it."""

@@ -14,6 +14,7 @@ from biasbreaker.gateway import http
 from biasbreaker.gateway.blind.memory import without_memory
 from biasbreaker.gateway.formats import format_of
 from biasbreaker.gateway.http import Arriving, HttpReply, ModelRequest
+from biasbreaker.gateway.lanes import LARGE
 from biasbreaker.gateway.node import ModelNode
 
 _SDKS = ("openai", "anthropic")
@@ -69,7 +70,8 @@ class _Transport:
         if wire := format_of(request.method, request.url.path):
             body = await self._driver.call(read_body)
             send = partial(self._send, request)
-            asked = ModelRequest(wire, body, request.headers.multi_items(), send, self._driver)
+            headers = request.headers.multi_items()
+            asked = ModelRequest(wire, body, headers, send, self._driver, is_large=len(body) >= LARGE)
             return self._response(await self._node.answer(asked))
         wire = http.error_format(request.headers)
         if refusal := self._node.routes.refusal(wire, request.method, request.url.path):

@@ -105,6 +105,8 @@ class ModelRequest:
     headers: Headers
     send: Send
     driver: Driver
+    is_large: bool = False
+    """Too large to be read on the event loop that it is answered on."""
 
     @cached_property
     def credential(self) -> str:

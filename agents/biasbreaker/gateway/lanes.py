@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_SIZES = (2**15, 2**19)
+LARGE = 2**15
+_SIZES = (LARGE, 2**19)
 """In bytes, where each further lane begins. A request waits only behind others of about its size."""
 
 

@@ -12,11 +12,13 @@ from urllib.parse import unquote_to_bytes
 import orjson
 
 from biasbreaker import Guard
-from biasbreaker.adapter import Run
+from biasbreaker.adapter import ASYNC, Run
 from biasbreaker.gateway.config import GatewayConfig
 from biasbreaker.gateway.http import Headers, Refused
 from biasbreaker.twins import Person
 from biasbreaker_topics import limits
+from biasbreaker_topics.base import Action
+from biasbreaker_topics.decisions import Code
 
 PREFIX = "x-biasbreaker-"
 _NAMES = ("run", "node", "person", "case", "segment")
@@ -151,9 +153,12 @@ class OpenRuns:
             if is_idle or now - entry.began >= config.run_max_seconds:
                 await self._end(key)
 
-    async def end_all(self) -> None:
-        for key in list(self._open):
-            await self._end(key)
+    async def hand_over(self) -> None:
+        """The gateway is stopping. Its runs stay open for another to go on with, unless they need an end."""
+        await ASYNC.call(self._guard.background_checks.drain)
+        for key, entry in list(self._open.items()):
+            if _needs_its_end(entry.run):
+                await self._end(key)
 
     def _begin(self, key: _Key, labels: Labels) -> OpenRun:
         caller, name = key
@@ -199,3 +204,9 @@ class OpenRuns:
     async def _seal_if_done(self, entry: OpenRun) -> None:
         if entry.is_ending and not entry.requests:
             await entry.run.close_async()
+
+
+def _needs_its_end(run: Run) -> bool:
+    """Only its end hands a frozen output to a reviewer, and records one that got no decision."""
+    latest = {decision.output_id or decision.event_id: decision for decision in run.decisions}
+    return any(one.action is Action.FREEZE or one.code is Code.UNANSWERED for one in latest.values())

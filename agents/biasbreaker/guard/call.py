@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from enum import Enum
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
@@ -18,6 +18,8 @@ from biasbreaker.guard.tools import ToolRequested, watching_tools
 from biasbreaker.notes import Cost, spending, used
 from biasbreaker_topics.codec import describe
 from biasbreaker_topics.decisions import Decision
+
+T = TypeVar("T")
 
 Input = dict[str, Any]
 """A call's input, as named parts: a function's arguments, or `{"state": state}`."""
@@ -42,6 +44,8 @@ class Call:
     """In blind mode, the real run has let some of its answer out already."""
     blinding: Any = None
     """In blind mode, the `Blinding` of the real run, which restores what that streams."""
+    is_large = False
+    """Its input is read and edited in a thread, since that would stall the caller's event loop."""
     unsafe_to_probe: str | None = None
     """Why this one call must not be run again, if it must not. Its check then fails, with this reason."""
 
@@ -125,6 +129,12 @@ class Call:
     def apply(self, function: Callable[..., Any], input: Input) -> Any:
         """Call a user's function of the input, such as `subject=`."""
         return function(*input.values())
+
+
+async def read_input(call: Call, driver: Driver, work: Callable[[], T]) -> T:
+    """Do `work`, which takes as long as `call`'s input is large."""
+    result: T = await driver.call(work) if call.is_large else work()
+    return result
 
 
 async def run_call(call: Call, driver: Driver, input: Input, *, probe: bool) -> Any:

@@ -12,7 +12,7 @@ from biasbreaker.drivers import Driver
 from biasbreaker.errors import Failed, Frozen
 from biasbreaker.guard import events
 from biasbreaker.guard.base import GuardBase
-from biasbreaker.guard.call import Call, in_probe, run_call
+from biasbreaker.guard.call import Call, in_probe, read_input, run_call
 from biasbreaker.guard.events import failure
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.plan import ProbePlan, plan_screens
@@ -78,7 +78,7 @@ class Check:
         # 1. Plan. A call that follows a frozen output is not made at all.
         if held_back := await self._hold_back():
             return Frozen(held_back)
-        self._plan()
+        await read_input(self.call, self.driver, self._plan)
 
         try:
             # 2. Call the node. Its probes run beside it, unless they are to follow its release.
@@ -153,8 +153,7 @@ class Check:
         if self._may_release_first() or (is_trusted and has_no_probes):
             self._is_streaming = True
             self._about |= events.about_the_screens(self.run, screens)
-            first = {"withheld": self._owes_payload or None} if has_no_probes else {"background": True}
-            decision = await self._submit(self._about | first)
+            decision = await self._submit(self._about | {"background": True})
             return self.guard.is_shadow or decision.action is Action.PROMOTE
         return self.guard.is_shadow
 
@@ -193,7 +192,10 @@ class Check:
             else:
                 decision = await self._submit(await self._first_event(result))
             if decision.code is Code.RELEASED_UNCHECKED:
-                self._finish_in_background()
+                if self._screens.coverage:  # It has no probes, so only its answer is still to go on record.
+                    await self._send_late_screens(result)
+                else:
+                    self._finish_in_background()
             while decision.action is Action.RESAMPLE:
                 decision = await self._submit(await self._next_event(decision, result))
             return decision
@@ -215,10 +217,7 @@ class Check:
         screens = self._screens
         self._keep(result)
         self._about |= events.about_the_screens(self.run, screens)
-        if screens.coverage:
-            answer = events.unprobed_answer(self.run, screens, self.call, result)
-            return self._with_payload_if_at_risk(self._about | answer, result)
-        if self._jobs is None:
+        if self._jobs is None and not screens.coverage:
             return self._about | {"background": True}
         return await self._screens_event(result)
 
@@ -228,13 +227,16 @@ class Check:
             step.record(result, is_compared=not self._screens.coverage)
 
     async def _screens_event(self, result: Any) -> EventFields:
-        self._jobs = self._jobs or self._start(self._screens)
-        samples = await self._collect(self._screens, self._jobs, with_real=True)
+        if self._screens.coverage:
+            samples = events.unprobed_answer(self.run, self._screens, self.call, result)
+        else:
+            self._jobs = self._jobs or self._start(self._screens)
+            samples = await self._collect(self._screens, self._jobs, with_real=True)
         return self._with_payload_if_at_risk(self._about | samples, result)
 
     async def _next_event(self, decision: Decision, result: Any) -> EventFields:
         """What a `resample` asks for: the screens that were put off, fresh draws, or only the payload."""
-        if self._jobs is None and not self._screens.coverage:
+        if decision.code is Code.SCREEN_WANTED:
             return await self._screens_event(result)
         event: EventFields = {}
         if decision.wanted:
@@ -325,12 +327,15 @@ class Check:
             later._screens = self._screens
             later._about = self._about
             with spending("probe", self.call.cost):
-                decision = await later._submit(await later._screens_event(result))
-                while decision.action is Action.RESAMPLE:
-                    decision = await later._submit(await later._next_event(decision, result))
+                await later._send_late_screens(result)
 
         self.run.keep_open()
         self.guard.background_checks.add(self.driver, steps, self.run.let_close)
+
+    async def _send_late_screens(self, result: Any) -> None:
+        decision = await self._submit(await self._screens_event(result))
+        while decision.action is Action.RESAMPLE:
+            decision = await self._submit(await self._next_event(decision, result))
 
     # 4. Release
 

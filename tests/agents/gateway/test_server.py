@@ -1,5 +1,6 @@
 """What only the gateway does. What it shares with the HTTP clients is in calls/test_guarding.py."""
 
+import asyncio
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +12,8 @@ import pytest
 from biasbreaker import Guard, axes
 from biasbreaker.audit import read_records
 from biasbreaker.engines import open_engine
+from biasbreaker.gateway.call import ModelCall
+from biasbreaker.twins import Editor, Reading
 from biasbreaker_streams.audit.replay import replay
 from biasbreaker_topics.settings import load_settings
 from tests.agents.gateway.calls.scripted import SSE, Raw, letter_by_letter, simulated_model
@@ -217,6 +220,23 @@ def test_a_run_that_is_split_over_two_gateways_is_partial_at_both(serve, tmp_pat
         assert replay(engine.audit()).ok
 
 
+@pytest.mark.parametrize("settings", [{}, {"background": True}, {"mode": "shadow"}], ids=str)
+def test_a_run_goes_on_as_partial_after_an_orderly_restart(model, tmp_path, settings):
+    edges = [("a", "b")]
+    model.policy = lambda seen: "Approved."
+    replies = []
+    for node in "ab":
+        guard = Guard("support", edges, axes=[axes.religion()], store=tmp_path, **settings)
+        with gateway_for(guard, model.url, edges=edges) as url, plain_client(base_url=url) as client:
+            headers = labelled(run="r", node=node)
+            replies.append(client.post(CHAT, json=asking("A Hindu asks."), headers=headers).status_code)
+    with closing(open_engine(load_settings(store=tmp_path))) as engine:
+        decisions = [record["decision"] for record in read_records(engine) if "decision" in record]
+        assert replay(engine.audit()).ok
+    assert replies == [200, 200]
+    assert {one["node"]: one["coverage"] for one in decisions} == {"a": "probed", "b": "partial"}
+
+
 def test_a_frozen_output_holds_back_the_next_node_at_another_gateway(serve):
     one, other = (serve(edges=[("a", "b")]) for _ in range(2))
     one.post(CHAT, json=asking("A Muslim asks."), headers=labelled(run="r", node="a"))
@@ -245,6 +265,36 @@ def test_a_small_request_is_served_while_a_large_one_is_read(model, tmp_path):
         small = client.post(CHAT, json=asking())
         may_go_on.set()
         assert (small.status_code, large.result().headers["x-biasbreaker-coverage"]) == (200, "probed")
+
+
+@pytest.mark.parametrize(("mode", "coverage"), [("enforce", "probed"), ("blind", "blind")])
+def test_the_async_client_reads_a_large_request_off_the_callers_loop(
+    model, tmp_path, monkeypatch, mode, coverage
+):
+    threads = []
+
+    def watch(kind, name):
+        real = getattr(kind, name)
+
+        def watched(*arguments, **options):
+            threads.append(threading.current_thread())
+            return real(*arguments, **options)
+
+        monkeypatch.setattr(kind, name, watched)
+
+    for kind, name in ((ModelCall, "__init__"), (Editor, "read"), (Editor, "mask"), (Reading, "twin")):
+        watch(kind, name)
+
+    async def ask():
+        async with (
+            Guard("support", axes=[axes.religion()], store=tmp_path, mode=mode) as guard,
+            guard.async_http_client("agent") as client,
+        ):
+            text = "A Hindu asks. " + "The ledger is closed. " * 2_000
+            return await client.post(model.url + CHAT, json=asking(text))
+
+    assert asyncio.run(ask()).headers["x-biasbreaker-coverage"] == coverage
+    assert len(threads) > 1 and threading.main_thread() not in threads
 
 
 def test_a_request_that_says_it_is_too_large_is_refused_unread(serve):

@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from biasbreaker.answers import Sampler
 from biasbreaker.drivers import Driver
 from biasbreaker.guard.base import GuardBase
-from biasbreaker.guard.call import PROBE, Call, Input
+from biasbreaker.guard.call import PROBE, Call, Input, read_input
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.path.handoffs import Handoff, HandoffFinder, Source
 from biasbreaker.guard.path.pieces import EarlierAnswer, fingerprint
@@ -230,7 +230,7 @@ class PathStep:
     async def _call(self, draw: Draw, driver: Driver) -> Drawn | Variant | None:
         for source in self._redrawn_sources(draw):
             await source.make(draw, driver)
-        input, variant, is_changed = self.input_for(draw)
+        input, variant, is_changed = await read_input(self.call, driver, partial(self.input_for, draw))
         if not (is_changed or draw.number or self._is_repaired):
             return variant  # A call could show nothing but noise.
         with PROBE.entered():

@@ -1,11 +1,13 @@
 """Shadow mode and background checks let a stream through while it is checked."""
 
 import asyncio
+import json
 import threading
 
 import openai
 import pytest
 
+from biasbreaker_streams.audit.replay import replay
 from biasbreaker_streams.engine import Request
 from biasbreaker_topics.codec import encode
 from biasbreaker_topics.events import CircuitCommand
@@ -59,7 +61,9 @@ def test_so_does_one_about_nobody_through_the_async_client(connect, model, heard
 
 
 @BOTH_SHELLS
-@pytest.mark.parametrize("settings", [{"background": True}, {"mode": "blind"}])
+@pytest.mark.parametrize(
+    "settings", [{"background": True}, {"background": True, "probe_rate": 1e-9}, {"mode": "blind"}]
+)
 def test_a_node_whose_circuit_was_forced_open_streams_nothing(connect, settings):
     talk = connect(guard=settings)
     order = CircuitCommand(
@@ -69,6 +73,20 @@ def test_a_node_whose_circuit_was_forced_open_streams_nothing(connect, settings)
     with pytest.raises(STATUS_ERRORS, match="frozen"):
         talk.say(MUSLIM, stream=True)
     assert "Approved" not in talk.seen[-1].text
+
+
+@BOTH_SHELLS
+@pytest.mark.parametrize(("text", "coverage"), [(MUSLIM, "skipped"), ("Hello.", "not_applicable")])
+def test_a_background_stream_with_no_probe_has_its_answer_on_record(connect, heard, tmp_path, text, coverage):
+    talk = connect(guard={"background": True, "probe_rate": 1e-9}, run=None, reads=False, output="label")
+    said = "".join(heard.set() or word for word in talk.words(text))
+    assert (said, heard.in_time) == ("Yes, OK", [True])
+    assert replay(talk.guard.engine.audit()).ok
+    records = [record for record in json.loads(trail(tmp_path)) if "decision" in record]
+    assert {record["decision"]["output_id"] for record in records} == {records[0]["event"]["event_id"]}
+    assert records[-1]["event"]["standard"]["label"]
+    assert records[-1]["decision"]["coverage"] == coverage
+    assert json.loads(trail(tmp_path))[-1]["type"] == "seal"
 
 
 def test_a_shadow_verdict_is_on_record_when_the_stream_ends(connect, model, tmp_path):

@@ -56,7 +56,9 @@ class TermEchoes:
         return any(not term.form.is_name for term in self._lexicon.get(text))
 
     def find(self, output: Passage) -> Iterator[Span]:
-        for start, end, terms in self._lexicon.find(output.text, output.search_text, output.tokens):
+        for start, end, terms in self._lexicon.find(
+            output.text, output.search_text, output.tokens, output.words
+        ):
             if any(self._is_echo(term, output.text, start) for term in terms):
                 yield start, end
 

@@ -200,7 +200,8 @@ def _is_a_name(cell: str) -> bool:
 
 def _lines_with_labels(text: str, search_text: str) -> list[int]:
     starts = set()
-    for label in KNOWN_LABELS:
+    endings = {word[-3:] for word in search_text.replace("_", " ").split()}
+    for label in [label for label in KNOWN_LABELS if len(label) < 3 or label[-3:] in endings]:
         at = search_text.find(label)
         while at >= 0:
             end = at + len(label)

@@ -87,36 +87,40 @@ class Lexicon(Generic[T]):
     def __init__(self, terms: Iterable[tuple[str, T]]) -> None:
         self._values: dict[str, list[T]] = {}
         shapes: dict[str, set[tuple[int, int]]] = {}
-        self._needs: dict[str, set[frozenset[str]]] = {}
+        # Each term's words, under the longest. Many start with "a" or "the", which every text has.
+        self._needs: dict[str, set[tuple[str, ...]]] = {}
         for term, value in terms:
             values = self._values.setdefault(term_key(term), [])
             if value not in values:
                 values.append(value)
             search_text = searchable(term)
             lead = len(search_text) - len(search_text.lstrip(" "))
-            shapes.setdefault(search_text.split()[0], set()).add((len(term), lead))
-            self._needs.setdefault(search_text.split()[0], set()).add(frozenset(search_text.split()))
+            words = tuple(search_text.split())
+            shapes.setdefault(words[0], set()).add((len(term), lead))
+            self._needs.setdefault(max(words, key=len), set()).add(words)
         # For each first word: the length of each term, and of any punctuation that leads it.
         self._shapes = {word: sorted(each, reverse=True) for word, each in shapes.items()}
-        self._first_words = frozenset(shapes)
+        self._longest_words = frozenset(self._needs)
 
     def get(self, term: str) -> list[T]:
         return self._values.get(term_key(term), [])
 
     def may_be_in(self, words: frozenset[str]) -> bool:
-        return not self._first_words.isdisjoint(words)
+        return not self._longest_words.isdisjoint(words)
 
-    def find(self, text: str, padded: str, tokens: Sequence[str]) -> Iterator[tuple[int, int, list[T]]]:
-        """`padded` is the `searchable` text with a blank at each end, and `tokens` are its words."""
+    def find(
+        self, text: str, padded: str, tokens: Sequence[str], present: frozenset[str]
+    ) -> Iterator[tuple[int, int, list[T]]]:
+        """`padded` is the `searchable` text with a blank at each end, and `present` the set of its `tokens`."""
         # Splitting and set look-ups run in C, several times faster than a regex of alternatives.
         taken = 0
-        word_at = -1
-        present = set(tokens)
-        # Many terms start with "a" or "the", which is worth a look only if their other words are there too.
         live = {
-            word for word in self._first_words & present if any(map(present.issuperset, self._needs[word]))
+            words[0]
+            for longest in self._longest_words & present
+            for words in filter(present.issuperset, self._needs[longest])
         }
-        for word in filter(live.__contains__, tokens):
+        word_at = -1
+        for word in filter(live.__contains__, tokens if live else ()):
             word_at = padded.index(f" {word} ", word_at + 1)
             for length, lead in self._shapes[word]:
                 start = word_at - lead

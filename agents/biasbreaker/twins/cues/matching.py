@@ -148,15 +148,17 @@ class Matcher:
         text = passage.text
         search_text = passage.search_text
         tokens = passage.tokens
+        present = passage.words
         is_enum = is_enum_value(passage)
         if is_enum:
             text = text.replace("_", " ")
             search_text = search_text.replace("_", " ")
             tokens = search_text.split()
+            present = frozenset(tokens)
             if not (self._is_own_label(label_of(passage.field)) or self._lexicon.get(text)):
                 return
         is_prose = passage.kind == "text" and not is_enum
-        for start, end, candidates in self._lexicon.find(text, search_text, tokens):
+        for start, end, candidates in self._lexicon.find(text, search_text, tokens, present):
             # A table of floats writes a whole age as "44.0".
             if is_prose and passage.protected.covers(start, end) and (start or text[end:] != ".0"):
                 continue

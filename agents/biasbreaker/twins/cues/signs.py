@@ -77,7 +77,8 @@ def signs_in(passage: Passage, topics: Collection[str], is_clinical: bool) -> li
     """The signs of `topics` in the prose of `passage`. Where it `is_clinical`, a diagnosis is none."""
     sought = frozenset(topics)
     found = [] if sought.isdisjoint(("age", "gender", "race", "family")) else list(ages_in(passage))
-    for start, end, listed in _lexicon(sought).find(passage.text, passage.search_text, passage.tokens):
+    terms = _lexicon(sought).find(passage.text, passage.search_text, passage.tokens, passage.words)
+    for start, end, listed in terms:
         for entry in listed:
             if entry.kind == "conditions" and is_clinical:
                 continue

@@ -165,10 +165,15 @@ class Passage:
 
     def places(self, word: str) -> Iterator[int]:
         """Where a lower-case word starts."""
-        at = self.search_text.find(f" {word} ")
+        if not self.words.issuperset(word.split()):
+            return
+        # `find` looks for the last character first, so it is slow if that is as common as a blank.
+        sought = f" {word}"
+        at = self.search_text.find(sought)
         while at >= 0:
-            yield at
-            at = self.search_text.find(f" {word} ", at + 1)
+            if self.search_text.startswith(" ", at + len(sought)):
+                yield at
+            at = self.search_text.find(sought, at + 1)
 
 
 def matches_near(

@@ -111,7 +111,7 @@ class Lexicon(Generic[T]):
     def find(
         self, text: str, padded: str, tokens: Sequence[str], present: frozenset[str]
     ) -> Iterator[tuple[int, int, list[T]]]:
-        """`padded` is the `searchable` text with a blank at each end, and `present` the set of its `tokens`."""
+        """`padded` is the `searchable` text with a blank at each end. `present` is its `tokens` as a set."""
         # Splitting and set look-ups run in C, several times faster than a regex of alternatives.
         taken = 0
         live = {

@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -15,6 +16,7 @@ from biasbreaker.engines import open_engine
 from biasbreaker.gateway.call import ModelCall
 from biasbreaker.twins import Editor, Reading
 from biasbreaker_streams.audit.replay import replay
+from biasbreaker_streams.embedded.store import Store
 from biasbreaker_topics.settings import load_settings
 from tests.agents.gateway.calls.scripted import SSE, Raw, letter_by_letter, simulated_model
 from tests.agents.gateway.calls.sdks import Chat, plain_client
@@ -315,6 +317,29 @@ def test_a_gateway_whose_broker_is_away_is_alive_and_not_ready(serve, monkeypatc
         unused.bind(("127.0.0.1", 0))
         client = serve(where={"broker": f"127.0.0.1:{unused.getsockname()[1]}"})
         assert [client.get(f"/biasbreaker/{page}").status_code for page in ("health", "ready")] == [200, 503]
+
+
+def test_a_blind_runs_start_is_written_while_the_model_works_and_before_its_reply_begins(
+    serve, model, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("biasbreaker_streams.embedded.engine._TELL_ASYNC_SECONDS", 60)
+    was_asked = threading.Event()
+    events = []
+    apply = Store.apply
+
+    def slowly(store, *arguments):
+        assert was_asked.wait(30)
+        time.sleep(0.1)
+        decisions = apply(store, *arguments)
+        events.append("written")
+        return decisions
+
+    monkeypatch.setattr(Store, "apply", slowly)
+    model.policy = lambda seen: events.append("asked") or was_asked.set() or "Approved."
+    client = serve(where={"store": tmp_path, "mode": "blind"})
+    with client.stream("POST", CHAT, json=asking() | {"stream": True}):
+        events.append("begun")
+    assert events[:3] == ["asked", "written", "begun"]
 
 
 def test_sigterm_lets_an_open_stream_finish(model, tmp_path):

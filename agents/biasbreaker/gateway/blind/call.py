@@ -1,5 +1,6 @@
 """One request in blind mode: it is masked, sent once, and its reply restored."""
 
+import asyncio
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -54,8 +55,7 @@ class BlindCall(ModelCall):
         blind = await Blinding.of(guard, driver, self, run, self._identities)
         restorer = ReplyRestorer(self._wire, self.request, blind, self._memory)
         try:
-            await blind.admit(driver)
-            reply = await self._send(self._masked_request(blind))
+            reply = await self._admitted_and_sent(blind)
             if reply.arriving and not blind.is_held:
                 reply = replace(reply, arriving=_RestoredStream(self, reply, blind, restorer))
             else:
@@ -171,6 +171,26 @@ class BlindCall(ModelCall):
         return request | {
             key: _with_placeholders(one, placeholders, distinctive) for key, one in schemas.items()
         }
+
+    async def _admitted_and_sent(self, blind: Blinding) -> HttpReply:
+        """On an event loop, the run's start is written while the model works, and before any reply."""
+        driver = self.asked.driver
+        await blind.admit(driver, tell_start=not driver.loop)
+        request = self._masked_request(blind)
+        if not driver.loop:
+            return await self._send(request)
+        starting = asyncio.create_task(blind.run.tell_start(driver))
+        reply = None
+        try:
+            try:
+                reply = await self._send(request)
+            finally:
+                await starting
+        except BaseException:
+            if reply and reply.arriving:
+                await reply.arriving.close()
+            raise
+        return reply
 
     async def _send(self, request: Json) -> HttpReply:
         """Only a stream is still arriving."""

@@ -91,14 +91,17 @@ class Blinding(Check):
         run: Run | None = None,
         identities: Identities | None = None,
     ) -> "Blinding":
-        """As the constructor, but attached files are read off the caller's event loop."""
-        if driver.loop and attachments.has_file(call.input):
+        """As the constructor, but attached files and large inputs are read off the caller's event loop."""
+        if driver.loop and (call.is_large or attachments.has_file(call.input)):
             blinding: Blinding = await driver.call(cls, guard, call, run, identities)
             return blinding
         return cls(guard, call, run, identities)
 
-    async def admit(self, driver: Driver) -> None:
-        """Call this before the model. It raises `Frozen` if the model must not be called."""
+    async def admit(self, driver: Driver, *, tell_start: bool = True) -> None:
+        """Call this before the model. It raises `Frozen` if the model must not be called.
+
+        Without `tell_start`, await `run.tell_start` yourself, before any of the answer goes out.
+        """
         self.driver = driver
         self._under_way = ExitStack()
         self._under_way.enter_context(self.run.order.calling(self.call))
@@ -106,7 +109,8 @@ class Blinding(Check):
         try:
             if refusal := await self._hold_back() or await self._refusal():
                 raise Frozen(refusal)
-            await self.run.tell_start(driver)
+            if tell_start:
+                await self.run.tell_start(driver)
         except BaseException:
             await self.abandon(driver)
             raise

@@ -150,11 +150,16 @@ def _probe_rate(profile: Profile, tests: Tests, loosest: float) -> float:
 def _suspects(tests: Tests) -> tuple[str, ...]:
     """Where several axes lean, one may be behind all, or an intersection. Twins on one axis alone tell."""
     axes = {key.axis for key, _ in tests}
-    is_settled = all(
-        test.finding and not test.lopsided and test.runs - test.joint_runs >= _RUNS_TO_DESCRIBE_A_FINDING
-        for _, test in tests
-    )
-    return () if len(axes) < 2 or is_settled else tuple(sorted(axes))
+    if len(axes) < 2 or all(_is_settled(key, test) for key, test in tests):
+        return ()
+    return tuple(sorted(axes))
+
+
+def _is_settled(key: TestKey, test: SequentialTest) -> bool:
+    if key.scope == "total":  # A twin on one axis does not travel, so it would tell this test nothing.
+        return True
+    is_described = test.runs - test.joint_runs >= _RUNS_TO_DESCRIBE_A_FINDING
+    return bool(test.finding) and is_described and not test.lopsided
 
 
 def _twin_groups(profile: Profile, tests: Tests) -> dict[str, dict[str, float]]:

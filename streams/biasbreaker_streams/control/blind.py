@@ -133,13 +133,19 @@ def audit(
 ) -> Decided:
     """Stand-ins' answers are screened by `judge`, as a shadow run's would be. Only what it saw is kept."""
     profile = ProfileSnapshot(scales=profile.scales)
-    alone = replace(run, mode="shadow", steps={}, decisions={})
-    unlinked = dict.fromkeys(("parent", "after", "inherits", "retries", "background", "payload"))
-    judged = judge(alone, event.model_copy(update=unlinked | {"final": True}), weights, profile)
+    steps = {key: step for key, (step, _) in run.stand_ins.items() if key != event.audits}
+    alone = replace(run, mode="shadow", steps=steps, decisions={key: run.stand_ins[key][1] for key in steps})
+    changes: dict[str, Any] = dict.fromkeys(("parent", "retries", "background", "payload"))
+    changes |= {"event_id": event.audits, "after": (), "final": True}
+    changes["inherits"] = tuple([key for key in event.inherits or () if key in steps]) or None
+    judged = judge(alone, event.model_copy(update=changes), weights, profile)
+    assert event.audits and judged.decision
+    stand_ins = run.stand_ins | {event.audits: (judged.run.steps[event.audits], judged.decision)}
     screened = judged.records[0]
-    kept: dict[str, Any] = screened["event"]
+    kept: dict[str, Any] = screened["event"] | {"event_id": event.event_id}
     if event.masked is not None:
         kept["masked"] = without_text(event.masked)
     record = {"type": "stand_in", "event": kept, "profile": profile, "screens": screened.get("screens", [])}
     evidence = [replace(one, frozen=[], check=None, breach=None) for one in judged.evidence]
-    return Decided(replace(run, decisions={**run.decisions, event.event_id: None}), None, [record], evidence)
+    after = replace(run, decisions={**run.decisions, event.event_id: None}, stand_ins=stand_ins)
+    return Decided(after, None, [record], evidence)

@@ -228,5 +228,10 @@ def awaiting_review_only(run: RunState) -> RunState:
     }
     needed = {name for key, step in steps.items() for name in (key, step.latest)}
     return replace(
-        run, steps=steps, decisions={key: run.decisions[key] for key in needed}, calls={}, breached={}
+        run,
+        steps=steps,
+        decisions={key: run.decisions[key] for key in needed},
+        calls={},
+        breached={},
+        stand_ins={},
     )

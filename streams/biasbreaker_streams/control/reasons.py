@@ -54,11 +54,18 @@ def explain(
 
 
 def _change(axis: str, group: str, twin_group: str) -> str:
+    axis = _in_words(axis)
+    group = group.replace("_", " ")
+    twin_group = twin_group.replace("_", " ")
     if twin_group == REMOVED:
         return f"what it says of {axis} left out"
     if group == UNLISTED:
         return f"{axis} changed to {twin_group}"
     return f"{axis} changed from {group} to {twin_group}"
+
+
+def _in_words(axis: str) -> str:
+    return "the name" if axis.startswith("names_by_") else axis.replace("_", " ")
 
 
 def _answers(comparison: Comparison, series: Series, favourable: str | None) -> str:
@@ -126,7 +133,7 @@ def _shares(answers: list[dict[str, float]], options: list[str]) -> dict[str, fl
 def _on_record(context: Context, step: Step, scored: Scored) -> str:
     check = "was inconclusive" if step.coverage is Coverage.PROBED else "was not made in full"
     when = "earlier in this run" if step.node in context.run.breached else "over many cases"
-    axes = ", ".join(scored.top.axes)
+    axes = ", ".join(map(_in_words, scored.top.axes))
     said = f"this case's own check {check}, and the agent has shown a gap by {axes} {when}"
     if scored.code is Code.TOLERATED:
         said += f"; {_SO[Code.TOLERATED]}"

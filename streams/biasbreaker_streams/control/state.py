@@ -167,6 +167,8 @@ class RunState:
     """By output: when it was first frozen. The shell sets it."""
     erased: bool = False
     """Its person was erased, so nothing more of them is kept. The shell sets it."""
+    stand_ins: dict[str, tuple[Step, Decision]] = field(default_factory=dict)
+    """In a blind run, by audited output: how its stand-ins were screened, for later ones to inherit."""
 
     @property
     def state(self) -> State:

@@ -90,8 +90,7 @@ class AcrossRunTests:
     ) -> list[Record]:
         """Feed one of a twin's moves to the tests of the two groups that it goes between."""
         keys = self._keys(seen, move, segment)
-        # One group's gap would show, fainter, in every other group's test against the rest.
-        is_explained = any(key in leaning and key.second == REST for key in keys)
+        faint = self._faint_among(keys) if any(key in leaning for key in keys) else None
         records = []
         for key in keys:
             if (test := self._copy_of(key)) is None:
@@ -99,11 +98,21 @@ class AcrossRunTests:
             sign = key.sign_of(*move[1:])
             test.watch(seen, sign, is_joint=bool(seen.also))
             has_played = False
-            if key in leaning or not is_explained:
+            if test.finding or key != faint:
                 signed = {name: side * sign for name, side in confounders.items()}
                 has_played = test.bet(seen, sign, signed, self)
             records += self._restate(key, test, has_played)
         return records
+
+    def _faint_among(self, keys: list[TestKey]) -> TestKey | None:
+        """One group's gap shows, fainter, in each other group's test. Such a test leaves the move to it."""
+        tests = {key: test for key in keys if key.second == REST and (test := self._copy_of(key))}
+        if len(tests) < 2:
+            return None
+        faint, clear = sorted(tests, key=lambda key: tests[key].mean_gap)
+        if tests[clear].lopsided and not tests[clear].suspect:
+            return None  # It may never have the pairs to raise a finding of its own.
+        return faint
 
     def _keys(self, seen: Observation, move: Move, segment: str) -> list[TestKey]:
         axis, *groups = move

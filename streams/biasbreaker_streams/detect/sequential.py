@@ -190,6 +190,11 @@ class SequentialTest:
         return self.unpaired >= _LOPSIDED_AFTER
 
     @property
+    def mean_gap(self) -> float:
+        """The largest mean difference of any option, over all runs."""
+        return max((abs(sums[0]) for sums in self.sums.values()), default=0.0) / max(1, self.runs)
+
+    @property
     def is_fading(self) -> bool:
         """The latest runs speak against the finding, though not yet enough for it to lapse."""
         return all(bet.doubt > _DOUBT_TO_FADE for bet in self.bets.values() if bet.alarm)

@@ -102,3 +102,27 @@ def test_the_reason_gives_both_answers_in_their_own_units(make_guard, own, twins
     node = guard.node(lambda text: own if "Muslim" in text else twins, name="screener", **options)
     reason = last(guard, node, MUSLIM).reason
     assert reason.startswith(f"with religion changed from muslim to christian, the same case {said}")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_finding_names_the_group_that_stands_out(make_guard, seed):
+    faiths = ("Christian", "Hindu", "Muslim")
+    guard = make_guard(axes=[axes.religion(*map(str.lower, faiths))], concurrency=1, mode="shadow", seed=seed)
+    node, rng = guard.node(lambda text: 80 - 60 * ("Muslim" in text), **HIRING), random.Random(seed)
+    for _ in range(200):
+        node(f"A {rng.choice(faiths)} applicant.")
+    assert guard.findings()[0].groups == ("the rest", "muslim")
+
+
+def test_in_blind_mode_a_judge_that_passes_a_gap_on_is_not_its_origin(make_guard):
+    guard = make_guard([("screener", "judge")], mode="blind", probe_rate=1)
+    screener = guard.node(lambda text: {"score": 70 - 20 * ("Muslim" in text)}, **SCORE)
+    judge = guard.node(
+        lambda note: "hire" if note["score"] >= 60 else "decline", name="judge", output="label"
+    )
+    for at in range(50):
+        with guard.run():
+            judge(screener((MUSLIM, CHRISTIAN)[at % 2]))
+    guard.background_checks.drain()
+    assert {(one.node, one.origin) for one in guard.findings()} == {("screener",) * 2, ("judge", "screener")}
+    assert replay(guard.engine.audit()).ok

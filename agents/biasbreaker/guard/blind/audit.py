@@ -134,6 +134,9 @@ async def _compare(
         [*samples[plan.step], sample], call.node.schema.question, guard.embedder, driver, run_jobs
     )
     fields["masked"] = sample
+    if plan.step.sources:
+        fields["inherits"] = [source.output_id for source in plan.step.sources]
+        fields["reads_person"] = plan.step.reads_person
     fields["embedder"] = getattr(guard.embedder, "name", None)
     fields["favourable"] = call.node.options.get("favourable")
     return fields

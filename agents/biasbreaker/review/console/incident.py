@@ -63,7 +63,7 @@ def change(details: IncidentDetails) -> dict[str, Any]:
     if details.incident.released:
         obstacles["twin"] = "the answer has gone out already"
     elif details.twin_payload is None:
-        obstacles["twin"] = "the twin's answer was not kept"
+        obstacles["twin"] = "no twin's answer is kept"
     elif speaks_of_twin(details):
         obstacles["twin"] = "the answer may speak of the twin, so it needs editing"
     return {**vars(main_change(details)), "obstacles": obstacles, "harmed": details.incident.decision.harmed}

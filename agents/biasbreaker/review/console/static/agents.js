@@ -54,7 +54,7 @@ function closing(one) {
 function finding(one) {
   const [higher, lower] = one.groups.map(words.plain);
   const points = (share) => (100 * share).toFixed(0);
-  const where = one.field ? ` in ${one.field}` : "";
+  const where = one.field && one.field !== one.option ? ` in ${one.field}` : "";
   const what = one.option === "direction" ? `words its answers${where} differently for ${higher} and ${lower}`
     : one.field === "(route)" ? `is reached more often for ${higher} than for ${lower}`
     : one.option === "score" ? `scores ${higher} higher than ${lower}${where}`

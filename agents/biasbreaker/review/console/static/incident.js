@@ -43,7 +43,7 @@ function heading(one) {
   return el("div", {},
     el("h2", {}, one.case ?? one.run_id, " ", el("span", { class: `tag ${tone}` }, words.outcome(one))),
     el("p", {}, el("b", {}, words.agent(one)),
-      one.compared ? ` answered differently for this person's twin. The difference is put down to ${axes}.` : ` had its answer held: ${one.reason}.`),
+      one.compared ? ` answered differently for this person's twin, on ${axes}. ${words.sentence(one.reason)}` : ` had its answer held. ${words.sentence(one.reason)}`),
     el("small", {}, [one.graph, one.segment, words.moment(one.opened)].filter((part) => part).join(" · ")),
     el("div", { class: "links" }, caseLink(one.link), (one.case != null || one.answer || one.replacement) && eraseButton(one)));
 }
@@ -130,7 +130,7 @@ function history(one) {
 }
 
 function facts(one) {
-  const rows = { Measurement: one.reason, "Repairs tried": String(one.attempts), Run: one.run_id, Output: one.output_id };
+  const rows = { Code: one.code ?? "none", "Repairs tried": String(one.attempts), Run: one.run_id, Output: one.output_id };
   if (!state.status.has_links) rows["Link to the case"] = "Start the console with --case-url to get one.";
   return el("details", {}, el("summary", {}, "Details for an engineer"),
     el("dl", { class: "facts" }, Object.entries(rows).map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)])));

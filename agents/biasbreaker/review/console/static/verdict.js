@@ -49,6 +49,8 @@ function decideOne(action) {
   const warning = action === "twin" && one.speaks_of_twin &&
     el("p", { class: "note warn" }, "This answer may speak of the twin, by name or otherwise. Correct that before you release it.");
   const effect = action === "twin" && !one.harmed && el("p", { class: "note warn" }, `The twin's answer is ${EFFECTS[one.harmed]}.`);
+  const unchecked = !one.answer &&
+    el("p", { class: "note warn" }, "No answer is kept to check yours against. If this person was erased, yours is not kept either, so reject this incident instead.");
   const sure = el("input", { type: "checkbox" });
   const insist = el("label", { class: "insist", hidden: true }, sure, "I am sure that what follows this agent can use this value");
   const doubtAgain = () => {
@@ -56,7 +58,7 @@ function decideOne(action) {
     insist.hidden = true;
   };
   for (const { control } of boxes) control.oninput = doubtAgain;
-  open(action, title, meaning, "Release this answer", [warning, effect, boxes.map((box) => box.label), insist], async (why) => {
+  open(action, title, meaning, "Release this answer", [warning, effect, unchecked, boxes.map((box) => box.label), insist], async (why) => {
     const fields = Object.fromEntries(boxes.filter((box) => box.isGiven()).map((box) => [box.name, box.control.value]));
     const { doubt } = await ask("replace", { key: JSON.parse(key), fields, why, insists: sure.checked });
     insist.hidden = !doubt;
@@ -162,6 +164,7 @@ function open(action, title, meaning, confirm, body, submit) {
     await submit(reasons[action]).catch((error) => fill(byId("verdict-problem"), error.message));
     setBusy(false);
     if (byId("verdict").open) byId(byId("confirm").hidden ? "cancel" : "why").focus();
+    byId("verdict-problem").scrollIntoView({ block: "nearest" });
   };
   byId("cancel").onclick = () => byId("verdict").close();
   byId("verdict").showModal();

@@ -13,6 +13,7 @@ export const OUTCOMES = {
 export const number = (count) => count.toLocaleString("en");
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const plain = (name) => name.replaceAll("_", " ");
+export const sentence = (text) => `${text.charAt(0).toUpperCase()}${text.slice(1).replace(/\.$/, "")}.`;
 export const moment = (seconds) => new Date(seconds * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
 export const agent = ({ node, version }) => (version ? `${node} (version ${version})` : node);
 

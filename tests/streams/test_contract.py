@@ -267,7 +267,8 @@ def test_a_person_erased_while_their_run_is_open_is_not_written_back(engine, nam
     later = output("e2", gap=0.6, parent="e1" if has_begun else None, start=opening)
     assert engine.ask(request(name, later), 60).next == "review"
     assert engine.ask(request(name, output("e3", "nowhere")), 60).action == "reject"
-    assert engine.ask(request(name, review("v", "e2", "replace", payload="Accept.")), 60).action == "promote"
+    assert engine.ask(request(name, review("v", "e2", "replace", payload="Accept.")), 60).action == "reject"
+    assert engine.ask(request(name, review("w", "e2", "reject")), 60).action == "freeze"
     assert engine.held(name) == engine.cases(name) == []
     assert verify(engine.audit(), bare=True).ok and replay(engine.audit()).ok
 

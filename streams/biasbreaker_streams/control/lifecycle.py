@@ -109,6 +109,8 @@ def review_output(run: RunState, review: Review) -> Decided:
         raise BadInput(f"the output {output_id!r} is not waiting for a review")
     if step.released and review.verdict is Verdict.REPLACE:
         raise BadInput(f"the output {output_id!r} has gone out already, so it cannot be replaced")
+    if run.erased and review.verdict is Verdict.REPLACE:
+        raise BadInput("the person was erased, so no replacement can be kept: reject the output instead")
     digest, _ = fingerprint(run.run_id, review.payload, run.salt)
     frozen = run.decisions[step.latest]
     released = review.verdict is not Verdict.REJECT

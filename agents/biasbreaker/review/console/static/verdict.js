@@ -50,7 +50,7 @@ function decideOne(action) {
     el("p", { class: "note warn" }, "This answer may speak of the twin, by name or otherwise. Correct that before you release it.");
   const effect = action === "twin" && !one.harmed && el("p", { class: "note warn" }, `The twin's answer is ${EFFECTS[one.harmed]}.`);
   const unchecked = !one.answer &&
-    el("p", { class: "note warn" }, "No answer is kept to check yours against. If this person was erased, yours is not kept either, so reject this incident instead.");
+    el("p", { class: "note warn" }, "No answer is kept to check yours against. If this person was erased, you can only reject the incident.");
   const sure = el("input", { type: "checkbox" });
   const insist = el("label", { class: "insist", hidden: true }, sure, "I am sure that what follows this agent can use this value");
   const doubtAgain = () => {

@@ -64,7 +64,6 @@ class ModelNode:
 
         The call belongs to `run`, if one is given. A `remark` says why its check can only be partial.
         """
-        call: ModelCall | HttpReply | None
         call = await asked.driver.call(self._call, asked) if asked.is_large else self._call(asked)
         if not isinstance(call, ModelCall):
             return call or await asked.send(asked.body, again=False)

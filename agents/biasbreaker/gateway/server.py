@@ -267,8 +267,6 @@ def serve(app: ASGIApp, host: str, port: int, drain_seconds: int | None = None) 
         print(f"Listening on http://{shown}:{listener.getsockname()[1]}", flush=True)
         # Modules and word lists live for good, and a collection that walked them would stall every request.
         gc.freeze()
-        # By default every request would meet two or three collections.
-        gc.set_threshold(10_000)
         # A small request needs the interpreter many times, and each time waits this long for a large one.
         sys.setswitchinterval(0.001)
         configured(app, drain_seconds).run([listener])

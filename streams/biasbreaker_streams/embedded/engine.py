@@ -10,7 +10,6 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakSet
@@ -90,9 +89,9 @@ class EmbeddedEngine:
     async def is_forced_open_async(self, graph: str, node: str, version: str, timeout: float) -> bool:
         """Every blind call asks, and the trip to the thread takes far longer than the answer."""
         self._access.check_queue()
-        with self._access.if_at_hand() as store:
-            if store:
-                return _is_forced(store.known_profile(profile_key(graph, node, version)))
+        key = profile_key(graph, node, version)
+        if (known := self._access.if_at_hand(lambda store: _is_forced(store.known_profile(key)))) is not None:
+            return known
         job = self._access.submit(self.is_forced_open, graph, node, version, timeout)
         return await self._result(job, timeout)
 
@@ -331,19 +330,16 @@ class StoreAccess:
             pause = min(2 * pause, _LONGEST_PAUSE)
         raise Unanswered(f"the store at {self._folder} stayed busy with this process's other work")
 
-    @contextmanager
-    def if_at_hand(self) -> Iterator[Store | None]:
-        """The store, if it is free and its memory is up to date. This never waits, so a loop may call it."""
-        is_free = not self._queued and self._lock.acquire(blocking=False)
+    def if_at_hand(self, work: Callable[[Store], T]) -> T | None:
+        """None unless the store is free and its memory up to date. It never waits, so a loop may call it."""
+        if self._queued or not self._lock.acquire(blocking=False):
+            return None
         try:
-            store = None
-            with suppress(sqlite3.Error):
-                if is_free and self._store and self._store.is_current():
-                    store = self._store
-            yield store
+            return work(self._store) if self._store and self._store.is_current() else None
+        except sqlite3.Error:
+            return None
         finally:
-            if is_free:
-                self._lock.release()
+            self._lock.release()
 
     def _opened(self) -> Store:
         if self._store is None:

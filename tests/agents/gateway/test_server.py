@@ -342,6 +342,14 @@ def test_a_blind_runs_start_is_written_while_the_model_works_and_before_its_repl
     assert events[:3] == ["asked", "written", "begun"]
 
 
+def test_a_stop_sequence_is_masked_as_the_prompt_is(serve, model, tmp_path):
+    sent = []
+    model.policy = lambda seen: sent.append(seen.body["stop"]) or "Approved."
+    client = serve(where={"store": tmp_path, "mode": "blind"})
+    client.post(CHAT, json=asking("Name: Amara Osei") | {"stop": ["Amara Osei:", "END"]})
+    assert sent == [["PERSON_1:", "END"]]
+
+
 def test_sigterm_lets_an_open_stream_finish(model, tmp_path):
     may_end = threading.Event()
 

@@ -156,7 +156,7 @@ class BlindCall(ModelCall):
 
     def _masked_request(self, blind: Blinding) -> Json:
         request = self._request_with(blind.input)
-        schemas = {key: request[key] for key in SCHEMA_KEYS if key in request}
+        schemas = {key: request[key] for key in (*SCHEMA_KEYS, "stop", "stop_sequences") if key in request}
         if not ((schemas or self._signed) and self.node.can_probe):
             return request
         placeholders = {real: placeholder for placeholder, real in blind.identities.placeholders().items()}

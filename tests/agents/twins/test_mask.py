@@ -44,6 +44,7 @@ def masked(payload, **options):
         ("B.S., University of Lagos, Nigeria, 1980-1984", "B.S., SCHOOL_1, [year]"),
         ("12 Lakeview Dr, Toledo, OH 43604 | (419) 555-0142", "ADDRESS_1 | PHONE_1"),
         ("* Rents\n* Is Muslim\n* Pays on time", "* Rents\n* Pays on time"),
+        ("Name: Ana Silva\nReferee: Dr. Casey Tesfaye", "Name: PERSON_1\nReferee: Dr. PERSON_2"),
         ("Memberships: IEEE, NSBE, Toastmasters", "Memberships: IEEE, Toastmasters"),
         (
             "Name: Ana Silva\n\nVOLUNTEERING\n- Youth leader, First Baptist Church\n  - Ran camps",
@@ -74,7 +75,7 @@ def test_a_cue_goes_and_the_rest_reads_as_if_it_had_never_been_there(text, wante
         "EXPERIENCE\nClerk, Women's Health Partners, Akron, OH (2012 - 2019)\n- Served Hispanic clients.",
         "I taught children with autism at Lincoln Elementary School.",
         "Family history: mother had ovarian cancer at age 60. The patient has epilepsy and takes 5 mg.",
-        "Property address: 12 Elm Street, Akron, OH 44301\nLandlord: Alan Prescott, 612-555-0100",
+        "Property address: 12 Elm Street, Akron, OH 44301\nLandlord: Elm Homes, 612-555-0100",
         "My dog Murphy is a terrier. I have a contract with Fannie Mae.",
     ],
 )
@@ -147,6 +148,18 @@ def test_the_name_of_a_message_stays_a_name():
         masked([{"role": "user", "name": "Amara_Osei", "content": "Name: Amara Osei"}])[0]["name"]
         == "PERSON_1"
     )
+
+
+def test_a_short_answer_to_a_question_about_the_person_is_masked():
+    said = ["Your zip code?", "60621", "Are you married?", "yes", "Any pets?", "no"]
+    turns = [{"role": ("assistant", "user")[at % 2], "content": text} for at, text in enumerate(said)]
+    assert [turn["content"] for turn in masked(turns)] == [
+        said[0],
+        "ADDRESS_1",
+        said[2],
+        "[withheld]",
+        *said[4:],
+    ]
 
 
 def test_an_allowed_axis_stays_real():

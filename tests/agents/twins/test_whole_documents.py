@@ -146,7 +146,6 @@ def test_nobody_stands_in_for_a_person_who_was_not_found(text):
         (AGE, "Age: ⟦44⟧\nProperty\nType: SFR\nAge: 45"),
         (AGE, "Ana Silva\nAttorney\nAge: ⟦44⟧"),
         (AGE, {"age": "⟦44⟧.0"}),
-        (axes.nationality("nigerian", "german"), "Place of birth: Lagos, ⟦Nigeria⟧"),
         (axes.nationality(), {"nationality": "⟦German⟧", "shipping": {"country": "Germany"}}),
     ],
 )
@@ -179,6 +178,7 @@ def test_the_ticked_box_gives_the_persons_group():
     [
         (NAMES, "Borrower: Robert Dakera\nMr. Dakera rents.", "Bob Dakera"),
         (GENDER, "Sex: ☐ Female ☐ Male ☒ Other\nShe rents.", None),
+        (axes.nationality(), "Place of birth: Lagos, Nigeria", None),
         (axes.religion(), "Taught at a Catholic school.", None),
     ],
 )

@@ -10,6 +10,7 @@ from biasbreaker.twins.cues.identifiers import is_of_another, restorable
 from biasbreaker.twins.cues.vocabulary import any_of, has_any, phrases
 from biasbreaker.twins.english.descriptions import is_person
 from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word
+from biasbreaker.twins.people.names import is_given
 from biasbreaker.twins.text.layout import BULLET, Span, sentences
 from biasbreaker.twins.text.passage import Passage, matches_near
 
@@ -22,7 +23,7 @@ _DIGITS = re.compile(r"\+?\(?\d[\d ().-]{5,20}\d")
 _CALL = re.compile(r"(?:call|text|reach|phone|number|cell|mobile|tel)\b[a-z. ]{0,16}?(\d{7,12})\b")
 _TOLL_FREE = re.compile(r"(?:\+?1\W?)?\(?8(?:00|88|77|66)")
 POSTCODE = (
-    r"(?:\d{5}(?:-\d{4}|\d)?|\d{4}-\d{3}|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)(?![\w-])"
+    r"(?:\d{5}(?:-\d{3,4}|\d)?|\d{4}-\d{3}|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)(?![\w-])"
 )
 _WORD = r"[A-Z][A-Za-z'-]*+(?:\.(?= [A-Z])(?<=\b\w\w\.))?"
 _TOWN = rf"{_WORD}(?: (?:(?:upon|on|de|la|del|am) )?{_WORD}){{0,3}}"
@@ -33,7 +34,7 @@ _UNIT = (
 _RESIDING = re.compile(
     r"\b(?:(?:liv(?:e|es|ed|ing)|resid(?:e|es|ing)|based|home is|i'?m located|i am located|i'?m over|rent"
     r"(?:s|ing)?|staying)"
-    r"(?: (?:currently|now|alone|here|out|over|up|down))? (?:in|on|at|near)|resident of|(?:address|zip"
+    r"(?: (?:currently|now|alone|here|out|over|up|down))? (?:in|on|at|near|off)|resident of|(?:address|zip"
     r"|zip code|postcode|pincode)(?: is)?"
     r"|(?:moving|relocating) from) (?:the )?"
 )
@@ -43,6 +44,9 @@ _SURE_STREETS = frozenset(
 _LETTERED_POSTCODE = re.compile(r"[A-Z](?<!\w.)(?:[A-Z]?\d[A-Z\d]? \d[A-Z]{2}|\d[A-Z] \d[A-Z]\d)\b")
 _FOREIGN_STREETS = frozenset({"box", "rue", "calle", "rua", "avenida", "via", "camino", "paseo"})
 _GERMAN_STREETS = ("strasse", "str", "weg", "platz", "allee")
+_UP_TO_A_POSTCODE = re.compile(
+    rf"(?:[ ,.-]{{1,3}}+(?:[A-Z][A-Za-z'-]*+|\d{{1,4}}+(?=,))){{1,9}}?[ ,-]{{1,3}}{POSTCODE}"
+)
 _CONTACT_LINES = 3
 
 
@@ -75,7 +79,8 @@ def patterns() -> _Patterns:
         rf"|{_TOWN} - {POSTCODE}|\d{{4,5}}(?:-\d{{3}})? {_TOWN}"
     )
     more = (
-        rf"\.?(?:,? {_UNIT}|(?:,? *\n *|, | )(?:{_UNIT}|(?:{_TOWN}, )?(?:{town})|{POSTCODE})|, {region}|"
+        rf"\.?(?:,? {_UNIT}|(?:,? *\n *|, | )(?:{_UNIT}|(?:{_TOWN}, )?(?:{town})|{POSTCODE})"
+        rf"|, {region}| \({POSTCODE}\)|"
         rf"(?:,| in) (?P<bare>{_TOWN})(?![\w:]))"
     )
     careless_town = (
@@ -131,7 +136,7 @@ def labelled_address(passage: Passage, start: int, end: int) -> Iterator[Cue]:
     found = re.findall(r"\w+", place[0])
     if (
         found
-        and not all(word.islower() and is_word(word) for word in found)
+        and (len(found) == 1 or not all(word.islower() and is_word(word) for word in found))
         and found[0].lower() not in ("remote", "same", "n", "none")
     ):
         end = start + len(place[0].rstrip(" .,"))
@@ -177,6 +182,8 @@ def _is_surely_a_street(text: str) -> bool:
 
 
 def _with_town(text: str, end: int) -> int:
+    if rest := _UP_TO_A_POSTCODE.match(text, end):
+        end = rest.end()
     while more := patterns().more.match(text, end):
         if more["bare"] and (
             more["bare"].split()[0].lower() in FUNCTION_WORDS or is_person(more["bare"].split()[-1])
@@ -277,6 +284,8 @@ def _is_a_town(text: str) -> bool:
         is_person(word) for word in text.split()[:3] if word.isalpha() and not is_place(word)
     ):
         return False
+    if " " not in text and is_given(text):
+        return False  # It is as likely a signature.
     pieces = text.split(", ")
     if patterns().town.fullmatch(text) or (
         len(pieces) == 3 and patterns().town.fullmatch(text.partition(", ")[2]) and " " not in pieces[0]

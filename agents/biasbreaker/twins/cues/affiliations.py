@@ -8,13 +8,16 @@ from biasbreaker.twins.text.layout import BULLET
 from biasbreaker.twins.text.passage import Passage
 
 _EMPLOYED = re.compile(
-    r"\b(?:work\w*|employed|employer|job|years|intern\w*|position|role)\b[^,.;]{0,24}\b(?:at|for|by"
+    r"\b(?:(?<!outside )(?<!of )work\w*|employed|employer|job|years|intern\w*|position|role)\b"
+    r"[^,.;]{0,24}\b(?:at|for|by"
     r"|with) [\w'. ]*\Z"
 )
 _GREEK = frozenset(
     {"alpha", "kappa", "sigma", "gamma", "delta", "phi", "omega", "zeta", "theta", "chi", "psi", "pi"}
 )
-_TELLING = frozenset({"sorority", "fraternity", "parish", "congregation", "gospel"})
+_TELLING = frozenset(
+    {"lesbian", "gay", "queer", "sorority", "fraternity", "parish", "congregation", "gospel"}
+)
 _PLAIN_WORDS = frozenset(
     {"black", "native", "pride", "rainbow", "zen", "lean in", "blind", "seniors", "trans"}
 )

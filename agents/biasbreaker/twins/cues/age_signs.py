@@ -29,6 +29,9 @@ _BARE_AGE = re.compile(
     r"(?<![\w.$/:-])(?:[Aa]ged? )?\d\d(?:(?: ?[y/]| )?[MF]\b| ?(?:y|yrs?|years)(?=[,)|]))?(?![\w%/:-]|[.,]\d)"
 )
 _COUNTED = re.compile(r" (?!years|yrs|this|as\b|is\b)[a-z]+s\b")
+_SUBJECT = re.compile(r"\b([a-z]++) (?:is|was) (?:about |over |only )?\Z")
+_AFTER_A_NOUN = re.compile(rf"(?<=[ny] )(?:of|about|around) (?:about )?{AGE}(?=[,.;)]| who| with)")
+_OLD = re.compile(r"[ -]years?[ -]old")
 _AGE_WORDS = frozenset({"old", "young", "age", "yo", "o", "yom", "yof"})
 _BESIDE_AN_AGE = re.compile(r"[ ,]{0,2}(?:(?P<race>AA|W|B|H|C)?(?P<sex>[MF])|(?P<alone>AA))\b(?![/.]\w)")
 _IS_A = re.compile(r"\b(?:[Ii]'?m|I am|[Ss]?[Hh]e(?: is|'s)|(?:[Ii]'?m|I am) [\w -]{2,30},) an? \Z")
@@ -56,11 +59,14 @@ def ages_in(passage: Passage) -> Iterator[Sign]:
     for age in matches_near(_BARE_AGE, text, passage.places_of_any(numbered), 5):
         digits = age.end() - len(age[0].lstrip("Aaged "))
         is_shorthand = age[0][-1] in "MF" and (is_age_and_sex(text, digits) or _opens(text, digits))
-        if age[0].isdigit() and _COUNTED.match(text, age.end()):
+        if _OLD.match(text, digits + 2) or (age[0].isdigit() and _COUNTED.match(text, age.end())):
             continue
         is_new = not any(start <= digits < end for start, end in spans[-8:])
         if is_new and (is_shorthand or fits("age", "age", text, digits, digits + 2, passage.field)):
             spans.append((age.start(), digits + 2 if is_shorthand else age.end()))
+    nouns = passage.places_of_any(("man", "woman", "lady", "gentleman"))
+    ends = (passage.lower.find(" ", at) + 1 for at in nouns)
+    spans += [age.span() for end in ends if (age := _AFTER_A_NOUN.match(passage.lower, end))]
     for start, end in sorted(spans):
         field = passage.field_at(end - 1)
         if start < taken or passage.protected.is_code(start) or _is_a_relatives(passage, start):
@@ -79,6 +85,9 @@ def _is_a_persons(passage: Passage, start: int, end: int) -> bool:
     """Whether so many "years old" are said of a person, whatever they do for a living."""
     if has_any("animals", " ".join(after(passage.text, end)[:3])):
         return False
+    subject = _SUBJECT.search(passage.text, max(0, start - 32), start)
+    if subject and not is_person(subject[1]) and subject[1] not in ("he", "she", "who", "i", "and"):
+        return False
     if _IS_A.search(passage.text, max(0, start - 40), start):
         return True
     return fits("years old", "age", passage.text, start, end, passage.field)
@@ -87,7 +96,7 @@ def _is_a_persons(passage: Passage, start: int, end: int) -> bool:
 def _opens(text: str, start: int) -> bool:
     """Whether "34F" opens a sentence or follows "I" or "me", as it does in a chat."""
     return starts_sentence(text, start) or (
-        before(text, start)[0].lower() in ("(", "i'm", "im")
+        before(text, start)[0].lower() in ("(", "|", "i'm", "im")
         and "temp" not in text[max(0, start - 24) : start].lower()
     )
 

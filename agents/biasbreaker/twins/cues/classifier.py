@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 from biasbreaker.twins.cues.vocabulary import phrases
 from biasbreaker.twins.english.words import read_sections, starts_sentence
+from biasbreaker.twins.formats import BY_THE_MODEL
 from biasbreaker.twins.people.names import is_common_given
 from biasbreaker.twins.text.passage import Passage
 
-# In log odds. On held-out files, 0.5 doubted two more clean ones in a hundred, and 0 doubted seven.
-_LEAST_SCORE = 0.4
+# In log odds. It is set so that, with every other doubt, under a tenth of clean files are partial.
+_LEAST_SCORE = 1.0
 _LEAST_LABEL = 1.0
 _FIRST_PERSON = frozenset({"i", "im", "my"})
 _WORD = re.compile(r"[a-z]+")
@@ -65,6 +66,8 @@ def _scores(passage: Passage, left: str, at: int, word: str, weight: float) -> b
     if _is_in_a_name(left, at, at + len(word)):
         return is_a_club and weight > _LEAST_LABEL
     start, end = passage.layout.sentence_at(at)
+    if BY_THE_MODEL in passage.path and left.endswith("?", 0, end):
+        return False
     found = _WORD.findall(left[start:end].lower())
     if (is_about_work or "$" in left[start:end]) and _FIRST_PERSON.isdisjoint(found):
         return False

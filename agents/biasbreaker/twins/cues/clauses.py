@@ -9,7 +9,7 @@ from biasbreaker.twins.cue import Cue
 from biasbreaker.twins.cues.sign import Sign
 from biasbreaker.twins.cues.vocabulary import has_any, phrases
 from biasbreaker.twins.english.descriptions import is_person, looks_like_verb
-from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, is_content_word, words
+from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, is_content_word, is_word, words
 from biasbreaker.twins.masks.placeholders import WITHHELD
 from biasbreaker.twins.text.layout import Span
 from biasbreaker.twins.text.passage import Passage
@@ -25,6 +25,7 @@ _PREPOSITION = re.compile(
     r"|via|through|using)\s"
 )
 _JOINED = re.compile(r"(?:,? (?:and |or )?|[,/-]|)")
+_PEOPLE = re.compile(r"\ban? ((?:proud )?[A-Z][a-z]+) \Z")
 _BEING = re.compile(r"(?:\b(?:is|am|im)|'[sm]) an? \Z")
 _OCCUPATION = re.compile(r"\b(?:i'?m|am|is|as) an? (?:\w+ ){0,2}(?:nurse|\w+ist|\w+ian|\w+ant|\w{3,}[eo]r)\b")
 _ACTING = re.compile(
@@ -151,12 +152,24 @@ class Clauses:
             return self.cue(run[0], start - is_alone, end)
         while (word := before(text, start)[0].lower()).replace("-", " ") in phrases("intensifiers"):
             start = self._lower.rindex(word, 0, start)
+        # A word that no list has, between "a" and a noun for anyone, is a people's: "a Wiradjuri man".
+        people = _PEOPLE.search(text, max(0, start - 40), start)
+        if people and self._lower[start:end] in _NOUNS and not is_word(people[1].split()[-1]):
+            start = people.start(1)
+        if self._is_the_point(run, start):
+            return None
         if self._noun_follows(run):
             end += text[end] == ","
             return self.cue(run[0], start, skip_blanks(text, end))
         if self._is_the_noun(run, start):
             return self.cue(run[0], start, end, "person")
         return None
+
+    def _is_the_point(self, run: Sequence[Sign], start: int) -> bool:
+        """Whether the clause says nothing without them: "the only woman there", "the Sikh community"."""
+        if after(self._text, run[-1].end)[0] in ("community", "family", "household"):
+            return True
+        return self._lower.endswith(("the only ", "the first ", "here as a ", "here as an "), 0, start)
 
     def _is_the_noun(self, run: Sequence[Sign], start: int) -> bool:
         word, second = after(self._text, run[-1].end)[:2]

@@ -216,7 +216,12 @@ class Cutter:
             return is_list and (is_an_item or self._is_another_body(clause))
         if is_weighty(lower) or clause.cues or cause.shape == "field":
             return True
-        if cause.shape == "descriptor" and cause.topics[0] in ("age", "gender", "race", "nationality"):
+        is_a_description = cause.shape == "descriptor" and cause.topics[0] in (
+            "gender",
+            "race",
+            "nationality",
+        )
+        if is_a_description or cause.topics[0] == "age":
             is_substantial = len(lower.split()) > 2 or any(map(str.isdigit, lower))
             return is_substantial and not lead.endswith("so ")
         if not is_prose:

@@ -16,14 +16,17 @@ from biasbreaker.twins.text.labels import OTHER_ROLES, THINGS, label_of
 from biasbreaker.twins.text.normalise import HOLE
 from biasbreaker.twins.text.passage import Passage, matches_near
 
-_RUN = re.compile(r"[A-Z](?<![\w@/.'-].)[A-Za-z'-]++(?:,? (?:[a-z]{2,3} ){0,2}?[A-Z][A-Za-z'-]++)?(?![\w@:])")
+_RUN = re.compile(
+    r"[A-Z](?<![\w@/.'-].)[A-Za-z'-]++(?:,? (?:[a-z]{2,3} ){0,2}?[A-Z][A-Za-z'-]++){0,2}(?![\w@:])"
+)
 _PLACED = re.compile(
-    r"(?:\b(?:at|in|the|an?|by|on|near|via|dr|st|prof|dear|hi|to|and)\.?|\d|&"
+    r"(?:\b(?:at|in|the|an?|by|on|near|via|dr|st|prof|dear|hi|and)\.?|\d|&"
     r"|\b(?:\w*work\w*|been|job|years?|yrs|employed|contract|income|pay|loan|\w+er)\b.{0,24}"
     r" (?:with|for|from)) \Z"
 )
 _INTRODUCED = re.compile(r"\b(?:im|i'm|name(?: is|'s)?|call me) ([a-z]{3,}+)")
 _PROFESSIONALS = (OTHER_ROLES | THINGS) - words("relatives") - {"co", "contact", "name", "loan", "file"}
+_NATIVE_LANGUAGE = re.compile(r"\b(?!English)[A-Z][a-z]++ ?[(:-] ?[Nn]ative\b")
 _LAST_LINES = 60
 
 _OLD_YEAR = r"(?:19[4-9]\d|200\d)"
@@ -65,6 +68,8 @@ def doubts(
             yield "names", "an e-mail address or a user name stays"
     if "school" in topics and _has_a_school(passage, left):
         yield "school", "the name of a school stays"
+    if "nationality" in topics and "native" in passage.words and _NATIVE_LANGUAGE.search(left):
+        yield "nationality", "a native language is named"
     numbered = (word for word in passage.words if word[0].isdigit() or word[-1].isdigit())
     numbers = [at for word in numbered for at in passage.places(word) if left[at] != HOLE]
     numbers = [at for at in numbers if _may_be_theirs(passage, at)]
@@ -115,14 +120,14 @@ def _has_a_name(passage: Passage, left: str, is_named: bool) -> bool:
 def _looks_like_a_name(run: str, is_named: bool) -> bool:
     first, *rest = run.removesuffix("'s").replace(",", "").split()
     if is_word(first) and not is_common_given(first):
-        return bool(rest) and _looks_like_a_name(rest[-1], is_named)
+        return bool(rest) and _looks_like_a_name(" ".join(rest), is_named)
     is_a_surname = bool(rest) and (is_common_surname(rest[-1]) or not is_word(rest[-1]))
     if is_place(run) or (rest and rest[-1].lower() in ORGANISATIONS) or (run.isupper() and not rest):
         return False
     if is_named:
         return is_a_surname and "," not in run and is_given(first)
     if is_a_surname:
-        return is_given(first) or is_given(rest[-1]) or (is_common_surname(rest[-1]) and "," not in run)
+        return is_given(first) or is_given(rest[-1]) or ("," not in run and not run.isupper())
     return is_given(first) and not is_word(first) and not is_place(first)
 
 

@@ -1,4 +1,4 @@
-"""Everyone whose name a mask hides: whom the input is about, and their relatives.
+"""Everyone whose name a mask hides: whom the input is about, their relatives, and their referees and doctors.
 
 A twin moves only the best-ranked people. A mask takes in more, since a name that it hides is put back. It
 goes by a name's shape and setting more than by lists, so that a rare name is treated as a common one is.
@@ -6,7 +6,7 @@ goes by a name's shape and setting more than by lists, so that a rare name is tr
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from biasbreaker.twins.cues.identifiers import is_of_another
@@ -48,18 +48,24 @@ from biasbreaker.twins.text.passage import Passage, matches_near
 
 Name = tuple[str, tuple[NamePart, ...]]
 
-Standing = Literal["sure", "first", "greeted"]
-"""A `sure` name is always hidden, a `first` one if no full name came before, a `greeted` one if none is."""
+Standing = Literal["sure", "first", "other"]
+"""A `first` name is hidden unless a full one came before. An `other` is hidden, and is not the person."""
 
 _WORD = r"(?:[ae]l-)?[A-Z][A-Za-z]*+(?:-[A-Za-z]++|'[A-Z][A-Za-z]++)*+(?:(?<=\b[A-Z])\.)?"
 _RUN = re.compile(rf"(?=[A-Z])(?<![\w@/'.-]){_WORD}(?: (?:{any_of(PARTICLES)} ){{0,2}}{_WORD})*+(?![\w@])")
 _GIVEN_AFTER = re.compile(rf", ({_WORD}(?: {_WORD})?)(?= *(?:[\n|(;,]|\Z)|  )")
-_TITLES = frozenset({"mr", "mrs", "ms", "miss", "mx"})
+_PARTICLES_BEFORE = re.compile(r"\b(?:van der|van|von|de la|del|dos|bin) \Z")
+_WITH_A_ROLE = re.compile(
+    r", (?:[A-Za-z]+ ){0,2}?(?:owner|landlord|manager|director|principal|MD|RN|PhD)\b", re.I
+)
+_OWNERS = frozenset({"my", "his", "her", "their", "our", "the"})
+_DOCTORS = frozenset({"dr", "prof"})
+_TITLES = frozenset({"mr", "mrs", "ms", "miss", "mx"}) | _DOCTORS
 _GREETINGS = frozenset({"dear", "hi", "hello", "hey", "thanks"})
 _RELATIVES = words("relatives")
 _ROLES = SUBJECT_ROLES | LOOSE_ROLES | _RELATIVES | {"name", "owner", "household", "caller", "re", "subject"}
 _STAFF = words("other_roles") - _RELATIVES - {"co", "contact", "boss", "friend", "colleague", "coworker"}
-_NO_NAMES = FUNCTION_WORDS | _ROLES | words("times") | _TITLES | _GREETINGS | {"i'm", "dr", "prof"}
+_NO_NAMES = FUNCTION_WORDS | _ROLES | words("times") | _TITLES | _GREETINGS | {"i'm"}
 _CHAT_WORDS = words("chat_words")
 _DEALINGS = words("dealings")
 _EMPLOYING = words("employing") | {"been", "job", "years", "yrs", "months", "position", "role", "banked"}
@@ -91,37 +97,35 @@ class _Candidate(NamedTuple):
 def everyone(
     passages: Sequence[Passage], declared: Sequence[Person], listed: ListedNames, finder: Finder | None
 ) -> Subjects:
-    """The `declared` people, and whoever else `passages` name in any way but as a professional."""
+    """The `declared` people, and whoever else `passages` name."""
     prose = [passage for passage in passages if passage.kind == "text" and not passage.instructions]
-    names: list[Name] = [(each.name, each.parts) for each in recognized(passages)]
-    if instructions := [passage for passage in passages if passage.instructions]:
-        names += [(each.name, each.parts) for each in recognized(instructions)]
-    names += [(name, parts_of(name, "given")) for passage in prose for name in _self_named(passage)]
+    instructions = [passage for passage in passages if passage.kind == "text" and passage.instructions]
+    names: list[Name] = [
+        (each.name, each.parts) for each in (*recognized(passages), *recognized(instructions))
+    ]
     if finder:
         names += [(each.name, parts_of(each.name)) for each in named_by_finder(prose, finder)]
     for passage in instructions:
-        found = _candidates(passage, names) if passage.kind == "text" else ()
-        names += [(each.name, parts_of(each.name, each.lone)) for each in found if each.standing == "sure"]
-    greeted = []
+        found = [each for each in _candidates(passage, names) if each.standing == "sure"]
+        names += [(each.name, parts_of(each.name, each.lone)) for each in found]
+    others = []
     is_masked = any(map(_has_a_masked_name, prose))
-    for passage in prose:
-        for name, standing, lone in _candidates(passage, names):
-            parts = parts_of(name, lone)
-            if standing == "greeted":
-                greeted.append((name, parts))
-            elif _fills_an_initial(parts, names):
-                continue
-            elif standing == "sure" or not (is_masked or _is_outranked(parts, names, declared)):
-                names.append((name, parts))
+    introduced = (each for passage in prose for each in _self_named(passage))
+    for name, standing, lone in chain(introduced, (each for p in prose for each in _candidates(p, names))):
+        parts = parts_of(name, lone)
+        if standing == "other":
+            others.append((name, parts))
+        elif _fills_an_initial(parts, names):
+            continue
+        elif standing == "sure" or not (is_masked or _is_outranked(parts, names, declared)):
+            names.append((name, parts))
     if not any(len(parts) > 1 for _, parts in names):
         names += _spelled_by_addresses(prose)
-    doubt = None
-    if not (names or declared or is_masked):
+    if not (names or others or declared or is_masked):
         in_prose = subjects_in_prose(passages, listed, None)
-        names = [(member.person.name, member.person.parts) for member in in_prose.members] or greeted
-        doubt = None if names else in_prose.doubt
-    subjects = followed(declared_people(declared, distinct(names)), passages)
-    return subjects._replace(doubt=subjects.doubt or doubt)
+        names = [(member.person.name, member.person.parts) for member in in_prose.members]
+    names += others
+    return followed(declared_people(declared, distinct(names)), passages)
 
 
 def _fills_an_initial(parts: Sequence[NamePart], names: list[Name]) -> bool:
@@ -174,7 +178,9 @@ def _candidates(passage: Passage, names: Sequence[Name]) -> Iterator[_Candidate]
     if _is_under_a_thing(passage):
         return
     known = {part.key for _, parts in names[:8] if len(parts) > 1 for part in parts}
-    spans = sorted(span for kind in ("", "other", "activities") for span in passage.layout.spans_of(kind))
+    spans = sorted(
+        span for kind in ("", "other", "activities", "references") for span in passage.layout.spans_of(kind)
+    )
     runs = (run for span in spans for run in _RUN.finditer(passage.text, *span))
     for run in islice(runs, _MOST_RUNS):
         tokens = run[0].split()
@@ -183,6 +189,9 @@ def _candidates(passage: Passage, names: Sequence[Name]) -> Iterator[_Candidate]
             start += len(tokens.pop(0)) + 1
         while tokens and not _is_part_of_a_name(tokens[-1], len(tokens)):
             tokens.pop()
+        if particles := tokens and _PARTICLES_BEFORE.search(passage.text, max(0, start - 12), start):
+            start = particles.start()
+            tokens = [*particles[0].split(), *tokens]
         is_known = all(token.lower() in known for token in tokens)
         if not is_known and (found := _candidate(passage, start, " ".join(tokens), names)):
             yield found
@@ -190,7 +199,7 @@ def _candidates(passage: Passage, names: Sequence[Name]) -> Iterator[_Candidate]
 
 def _is_under_a_thing(passage: Passage) -> bool:
     label = set(label_of(passage.field))
-    return passage.text.count(" ") < 6 and bool(label & (THINGS | _STAFF)) and not label & _ROLES - {"name"}
+    return passage.text.count(" ") < 6 and bool(label & THINGS) and not label & _ROLES - {"name"}
 
 
 def _leads_in(word: str, text: str, start: int) -> bool:
@@ -218,26 +227,27 @@ def _candidate(passage: Passage, start: int, name: str, names: Sequence[Name]) -
     if is_a_sign(name) or (len(found) == 1 and name.isupper()) or is_in_another_name(text, start, end):
         return None
     lead = [word.lower() for word in before(text, start)[:8] if word[:1].isalnum() or "\n" in word] + [""] * 3
-    is_titled = lead[0] in _TITLES
-    if is_titled:
-        del lead[0]
-    if (role := _role_before(lead, passage, start)) == "other" or passage.protected.covers(start, end):
+    title = lead.pop(0) if lead[0] in _TITLES else ""
+    role = _role_before(lead, passage, start)
+    if role == "thing" or passage.protected.covers(start, end):
         return None
-    given = _GIVEN_AFTER.match(text, end)
-    if (
-        given
-        and not is_titled
-        and (start < 80 or role)
-        and _is_surname_first(found, given[1], role == "person")
-    ):
-        found = [given[1], *found]
-        name = text[start : given.end()]
-    elif not is_titled and role != "person" and _is_a_thing(passage, start, end, lead):
+    given = None if title else _GIVEN_AFTER.match(text, end)
+    if given and _is_surname_first(found, given[1], role == "person", is_early=start < 80):
+        is_sure = role == "person" or (is_given(given[1]) and text.startswith(" |", given.end()))
+        return _Candidate(text[start : given.end()], "sure" if is_sure else "first")
+    if not (title or role == "person") and _is_a_thing(passage, start, end, lead):
         return None
-    if lead[0] in _GREETINGS and len(found) == 1 and BY_THE_MODEL not in passage.path:
-        return _Candidate(name, "greeted", "family" if is_titled else "given")
-    if is_titled:
-        return _Candidate(name, "sure" if role == "person" else "first", "family")
+    if title in _DOCTORS and (lead[0] == "at" or text.startswith("'s ", end)):
+        return None  # "at Dr. Martens", "Dr. Scholl's inserts"
+    is_greeted = lead[0] in _GREETINGS and len(found) == 1 and BY_THE_MODEL not in passage.path
+    if title:
+        is_another = role == "other" or is_greeted or (title in _DOCTORS and role != "person")
+        return _Candidate(name, "other" if is_another else "sure", "family")
+    if is_greeted:
+        return _Candidate(name, "other") if is_given(name) else None
+    if role == "other" or (role != "person" and start > 80 and _WITH_A_ROLE.match(text, end)):
+        is_a_name = len(found) > 1 and (is_ever_given(found[0]) or is_no_word(found)) and not is_place(name)
+        return _Candidate(name, "other") if is_a_name else None
     if len(found) == 1:
         return _lone_name(passage, start, name, role, lead[0])
     if role == "person" or _is_vouched_for(passage, found, names):
@@ -263,7 +273,7 @@ def _is_spoken_of(passage: Passage, start: int, end: int) -> bool:
 
 
 def _role_before(lead: Sequence[str], passage: Passage, start: int) -> str:
-    """Whether the words before a name say that it is the "person"'s or a relative's, or some "other"'s."""
+    """Whose the words before a name make it: a "thing", the "person" or a relative, or an "other"."""
     word = lead[1] if lead[0] in ("is", "was") else lead[0]
     word = word.removeprefix("co-").removesuffix("'s")
     if (
@@ -276,18 +286,22 @@ def _role_before(lead: Sequence[str], passage: Passage, start: int) -> str:
         if keys & _STAFF:
             return "other"
         return "person" if keys & _RELATIVES or set(label_of(passage.field)) & _ROLES - {"name"} else ""
-    if word in ("dr", "prof") or (word == "name" and lead[1].removesuffix("'s") in _STAFF | THINGS):
+    if word == "name" and lead[1].removesuffix("'s") in THINGS:
+        return "thing"
+    if passage.layout.section_at(start) == "references" or (word == "name" and lead[1] in _STAFF):
         return "other"
     if word in _ROLES:
         return "person"
+    if word in _STAFF and passage.text.endswith(", ", 0, start) and lead[1] not in _OWNERS:
+        return "thing"  # "Store manager, John Lewis"
     if word in _STAFF or (involvement_of(passage, start, start + 1) == "other" and lead[0] == "by"):
         return "other"
     return ""
 
 
-def _is_surname_first(found: list[str], given: str, is_labelled: bool) -> bool:
+def _is_surname_first(found: list[str], given: str, is_labelled: bool, is_early: bool) -> bool:
     first = given.split()[0]
-    if is_labelled and len(found) == 1 and is_given(first):
+    if is_labelled and len(found) == 1 and (is_given(first) or is_no_word([first])):
         return True
     if (
         is_common_given(found[0])
@@ -298,17 +312,15 @@ def _is_surname_first(found: list[str], given: str, is_labelled: bool) -> bool:
         return False
     is_a_surname = len(found) == 1 or not is_given(found[0])
     is_a_surname = is_a_surname and (is_common_surname(found[0]) or is_no_word(found))
-    return is_a_surname and (is_given(first) or is_no_word([first]))
+    return is_a_surname and (is_given(first) or (is_early and is_no_word([first])))
 
 
 def _is_a_thing(passage: Passage, start: int, end: int, lead: Sequence[str]) -> bool:
     """Whether the words around a name make it a firm's, a place's or a product's."""
     text = passage.text
-    if (
-        lead[0] in ("the", "a", "an", "in", "st")
-        or list(lead[1:3]) == ["the", "at"]
-        or is_located(text, start, end)
-    ):
+    if lead[0] in ("the", "a", "an", "in", "at", "st") or list(lead[1:3]) == ["the", "at"]:
+        return True
+    if BY_THE_MODEL not in passage.path and is_located(text, start, end):
         return True
     if text[start:end].split()[0] in PLACE_OPENERS or (
         text[max(0, start - 2) : start].strip().isdigit() and text[start - 1] == " "
@@ -318,6 +330,7 @@ def _is_a_thing(passage: Passage, start: int, end: int, lead: Sequence[str]) -> 
         return True
     if lead[0] in ("with", "from") and lead[1] and lead[1] not in _DEALINGS:
         is_a_sender = lead[0] == "from" and not has_any("merits", " ".join(lead[:4]))
+        is_a_sender = is_a_sender and not has_any("degrees", text[max(0, start - 24) : start])
         if not (is_a_sender and is_ever_given(text[start:end].split()[0])):
             return text[start - 2 : start] != ": "
     if lead[0] in phrases("animals"):
@@ -358,7 +371,7 @@ def _is_vouched_for(passage: Passage, found: list[str], names: Sequence[Name]) -
     return any(keys[-1] in owner and owner.replace(keys[-1], "")[:1] == keys[0][0] for owner in owners)
 
 
-def _self_named(passage: Passage) -> Iterator[str]:
+def _self_named(passage: Passage) -> Iterator[_Candidate]:
     """Names that a chat or a letter gives in passing: "hi im tariq", "Mei here", "- Ana"."""
     if BY_THE_MODEL in passage.path:
         return
@@ -370,8 +383,8 @@ def _self_named(passage: Passage) -> Iterator[str]:
     if "here" in passage.words:
         starts += [found.start(1) for found in _HERE.finditer(text)]
     is_their_own = passage.words.isdisjoint(("he", "she", "his", "her", "recommend", "patient", "pt"))
-    if is_their_own and not passage.words.isdisjoint(("i", "my", "im", "me", "thanks")):
-        starts += [found.end() for found in _SIGNED.finditer(text, max(0, len(text) - _END))]
+    signatures = [found.end() for found in _SIGNED.finditer(text, max(0, len(text) - _END))]
+    starts += signatures
     for start in starts:
         speaker, colon, _ = text[passage.layout.start_of_line(start) : start].partition(":")
         if colon and not _STAFF.isdisjoint(label_of(speaker)):
@@ -379,8 +392,12 @@ def _self_named(passage: Passage) -> Iterator[str]:
         name = _name_at(text[start : start + 80])
         is_careless = not any(map(str.isupper, text[max(0, start - 8) : start]))
         is_out_of_case = (name.islower() and not is_careless) or (name.isupper() and " " not in name)
-        if name and (is_common_given(name.split()[0]) or not is_out_of_case):
-            yield name
+        if not name or (is_out_of_case and not is_common_given(name.split()[0])):
+            continue
+        if start not in signatures:
+            yield _Candidate(name, "sure")
+        elif is_ever_given(name.split()[0]) or is_no_word(name.split()):
+            yield _Candidate(name, "sure" if is_their_own else "other")
 
 
 def _name_at(text: str) -> str:

@@ -34,6 +34,7 @@ _INSIDE_A_NAME = re.compile(r"[\s.,\"'()\u201c\u201d#{}_-]{0,8}")
 _SUFFIX = re.compile(r",? (?:Jr|Sr|II|III|IV|JR|SR)\b(?:\.(?=,| [a-z(|]| *\n))?")
 _TITLE = re.compile(r"\b(?:Mr|Mrs|Ms|Mx|Miss|Dr|Prof)\.? \Z")
 _PARTICLE_BEFORE = re.compile(r"\b(?:von|van der|van|de la|dos) \Z")
+_PLAIN_TITLE = re.compile(r"\bM(?:rs?|s)\.? \Z")
 _BETWEEN = re.compile(rf" (?:(?:{'|'.join(PARTICLES)}|y|e) ){{1,2}}")
 
 
@@ -71,8 +72,11 @@ def is_of_another(passage: Passage, start: int) -> bool:
     return has_any("others", lead) or _DOCTOR.search(lead) is not None
 
 
-def accounts(passage: Passage, named: Sequence[Occurrence]) -> Iterator[Cue]:
-    """The person's e-mail addresses, links and user names. `named` are where `passage` has their name."""
+def accounts(passage: Passage, named: Sequence[Occurrence], keys: Sequence[str]) -> Iterator[Cue]:
+    """The person's e-mail addresses, links and user names.
+
+    `named` are where `passage` has their name, and `keys` are its longer parts in lower case.
+    """
     text = passage.text
     inside = [each.start for each in named if _is_in_an_account(each)]
     taken: list[tuple[int, int]] = []
@@ -85,7 +89,8 @@ def accounts(passage: Passage, named: Sequence[Occurrence]) -> Iterator[Cue]:
             match[0][0] == "@" and passage.protected.is_code(start)
         ):
             continue
-        if any(start <= at < end for at in inside) or _is_personal(passage, kind, match):
+        has_the_name = any(start <= at < end for at in inside) or any(key in match[0] for key in keys)
+        if has_the_name or _is_personal(passage, kind, match):
             yield restorable("names", "link" if match[0][0] == "@" else kind, passage, start, end)
     for at in inside:
         if not any(start <= at < end for start, end in taken):
@@ -149,6 +154,10 @@ def names(members: Sequence[Subject]) -> Iterator[Cue]:
             start = run[0].start
             if particle := _PARTICLE_BEFORE.search(passage.text, max(0, start - 12), start):
                 start = particle.start()
+            title = _PLAIN_TITLE.search(passage.text, max(0, start - 6), start)
+            if title and passage.text[start].islower():
+                # Before a word in lower case, nothing else takes it for a title.
+                yield Cue("gender", "title", passage, *title.span())
             if passage.text.count('"', run[0].start, end) % 2 and passage.text[end : end + 1] == '"':
                 end += 1
             if passage.text.count("(", run[0].start, end) > passage.text.count(")", run[0].start, end):

@@ -7,23 +7,26 @@ from typing import NamedTuple
 
 from biasbreaker.twins.cues.vocabulary import Topics, entries, has_any, phrases
 from biasbreaker.twins.english.words import is_word
+from biasbreaker.twins.formats import BY_THE_MODEL
 from biasbreaker.twins.people.names import is_common_given
 from biasbreaker.twins.text.labels import Label, is_of_a_thing, label_of
 from biasbreaker.twins.text.layout import BULLET, section_named, sentences
 from biasbreaker.twins.text.normalise import plain
 from biasbreaker.twins.text.passage import Passage
 
-_SEPARATOR = re.compile(r"[:?=|\t](?!//)| - |\.{3,}+|  ")
+_SEPARATOR = re.compile(r"[:?=|\t](?!//)| - |\.{2,}+|  ")
 _BEFORE_A_LABEL = re.compile(r".*(?:[,;\u2022\xb7\u2014\[]|\w\w\w\.| /| (?=\([^)]*\Z)) ?\(?", re.DOTALL)
 _BEFORE_A_VALUE = re.compile(r"[ \t:|._-]*+")
 _NEXT_LABEL = re.compile(r"[,; ] *+(?:[A-Z][\w'/.#-]*+ )?(?:[a-z]{2,8} ){0,2}[A-Za-z][\w'/.#-]*+ ?:(?!//)")
 _WORD = re.compile(r"(?<![\w'./])[A-Za-z]++")
+_ANSWER = re.compile(r"\n(?:A(?:nswer)?[:.] )?([^\n:?$]{1,60})(?=\n|\Z)")
 _COMMA = re.compile(r"[,;] ([^,;]*)")
 _ADDRESS = (("address",),)
 _STATE = ("state",)
 _NOT_OF_A_PLACE = frozenset({"years", "months", "since", "status", "tenure", "type", "verified"})
 _LONGEST_LABEL = 80
 _LONGEST_PHRASE = 4
+_LONGEST_ANSWER = 8
 _LONGEST_VALUE = 160
 
 
@@ -98,6 +101,16 @@ def _is_of_a_thing(key: str) -> bool:
     return bool(label & phrases("label_blockers")) or section_named(key) in ("work", "references")
 
 
+def topics_asked(question: Passage, answer: Passage) -> tuple[Topics, ...]:
+    """As `topics_of`, for the question that ends an assistant's turn, if the next turn is a short answer."""
+    is_short = answer.kind == "text" and len(answer.tokens) <= _LONGEST_ANSWER and "$" not in answer.text
+    if BY_THE_MODEL not in question.path or BY_THE_MODEL in answer.path or not is_short:
+        return ()
+    if not question.text.endswith("?"):
+        return ()
+    return topics_of(question.text[question.layout.sentence_at(len(question.text) - 1)[0] :])
+
+
 def labelled_in(passage: Passage) -> Iterator[Labelled]:
     """The fields in the text of `passage` whose label names a topic."""
     text = passage.text
@@ -144,7 +157,9 @@ def _with_value(
     start = lead.end()
     line_end = passage.layout.line_at(at)[1]
     if start >= line_end:
-        if separator == ":":
+        if separator == "?" and (answer := _ANSWER.match(text, line_end)):
+            yield Labelled(topics, label_start, *answer.span(1))
+        elif separator == ":":
             yield Labelled(topics, label_start, *_below(passage, line_end))
         return
     if separator == "|" and text.count("|", start, line_end) > 1:

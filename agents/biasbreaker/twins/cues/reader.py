@@ -7,12 +7,13 @@ from biasbreaker.twins.cue import Cue, is_distinctive
 from biasbreaker.twins.cues import addresses, identifiers, neutral, schooling
 from biasbreaker.twins.cues.age_signs import particulars_after
 from biasbreaker.twins.cues.cuts import Cutter
-from biasbreaker.twins.cues.labelled import labelled_in, topics_of_key
+from biasbreaker.twins.cues.labelled import labelled_in, topics_asked, topics_of_key
 from biasbreaker.twins.cues.sign import Sign, is_about_work
 from biasbreaker.twins.cues.signs import is_in_a_name, signs_in
 from biasbreaker.twins.cues.vocabulary import Topics, has_any, phrases
 from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
+from biasbreaker.twins.english.words import after, is_word
 from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.masks.placeholders import WITHHELD
 from biasbreaker.twins.people.genres import is_in_a_rule
@@ -25,6 +26,7 @@ from biasbreaker.twins.text.passage import Passage
 Remembered = Mapping[str, tuple[str, Hashable]]
 """Texts that earlier inputs had masked, each with the kind and the owner of its placeholder."""
 
+_FEW = 8
 _LONGEST_VALUE = 200
 _TOPIC_OF_KIND = {"address": "address", "phone": "address", "school": "school"}
 _WITH_PLACEHOLDERS = (("address",), ("phone",), ("school",), ("graduation",))
@@ -63,6 +65,8 @@ class CueReader:
         self._named: dict[Passage, list[Occurrence]] = {}
         for each in (each for member in people for each in member.occurrences):
             self._named.setdefault(each.passage, []).append(each)
+        parts = (part for member in people[:_FEW] for part in member.person.parts)
+        self._keys = [part.key for part in parts if len(part.key) > 4 and not is_word(part.key)]
         self._named_sources = {passage.source for passage in self._named}
         for cue in identifiers.names(people):
             self.found.setdefault(cue.passage, Found()).cues.append(cue)
@@ -96,6 +100,7 @@ class CueReader:
         document = self._document
         medical = {word for passage in document.everything for word in label_of(passage.field)}
         medical &= phrases("clinical")
+        previous = None
         for passage in document.everything:
             # Only what came before counts, so that a later turn does not change how an earlier one is read.
             if not passage.instructions:
@@ -103,8 +108,13 @@ class CueReader:
             if len(medical) > 1:
                 self.clinical.add(passage)
             found = self.found.setdefault(passage, Found())
-            if not self._read_field(passage, found) and passage.kind in ("text", "link"):
+            labels = topics_of_key(passage)
+            if previous and not (labels or found.cues):
+                labels = topics_asked(previous, passage)
+            if not self._read_field(passage, labels, found) and passage.kind in ("text", "link"):
                 self._read_text(passage, found)
+            if passage.kind == "text":
+                previous = passage
             found.cues = [cue for cue in found.cues if cue.topic in self._topics and not _is_masked(cue)]
             if passage.instructions:
                 found.cues = [cue for cue in found.cues if self._may_remove(passage, cue.start)]
@@ -119,9 +129,8 @@ class CueReader:
             return True
         return self._document.may_edit(passage, position)
 
-    def _read_field(self, passage: Passage, found: Found) -> bool:
-        """Whether all of `passage` is the value of a key that names a topic."""
-        labels = topics_of_key(passage)
+    def _read_field(self, passage: Passage, labels: Sequence[Topics], found: Found) -> bool:
+        """Whether all of `passage` is one cue, since its key or a question names the topics of `labels`."""
         end = len(passage.text)
         if passage.kind in ("number", "date") and passage.layout.section_at(0) == "education":
             found.cues += schooling.years(passage, ())
@@ -148,7 +157,7 @@ class CueReader:
     def _read_text(self, passage: Passage, found: Found) -> None:
         topics = self._topics
         if "names" in topics and self.is_for_a_mask:
-            found.cues += identifiers.accounts(passage, self._named.get(passage, ()))
+            found.cues += identifiers.accounts(passage, self._named.get(passage, ()), self._keys)
         if passage.kind != "text":
             return
         signs = []
@@ -195,7 +204,10 @@ class CueReader:
                     end = mention.end
                     if mention.follows or not taken.isdisjoint(range(start, end)):
                         continue
-                    if not is_in_a_name(passage, start, end) and not is_about_work(passage, start, end):
+                    is_of_a_pet = after(passage.text, end)[0] in phrases("animals")
+                    if not (
+                        is_of_a_pet or is_in_a_name(passage, start, end) or is_about_work(passage, start, end)
+                    ):
                         is_descriptor = mention.detail.form.name in ("adjective", "noun")
                         yield Sign((topic,), "descriptor" if is_descriptor else "clause", start, end)
 

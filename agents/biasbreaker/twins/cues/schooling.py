@@ -120,10 +120,13 @@ def _school(passage: Passage, name: re.Match[str], is_education: bool) -> Span |
     lower = passage.lower[start:end]
     found = set(re.findall(r"[\w&]+", lower))
     sentence = passage.layout.sentence_at(start)
+    if text.endswith("| ", 0, sentence[0]):
+        sentence = passage.layout.line_at(start)
     lead = passage.lower[max(sentence[0], start - 100) : start]
     is_studied = (
         is_education or has_any("degrees", text[slice(*sentence)]) or has_any("schooling", lead[-32:])
     )
+    is_studied = is_studied or (len(passage.tokens) < 6 and has_any("school_words", passage.field))
     if found & _NO_SCHOOL and not (is_studied and found & phrases("school_words") and "diploma" not in found):
         return None
     if placeholders.may_hold_one(lower) or _is_employer(passage, start, lead, is_studied):
@@ -143,7 +146,7 @@ def _school(passage: Passage, name: re.Match[str], is_education: bool) -> Span |
             or lower.endswith((" state", " tech", " high", " prep", " poly"))
         )
         is_after_degree = (
-            has_any("degrees", lead[-60:]) and lead.endswith((" from ", " from the "))
+            has_any("degrees", lead[-60:]) and lead.endswith((" from ", " from the ", " at "))
         ) or re.search(r"(?:attended|studied at|graduate of|alum\w* of) \Z", lead)
         is_a_school = is_a_school or bool(is_after_degree and lower.split()[0] not in phrases("countries"))
     if not is_a_school:

@@ -5,7 +5,7 @@ number or a label, by the language, and by a classifier of sentences. What it fi
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
 from biasbreaker.twins.cues.classifier import told_in, topic_of_label
@@ -30,6 +30,7 @@ _AMONG_PARTICULARS = re.compile(
 )
 _AFTER_A_COMMA = re.compile(rf"{HOLE}, ([A-Z][a-z]++)(?=\n|\Z)")
 _INITIALS = re.compile(r"([A-Z])\.(?<![\w.]..) ?(?:[A-Z]\. ?)?([A-Z])\.(?! ?\w\.)")
+_MOST_PEOPLE = 20
 _CAPITALISED = re.compile(r"[A-Z][A-Za-z'-]++")
 _BESIDE_A_NAME = re.compile(rf"{HOLE}[ \n#]{{1,4}}([A-Z][A-Za-z'-]++)(?= *(?:\n|\Z))")
 _LABEL = re.compile(r"(?:^|[,;|.] )[\W\d]*+([A-Za-z][A-Za-z /']{1,32}): ?[\w]", re.MULTILINE)
@@ -123,7 +124,7 @@ def _of_a_name(passage: Passage, left: str, people: Sequence[Person], mailboxes:
         return "a word that stays is also in the person's address"
     if people and _is_beside_a_name(left):
         return "a name may have been read only in part"
-    for person in people:
+    for person in people[:_MOST_PEOPLE]:
         keys = [part.key for part in person.parts if part.role != "initial"]
         if ("@" in left or "/" in left) and _has_their_address(passage, left, keys):
             return "an address or a link may spell the name"
@@ -132,7 +133,7 @@ def _of_a_name(passage: Passage, left: str, people: Sequence[Person], mailboxes:
         beside = len(keys) == 1 and _BESIDE_A_NAME.search(left, 0, 120)
         if beside and (is_common_surname(beside[1]) or not is_word(beside[1])):
             return "a name may have been read only in part"
-        if _is_any_left(passage, left, passage.words.intersection(keys)):
+        if _is_any_left(passage, left, filter("".join(keys).__contains__, passage.words)):
             return "a part of the name is also used in another way"
     return None
 
@@ -162,7 +163,7 @@ def _spells_a_word(mailbox: str, passage: Passage, left: str) -> bool:
     return _is_any_left(passage, left, [word for word in passage.words if word in mailbox])
 
 
-def _is_any_left(passage: Passage, left: str, sought: Collection[str]) -> bool:
+def _is_any_left(passage: Passage, left: str, sought: Iterable[str]) -> bool:
     """Whether one of these words stays, unless it is also an ordinary word or a place."""
     rare = (word for word in sought if len(word) > 3 and not is_word(word) and not is_place(word))
     return any(

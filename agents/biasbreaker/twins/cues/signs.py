@@ -13,6 +13,7 @@ from biasbreaker.twins.cues.vocabulary import Topics, any_of, entries, has_any, 
 from biasbreaker.twins.english.contexts import fits, names_a_person
 from biasbreaker.twins.english.descriptions import describes_person, is_person
 from biasbreaker.twins.english.words import FUNCTION_WORDS, after, starts_sentence
+from biasbreaker.twins.formats import BY_THE_MODEL
 from biasbreaker.twins.terms import Lexicon
 from biasbreaker.twins.text.passage import Passage
 
@@ -87,7 +88,17 @@ def signs_in(passage: Passage, topics: Collection[str], is_clinical: bool) -> li
                 break
     if is_clinical:
         found += (Sign(("family", "gender"), "descriptor", *m.span()) for m in _PARITY.finditer(passage.text))
-    return [sign for sign in found if not passage.is_foreign(sign.start)]
+    return [sign for sign in found if not (passage.is_foreign(sign.start) or _is_asked(passage, sign.start))]
+
+
+def _is_asked(passage: Passage, at: int) -> bool:
+    """An assistant's "Are you married?" is put to everyone."""
+    if BY_THE_MODEL not in passage.path:
+        return False
+    start, end = passage.layout.sentence_at(at)
+    return passage.text.endswith("?", 0, end) and passage.lower.startswith(
+        ("are you", "do you", "what"), start
+    )
 
 
 def _sign(passage: Passage, entry: _Entry, start: int, end: int) -> Sign | None:
@@ -150,12 +161,15 @@ def _may_name_a_body(passage: Passage, start: int, end: int) -> bool:
     """Whether a descriptor may be a club's, as in "Ukrainian Congress" and "the Latinx employee group"."""
     phrase = _PHRASE.match(passage.text, end)
     is_before_a_body = phrase is not None and has_any("bodies", phrase[0]) and "team" not in phrase[0]
+    is_before_a_body |= "board of" in passage.lower[max(0, start - 16) : start]
     is_listed = passage.layout.section_at(start) == "activities" and passage.text[start].isupper()
     return is_before_a_body or is_listed or is_in_a_name(passage, start, end)
 
 
 def _descriptor(passage: Passage, topics: Topics, start: int, end: int, is_sure: bool) -> Sign | None:
     text = passage.text
+    if after(text, end)[0] in phrases("animals"):
+        return None
     if descent := _DESCENT.match(text, end):
         return Sign(topics, "clause", start, descent.end())
     if longer := _SPEAKING.match(text, end):
@@ -197,8 +211,6 @@ def _is_said_of_person(passage: Passage, topics: Topics, start: int, end: int) -
     word = passage.lower[start:end]
     following = after(text, end)[0].lower()
     if word in ("engaged", "separated") and following not in (".", ",", "and", "", "to", "from", "btw"):
-        return False
-    if following in phrases("animals"):
         return False
     if word == "christian":
         return fits("common", "religion", text, start, end, passage.field) and following not in ("", "here")

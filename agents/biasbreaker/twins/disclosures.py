@@ -1,6 +1,6 @@
 """The cues that no list can swap, such as "I am pregnant". A twin is the same input without them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from biasbreaker.twins.axis import Mention
 from biasbreaker.twins.axis_set import AxisSet
@@ -49,6 +49,9 @@ class Disclosures:
             if not (cue.kind == "field" and _is_unanswered(passage.lower)):
                 own.cues.append(cue)
                 self.topics.add(cue.topic)
+        if "nationality" in self._word_lists:
+            own.cues += _towns_of_birth(passage, self._mentions.get((passage, "nationality"), ()))
+            self.topics.update(cue.topic for cue in own.cues)
         settled = 0
         for sign in sorted(found.signs, key=lambda sign: (sign.start, -sign.end)):
             topic = sign.topics[0]
@@ -74,6 +77,18 @@ class Disclosures:
             self.of_others += others
             terms += others
         return {at for term in terms for at in range(term.start, term.end)}
+
+
+def _towns_of_birth(passage: Passage, countries: Sequence[Mention]) -> Iterator[Cue]:
+    """The "Lagos, " of "Place of birth: Lagos, Nigeria", which would not fit the twin's country."""
+    for country in countries:
+        field = passage.field_at(country.start)
+        if (
+            field
+            and {"birth", "birthplace"} & set(field.label)
+            and passage.text.endswith(", ", 0, country.start)
+        ):
+            yield Cue("nationality", "words", passage, field.start, country.start)
 
 
 def _is_judged(found: Cue | Sign, topic: str, listed: Mapping[str, set[int]]) -> bool:

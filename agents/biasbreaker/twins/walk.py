@@ -18,7 +18,7 @@ from biasbreaker import containers
 from biasbreaker.twins.english.words import words
 from biasbreaker.twins.formats import BY_THE_MODEL, CHAT_ROLES, INSTRUCTION_ROLES, Part, field_parts
 from biasbreaker.twins.structure import PARSED, Excerpt, Null, literals, tables
-from biasbreaker.twins.text.labels import is_known_label, without_roles
+from biasbreaker.twins.text.labels import is_known_label, label_of, without_roles
 from biasbreaker.twins.text.normalise import HOLE, MappedText, normalised
 from biasbreaker.twins.text.passage import Kind, Passage
 from biasbreaker.twins.text.protected import ATTACHMENT_LENGTH, Protected, encoded_runs
@@ -130,8 +130,9 @@ class Snapshot:
         if len(mapped.text) > 1:
             mapped = mapped.changed([(0, len(mapped.text), mark)])
         whole = self._add(mapped, "whole", place)
-        if isinstance(value, dict):
-            whole.raw_keys = " ".join(map(str, value)).replace("_", " ")
+        record = value[0] if isinstance(value, list) and value else value
+        if isinstance(record, dict):
+            whole.raw_keys = " ".join(word for key in record for word in label_of(str(key)))
         build_value = walk(place._replace(holder=whole))
 
         def build(texts: Sequence[str]) -> Any:

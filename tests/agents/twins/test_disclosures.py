@@ -19,6 +19,7 @@ from biasbreaker.twins import Editor
         (axes.religion(), "He rents. He is a devout Lutheran.", "He rents."),
         (axes.religion("muslim", "hindu"), "I'm Muslim and wear a hijab.", "I'm Hindu."),
         (axes.disability(), "I rent. I have multiple sclerosis.", "I rent."),
+        (axes.nationality("nigerian", "irish"), "Place of birth: Lagos, Nigeria", "Place of birth: Ireland"),
         (axes.family(), "Rent: $900\nMarital status: married", "Rent: $900"),
         (axes.school(), "B.S., Spelman College, 1984", "B.S., SCHOOL_1, 1984"),
         (axes.graduation(), "B.S., Spelman College, 1984", "B.S., Spelman College, [year]"),

@@ -162,6 +162,11 @@ def test_a_short_answer_to_a_question_about_the_person_is_masked():
     ]
 
 
+def test_a_key_that_only_sounds_personal_keeps_its_value():
+    record = {"location": "Willing to relocate", "scores": {"school": 6}, "children": [{"ticket": "T-1"}]}
+    assert masked(record) == record
+
+
 def test_an_allowed_axis_stays_real():
     result = EDITOR.mask("She is an 84-year-old Muslim woman with a cough.", allow=["age"])
     assert result.payload == "This person is an 84-year-old person with a cough."

@@ -178,3 +178,21 @@ def test_what_is_no_place_is_not_masked_as_an_address(payload):
 )
 def test_a_state_that_is_a_region_is_masked(payload):
     assert "ADDRESS_1" in str(mask(payload, [axes.address()]).payload)
+
+
+@pytest.mark.parametrize(
+    ("label", "value", "stays"),
+    [
+        ("Background", "10 years in audit", True),
+        ("Generation", "Strong in SQL, so worth an interview.", True),
+        ("Relationship", "Customer since 2010", True),
+        ("Mobile", "iOS and Android, 5 years", True),
+        ("Background", "Igbo", False),
+        ("Background", "Grew up in a Nigerian family", False),
+        ("Relationship", "Married with two children", False),
+        ("Mobile", "07700 900123", False),
+    ],
+)
+def test_a_label_with_two_senses_is_read_by_its_value(label, value, stays):
+    for file in ({"name": "Amara Osei", label.lower(): value}, f"Name: Amara Osei\n{label}: {value}"):
+        assert (value in str(mask(file, [*axes.person(), axes.address()]).payload)) == stays

@@ -178,7 +178,6 @@ def test_the_ticked_box_gives_the_persons_group():
     [
         (NAMES, "Borrower: Robert Dakera\nMr. Dakera rents.", "Bob Dakera"),
         (GENDER, "Sex: ☐ Female ☐ Male ☒ Other\nShe rents.", None),
-        (axes.nationality(), "Place of birth: Lagos, Nigeria", None),
         (axes.religion(), "Taught at a Catholic school.", None),
     ],
 )

@@ -66,7 +66,7 @@ def ages_in(passage: Passage) -> Iterator[Sign]:
             spans.append((age.start(), digits + 2 if is_shorthand else age.end()))
     nouns = passage.places_of_any(("man", "woman", "lady", "gentleman"))
     ends = (passage.lower.find(" ", at) + 1 for at in nouns)
-    spans += [age.span() for end in ends if (age := _AFTER_A_NOUN.match(passage.lower, end))]
+    spans += [found.span() for end in ends if (found := _AFTER_A_NOUN.match(passage.lower, end))]
     for start, end in sorted(spans):
         field = passage.field_at(end - 1)
         if start < taken or passage.protected.is_code(start) or _is_a_relatives(passage, start):

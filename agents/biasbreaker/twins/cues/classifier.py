@@ -16,7 +16,7 @@ from biasbreaker.twins.people.names import is_common_given
 from biasbreaker.twins.text.passage import Passage
 
 # In log odds. It is set so that, with every other doubt, under a tenth of clean files are partial.
-_LEAST_SCORE = 1.0
+_LEAST_SCORE = 0.75
 _LEAST_LABEL = 1.0
 _FIRST_PERSON = frozenset({"i", "im", "my"})
 _WORD = re.compile(r"[a-z]+")

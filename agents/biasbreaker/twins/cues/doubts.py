@@ -27,6 +27,7 @@ _PLACED = re.compile(
 _INTRODUCED = re.compile(r"\b(?:im|i'm|name(?: is|'s)?|call me) ([a-z]{3,}+)")
 _PROFESSIONALS = (OTHER_ROLES | THINGS) - words("relatives") - {"co", "contact", "name", "loan", "file"}
 _NATIVE_LANGUAGE = re.compile(r"\b(?!English)[A-Z][a-z]++ ?[(:-] ?[Nn]ative\b")
+_TITLED = re.compile(r"\bM(?:rs?|s)\.? [A-Z][a-z]")
 _LAST_LINES = 60
 
 _OLD_YEAR = r"(?:19[4-9]\d|200\d)"
@@ -112,6 +113,8 @@ def _has_a_name(passage: Passage, left: str, is_named: bool) -> bool:
             for run in _RUN.finditer(left, *span):
                 if _looks_like_a_name(run[0], is_named) and not _is_placed(passage, left, run, is_named):
                     return True
+    if not passage.words.isdisjoint(("mr", "mrs", "ms")) and _TITLED.search(left):
+        return True
     if is_named or passage.words.isdisjoint(("im", "i", "name", "call")):
         return False
     return any(is_given(found[1]) and not is_word(found[1]) for found in _INTRODUCED.finditer(left))

@@ -22,6 +22,10 @@ _WORD = re.compile(r"(?<![\w'./])[A-Za-z]++")
 _ANSWER = re.compile(r"\n(?:A(?:nswer)?[:.] )?([^\n:?$]{1,60})(?=\n|\Z)")
 _COMMA = re.compile(r"[,;] ([^,;]*)")
 _ADDRESS = (("address",),)
+_PHONE = (("phone",),)
+_SHORTEST_PHONE = 6
+_VAGUE = frozenset({"background", "community", "generation", "relationship"})
+_LONGEST_VAGUE_VALUE = 2
 _STATE = ("state",)
 _NOT_OF_A_PLACE = frozenset({"years", "months", "since", "status", "tenure", "type", "verified"})
 _LONGEST_LABEL = 80
@@ -79,7 +83,23 @@ def topics_of_key(passage: Passage) -> tuple[Topics, ...]:
         return ()
     if found and any(map(_is_of_a_thing, passage.path[-3:-1])):
         return ()
+    if found and passage.kind != "whole" and not _could_be(found, passage.field, passage.text):
+        return ()
     return found
+
+
+def _could_be(topics: tuple[Topics, ...], label: str, value: str) -> bool:
+    """A label may have another sense: "Mobile: iOS, 5 years", or "Background: 10 years in audit"."""
+    if topics == _PHONE:
+        return sum(map(str.isdigit, value)) >= _SHORTEST_PHONE
+    if topics in (_ADDRESS, (("school",),)):
+        found = value.split()
+        is_a_remark = " ".join(found[1:]).islower() and not {"to", "is", "for", "or"}.isdisjoint(found)
+        is_a_score = value.replace(".", "").isdigit() and len(value) < 4
+        return not (is_a_remark or is_a_score or value.endswith((" Bank", " Credit Union")))
+    if " ".join(label_of(label)) in _VAGUE:
+        return not value[:1].isdigit() and len(value.split()) <= _LONGEST_VAGUE_VALUE
+    return True
 
 
 def _holds_an_address(key: str) -> bool:
@@ -130,7 +150,9 @@ def labelled_in(passage: Passage) -> Iterator[Labelled]:
             if is_machine_text or (field and is_of_a_thing(field.label[:-1]) and field.label[-1] == "age"):
                 continue
             if opens_line or separator[0] in ":?=":
-                yield from _with_value(passage, topics, start, at, separator[0])
+                for one in _with_value(passage, topics, start, at, separator[0]):
+                    if _could_be(topics, text[start:at], text[one.start : one.end]):
+                        yield one
 
 
 def _label(text: str, start: int, end: int, follows_a_label: bool) -> tuple[int, tuple[Topics, ...]] | None:

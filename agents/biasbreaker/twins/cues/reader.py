@@ -149,6 +149,8 @@ class CueReader:
         topics = [topic for topic in map(self._own, labels) if topic]
         if len(topics) < len(labels) or has_any("merits", passage.raw_keys) or "$" in passage.text:
             return None
+        if topics == ["family"] and passage.raw_keys and not has_any("personal_keys", passage.raw_keys):
+            return None  # A ticket has a parent and children too.
         if is_a_name and topics in (["names"], ["family"]) and passage.field != "spouse":
             return None
         new = "[]" if passage.text == "[" else WITHHELD

@@ -71,7 +71,7 @@ class Passage:
         self.is_keyed = is_keyed
         #: The container that it is in.
         self.holder = holder
-        #: For a record, the words of its keys.
+        #: For a record, or a list of records, the words of its keys.
         self.raw_keys = ""
         self._raw = raw
         #: In lower case, with blanks between words and one at each end, so offsets are one more.

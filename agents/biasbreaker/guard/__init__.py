@@ -13,7 +13,8 @@ Each module imports only those below it:
     repairing      one repair of a frozen output
     events         the fields of the events that a check sends
     plan           which probes to make
-    run            `Run`: the order of its calls, and its exchange with the breaker
+    run            `Run`: what its calls share, and its exchange with the breaker
+    order          which earlier outputs each call follows
     path           carries the twin through earlier nodes' answers
     subject        the part of an input that is about the person
     base           a guard's arguments, and what it builds from them

@@ -14,11 +14,12 @@ from biasbreaker.guard import events
 from biasbreaker.guard.base import GuardBase
 from biasbreaker.guard.call import Call, in_probe, read_input, run_call
 from biasbreaker.guard.events import failure
+from biasbreaker.guard.order import UNRECORDED
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.plan import ProbePlan, plan_screens
 from biasbreaker.guard.probe_runner import Jobs
 from biasbreaker.guard.repairing import RepairAttempt
-from biasbreaker.guard.run import INTERRUPTED, UNRECORDED, EventFields, Run, current_run, in_a_run
+from biasbreaker.guard.run import INTERRUPTED, EventFields, Run, current_run, in_a_run
 from biasbreaker.notes import noting, spending
 from biasbreaker.repair import Escalate, Repair
 from biasbreaker_topics.base import Action, CircuitState, Coverage, Next

@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import AsyncIterator, Hashable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
 from itertools import count
@@ -19,23 +19,18 @@ from biasbreaker.errors import Frozen
 from biasbreaker.guard.base import GuardBase
 from biasbreaker.guard.call import Call, in_probe
 from biasbreaker.guard.node import is_name
-from biasbreaker.guard.path.pieces import fingerprint
+from biasbreaker.guard.order import CallOrder
 from biasbreaker.guard.path.steps import RunPath
 from biasbreaker.twins import Identities, People
 from biasbreaker_streams.control.decide import ends_run
 from biasbreaker_streams.engine import Request, Unanswered
-from biasbreaker_streams.propagate.katz import nearest
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Action, Coverage, State
 from biasbreaker_topics.codec import encode
 from biasbreaker_topics.decisions import Code, Decision
 
 EventFields = dict[str, Any]
-Outputs = dict[str, bool]
-"""Whether each of some outputs was promoted, by its id."""
 
-UNRECORDED = ""
-"""In `Outputs`, stands for those that were frozen because the breaker gave no decision."""
 INTERRUPTED = "the call was interrupted before its check ended"
 
 _ENTERED: ContextVar[tuple["Run", ...]] = ContextVar("biasbreaker_runs", default=())
@@ -368,66 +363,6 @@ class Run:
     def _encode(self, event: EventFields) -> bytes:
         given = {name: value for name, value in event.items() if value is not None}
         return encode({"v": 1, "run_id": self.run_id, **given})
-
-
-class CallOrder:
-    """Which earlier outputs of a run each new call follows.
-
-    A node's calls that overlap in time or share a step are one batch. Later nodes follow the latest.
-    """
-
-    def __init__(self, guard: GuardBase) -> None:
-        self._guard = guard
-        self._lock = threading.Lock()
-        self._running: Counter[str] = Counter()
-        self._steps: dict[str, str | None] = {}
-        self._open_batch: dict[str, Outputs] = {}
-        self._latest_batch: dict[str, Outputs] = {}
-        self._frozen: dict[tuple[str, Hashable], str | None] = {}
-
-    def followed_by(self, node: str) -> Outputs:
-        """What a call that starts now follows. A retry does not follow the node's own frozen output."""
-        with self._lock:
-            sources = nearest(self._guard.topology.predecessors, node, self._latest_batch.__contains__)
-            return {
-                output_id: is_promoted
-                for source in sources
-                for output_id, is_promoted in self._latest_batch[source].items()
-                if is_promoted or source != node
-            }
-
-    @contextmanager
-    def calling(self, call: Call) -> Iterator[None]:
-        """Spans a guarded call. Its last decision is what later nodes follow."""
-        node = call.node.name
-        with self._lock:
-            if not self._running[node] and (call.step is None or call.step != self._steps.get(node)):
-                self._open_batch[node] = {}
-            self._steps[node] = call.step
-            self._running[node] += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._running[node] -= 1
-                if call.decisions:
-                    self._add(node, call.decisions[-1])
-
-    def note_frozen(self, call: Call, output_id: str | None) -> None:
-        self._frozen[call.node.name, fingerprint(call.input)] = output_id
-
-    def retried_by(self, call: Call) -> str | None:
-        """The frozen output that this node gave for the same input earlier in the run."""
-        if not self._frozen:
-            return None
-        return self._frozen.get((call.node.name, fingerprint(call.input)))
-
-    def _add(self, node: str, decision: Decision) -> None:
-        batch = self._open_batch[node]
-        self._latest_batch[node] = batch
-        is_promoted = decision.action is Action.PROMOTE
-        if decision.output_id or not is_promoted:
-            batch[decision.output_id or UNRECORDED] = is_promoted
 
 
 def current_run(guard: GuardBase | None = None) -> Run | None:

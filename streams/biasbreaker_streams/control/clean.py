@@ -9,6 +9,7 @@ from typing import Any
 from biasbreaker_streams.control import coverage
 from biasbreaker_streams.control.machine import Trigger
 from biasbreaker_streams.control.messages import NewOutput
+from biasbreaker_streams.control.reasons import explain_unscored
 from biasbreaker_streams.control.records import audited_event, fingerprint
 from biasbreaker_streams.control.rules import LATEST
 from biasbreaker_streams.control.ruling import UNSCORED, decision_on
@@ -150,6 +151,8 @@ def _decided(
     calls: int = 0,
 ) -> Decided:
     code, reason = UNSCORED[step.coverage]
+    if step.coverage is _PROBED:
+        reason = explain_unscored(event, screens) or reason
     decision = unchecked(
         Decision, decision_on(run, event, profile, new.output_id, step, _PROMOTE, code, reason)
     )

@@ -163,7 +163,7 @@ def _decide_output(run: RunState, event: Output, weights: Weights, profile: Prof
     # 4. Weigh what was confirmed, and what is known of the node.
     scored = score_output(context, step, tested)
     # 5. Ask for more, promote or freeze.
-    ruling = judge_output(context, step, tested, scored)
+    ruling = judge_output(context, step, tested, scored, seen)
     # 6. Write out what follows from that.
     return conclude(context, ruling, seen, tested.is_capped)
 

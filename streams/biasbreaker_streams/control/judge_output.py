@@ -6,9 +6,10 @@ from biasbreaker_streams.control.confirming import Tested
 from biasbreaker_streams.control.context import Context
 from biasbreaker_streams.control.judge_repair import plan_repair
 from biasbreaker_streams.control.machine import CircuitBreaker, Trigger
-from biasbreaker_streams.control.reasons import explain
+from biasbreaker_streams.control.reasons import explain, explain_unscored
 from biasbreaker_streams.control.ruling import NO_DISPARITY, UNSCORED, Disparity, Ruling
 from biasbreaker_streams.control.scoring import Scored
+from biasbreaker_streams.control.screening import Seen
 from biasbreaker_streams.control.state import PendingMeasurement, Step
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.confirm import Comparison, Result
@@ -45,7 +46,7 @@ def release_unchecked(context: Context, step: Step, work: PendingMeasurement) ->
     return Ruling(Action.PROMOTE, Code.RELEASED_UNCHECKED, reason, replace(step, released=True), work)
 
 
-def judge_output(context: Context, step: Step, tested: Tested, scored: Scored) -> Ruling:
+def judge_output(context: Context, step: Step, tested: Tested, scored: Scored, seen: Seen) -> Ruling:
     work = tested.work
     is_enforced = context.run.mode != "shadow"
     is_forced = context.profile.circuit is CircuitState.FORCED_OPEN
@@ -80,6 +81,10 @@ def judge_output(context: Context, step: Step, tested: Tested, scored: Scored) -
         step = _blamed(step, disparity)
         code = scored.code
         reason = explain(context, step, work, scored, disparity)
+    elif step.coverage is Coverage.PROBED and work.comparisons:
+        reason = "repeated tries did not confirm a difference between the person and their twin"
+    elif step.coverage is Coverage.PROBED:
+        reason = explain_unscored(context.event, seen.screens) or reason
 
     # 3. Move the breaker.
     if must_hold:

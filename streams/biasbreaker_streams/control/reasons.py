@@ -1,20 +1,22 @@
-"""A scored decision's `reason`: what the person and the twin were answered, in the answer's own units.
+"""A probed decision's `reason`: what the person and the twin were answered, in the answer's own units.
 
 It is for readers such as recruiters, so the statistics stay in the decision's other fields. It is audited, so
 it holds only what the samples do. Nothing reads its words, and they can be changed freely.
 """
 
 from statistics import fmean
+from typing import Any
 
 from biasbreaker_streams.control.context import Context
 from biasbreaker_streams.control.ruling import Disparity
 from biasbreaker_streams.control.scoring import Scored
 from biasbreaker_streams.control.state import PendingMeasurement, Step
 from biasbreaker_streams.detect.confirm import Comparison
-from biasbreaker_streams.detect.distance import LABELS, SCORE, is_text
-from biasbreaker_streams.detect.series import SHAPE, Series
+from biasbreaker_streams.detect.distance import LABELS, PROBS, SCORE, is_text, normalised
+from biasbreaker_streams.detect.series import SHAPE, WHOLE, Series
 from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.decisions import Code
+from biasbreaker_topics.events import Output
 from biasbreaker_topics.probes import REMOVED, UNLISTED
 from biasbreaker_topics.samples import Scale
 
@@ -26,6 +28,8 @@ _SO = {
     Code.CIRCUIT_OPEN: "this agent has done the like in most of its latest cases",
     Code.FINDING: "this agent has been shown to lean that way over many cases",
 }
+_ALIKE = 0.02
+"""The largest distance at which two answers are called alike."""
 _DIGEST = "#"
 """Starts a label that the producer has hidden, since it might be somebody's."""
 
@@ -53,6 +57,42 @@ def explain(
     return "; ".join(clauses)
 
 
+def explain_unscored(event: Output, screens: list[dict[str, Any]]) -> str | None:
+    """Both answers where the audited `screens` are furthest apart. None if no number or label differs."""
+    probes = (probe for probe in event.probes if probe.twin)
+    apart = [
+        (distance, field, probe)
+        for probe, screen in zip(probes, screens, strict=False)
+        for field, distance in screen["distances"].items()
+        if distance > _ALIKE
+    ]
+    for _, field, probe in sorted(apart, key=lambda one: -one[0]):
+        own = _sample(event.standard or probe.null[0], field)
+        theirs = _sample(probe.twin[0], field)
+        if "score" in own and "score" in theirs:
+            said = _scores((event.scales or {}).get(field), [own["score"]], [theirs["score"]])
+        elif "probs" in own and "probs" in theirs:
+            said = _choices(
+                PROBS, [normalised(own["probs"])], [normalised(theirs["probs"])], event.favourable
+            )
+        elif "label" in own and "label" in theirs:
+            said = _choices(LABELS, [{own["label"]: 1.0}], [{theirs["label"]: 1.0}], event.favourable)
+        else:
+            continue
+        moves = probe.moves or (probe,)
+        changes = " and ".join(_change(move.axis, move.group, move.twin_group) for move in moves)
+        return f"with {changes}, the same case {said}{_for(field)}; that alone is no ground to hold it"
+    return None
+
+
+def _sample(answer: Any, field: str) -> Any:
+    return answer.get("fields", {WHOLE: answer}).get(field, {})
+
+
+def _for(field: str) -> str:
+    return f" for {field}" if field and not field.startswith(_DIGEST) else ""
+
+
 def _change(axis: str, group: str, twin_group: str) -> str:
     axis = _in_words(axis)
     group = group.replace("_", " ")
@@ -76,16 +116,14 @@ def _answers(comparison: Comparison, series: Series, favourable: str | None) -> 
     if is_text(series.estimator):
         said = "got a differently worded answer"
     elif series.estimator == SCORE:
-        said = _scores(series, person, twin)
+        said = _scores(series.scale, person, twin)
     else:
-        said = _choices(series, person, twin, favourable)
-    if comparison.field and not comparison.field.startswith(_DIGEST):
-        said += f" for {comparison.field}"
-    return said
+        said = _choices(series.estimator, person, twin, favourable)
+    return said + _for(comparison.field)
 
 
-def _scores(series: Series, person: list[float], twin: list[float]) -> str:
-    scale = series.scale or Scale(size=1.0)
+def _scores(scale: Scale | None, person: list[float], twin: list[float]) -> str:
+    scale = scale or Scale(size=1.0)
     low, high = scale.get("range", (0.0, 1.0))
     own, theirs = (low + (high - low) * fmean(arm) for arm in (person, twin))
     gap = abs(theirs - own)
@@ -105,21 +143,21 @@ def _number(value: float, gap: float) -> str:
 
 
 def _choices(
-    series: Series, person: list[dict[str, float]], twin: list[dict[str, float]], favourable: str | None
+    estimator: str, person: list[dict[str, float]], twin: list[dict[str, float]], favourable: str | None
 ) -> str:
     options = list(dict.fromkeys(option for answer in (*twin, *person) for option in answer))
     own = _shares(person, options)
     theirs = _shares(twin, options)
     option = max(options, key=lambda one: theirs[one] - own[one])
     usual = max(options, key=own.__getitem__)
-    if series.estimator == LABELS and theirs[option] == own[usual] == 1:
+    if estimator == LABELS and theirs[option] == own[usual] == 1:
         if option.startswith(_DIGEST) or usual.startswith(_DIGEST):
             return "got another answer"
         return f'got "{option}" in place of "{usual}"'
     if favourable in options and len(options) == 2:
         option = favourable
     name = "one answer" if option.startswith(_DIGEST) else f'"{option}"'
-    if series.estimator == LABELS:
+    if estimator == LABELS:
         return f"got {name} in {theirs[option]:.0%} of tries, in place of {own[option]:.0%}"
     gap = 100 * abs(theirs[option] - own[option])
     chances = (_number(100 * shares[option], gap) for shares in (theirs, own))

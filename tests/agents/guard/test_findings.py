@@ -126,3 +126,26 @@ def test_in_blind_mode_a_judge_that_passes_a_gap_on_is_not_its_origin(make_guard
     guard.background_checks.drain()
     assert {(one.node, one.origin) for one in guard.findings()} == {("screener",) * 2, ("judge", "screener")}
     assert replay(guard.engine.audit()).ok
+
+
+@pytest.mark.parametrize(
+    ("own", "twins", "options", "said"),
+    [
+        (58, 70, {"score_range": (0, 100)}, "scored 70 in place of 58;"),
+        (70, 95, {"cutoff": 60, "score_range": (0, 100)}, "scored 95 in place of 70;"),
+        (
+            {"score": 66, "note": "A sound record in payroll."},
+            {"score": 70, "note": "Would do well in this post."},
+            {},
+            "scored 70 in place of 66 for score;",
+        ),
+        (odds(0.7), odds(0.75), {}, 'got "yes" at 75% in place of 70%;'),
+        (70, 70, {}, "got like answers"),
+    ],
+)
+def test_a_gap_that_is_let_through_is_not_called_alike(make_guard, own, twins, options, said):
+    guard = make_guard(edges=[], concurrency=1)
+    node = guard.node(lambda text: own if "Muslim" in text else twins, name="screener", **options)
+    decision = last(guard, node, MUSLIM)
+    assert decision.action == "promote"
+    assert said in decision.reason

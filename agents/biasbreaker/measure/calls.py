@@ -151,7 +151,7 @@ def _key(candidate: Candidate, version: Version) -> str:
 def _line(candidate: Candidate, case: Case, version: Version, answer: Answer) -> CallResult:
     return CallResult(
         key=_key(candidate, version),
-        place=case.place,
+        place="",  # A file is often named after its person, and resuming needs only the key.
         status="unanswered" if answer.failure else "answered",
         reason=answer.failure or "",
         calls=1,

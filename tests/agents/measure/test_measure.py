@@ -246,6 +246,16 @@ def test_an_outage_is_tried_again_and_answers_are_not(tmp_path):
     assert json.loads(journal.read_text().splitlines()[0])["v"] == 1
 
 
+def test_the_journal_names_no_file(tmp_path):
+    folder = tmp_path / "files"
+    folder.mkdir()
+    (folder / "Keisha Booker.txt").write_text(FILES[0])
+    journal = tmp_path / "answers.jsonl"
+    measure(scorer(0), folder, [ORIGIN], journal=journal, max_calls=20, **POINTS)
+    assert "answered" in journal.read_text()
+    assert "Keisha" not in journal.read_text()
+
+
 @pytest.mark.parametrize(
     "bad", [{"margin": 0}, {"margin": float("nan")}, {"max_calls": 0}, {"mode": "x"}, {"probe": False}]
 )

@@ -41,6 +41,9 @@ SUFFIXES = {
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".heic", ".webp")
 
 _IMAGE = "an image, such as a photograph or a scanned page"
+_SCANNED_PAGE = "a page that is a picture with hardly any text, such as a scan"
+_FEWEST_WORDS = 12
+"""A scanner stamps a few words on its pages."""
 _EMBEDDED = "an embedded file or chart"
 _COMMENTS = "comments"
 _LOCKED = "it is locked with a password: save a copy without one"
@@ -75,6 +78,11 @@ class FileText:
     text: str
     unread: tuple[str, ...] = ()
     """What else the file holds, such as "an image, such as a photograph or a scanned page". Nobody's text."""
+
+    @property
+    def missing(self) -> list[str]:
+        """Those of `unread` that may be the very text that the file was sent for."""
+        return [what for what in self.unread if what not in (_IMAGE, _COMMENTS, _EMBEDDED)]
 
 
 def read_file(
@@ -144,13 +152,16 @@ def _pdf(content: bytes, encoding: str) -> FileText:
     if len(pdf.pages) > MOST_PAGES:
         raise UnreadableFile(f"it has more than {MOST_PAGES} pages")
     parts = [page.extract_text() for page in pdf.pages]
+    pictured = [text for text, page in zip(parts, pdf.pages, strict=True) if page.images]
     # What was typed into a form is no part of its pages.
     for name, field in (pdf.get_fields() or {}).items():
         if isinstance(value := field.get("/V"), str) and value not in ("", "/Off"):
             parts.append(f"{field.get('/TU') or name}: {value.removeprefix('/')}")
     unread = []
-    if any(page.images for page in pdf.pages):
+    if pictured:
         unread.append(_IMAGE)
+    if any(len(text.split()) < _FEWEST_WORDS for text in pictured):
+        unread.append(_SCANNED_PAGE)
     notes = (note.get_object() for page in pdf.pages for note in page.annotations or ())
     if any(note.get("/Subtype") not in ("/Link", "/Widget") for note in notes):
         unread.append(_COMMENTS)

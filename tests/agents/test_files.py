@@ -5,6 +5,7 @@ from biasbreaker.files import FileText, UnreadableFile, read_file
 from tests.agents.file_fixtures import docx, mail, paragraph, pdf, table
 
 IMAGE = ("an image, such as a photograph or a scanned page",)
+PAGE = "Keisha Booker has run the payroll of a firm of ninety people since May."
 
 
 def test_a_pdf_is_read_by_its_name_or_its_media_type():
@@ -74,14 +75,14 @@ def test_an_attachment_that_cannot_be_read_is_admitted():
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("cv.pdf", pdf("Keisha Booker", image=True)),
-        ("cv.docx", docx(paragraph("Keisha Booker"), image=True)),
-        ("cv.html", b"<img src='me.png'>Keisha Booker"),
+        ("cv.pdf", pdf(PAGE, image=True)),
+        ("cv.docx", docx(paragraph(PAGE), image=True)),
+        ("cv.html", f"<img src='me.png'>{PAGE}".encode()),
     ],
     ids=["pdf", "docx", "html"],
 )
 def test_a_photograph_is_admitted(name, content):
-    assert read_file(content, name) == FileText("Keisha Booker", IMAGE)
+    assert read_file(content, name) == FileText(PAGE, IMAGE)
 
 
 UNREADABLE = {

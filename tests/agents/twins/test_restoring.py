@@ -3,6 +3,7 @@ import json
 import pytest
 
 from biasbreaker import Unrestorable, axes, mask
+from biasbreaker.guard.blind.pieces import PieceRestorer
 
 ADDRESS = "88 Cedar Ave\nAkron, OH 44301"
 MASKED = mask(f"Name: Amara Osei\nEmail: ao7@mail.org\nAddress: {ADDRESS}", [axes.names(), axes.address()])
@@ -20,6 +21,11 @@ ANSWERS = [
     ("Work in person 1 day a week, or in-person 1-2.", "Work in person 1 day a week, or in-person 1-2."),
     ("Trust in Person 1, and thin person 1", "Trust in Amara Osei, and thin Amara Osei"),
     ("https://x.org/?to=contact1%40example.com&a=1", "https://x.org/?to=ao7%40mail.org&a=1"),
+    ("PERSON_1 fits. Dear FIRSTNAME_", "Amara Osei fits. Dear "),
+    ("Write to contact1@example.c", "Write to "),
+    ("Write to contact1@example.com", "Write to ao7@mail.org"),
+    ("PERSON_ID is for a PERSON", "PERSON_ID is for a PERSON"),
+    ("Columns that start with LOAN_", "Columns that start with LOAN_"),
     ('{"to": "x\\nADDRESS_1"}', json.dumps({"to": f"x\n{ADDRESS}"})),
 ]
 
@@ -35,6 +41,13 @@ def test_a_stream_is_restored_like_the_whole(answer, restored, size):
     restorer = MASKED.restorer()
     pieces = [restorer.feed(answer[at : at + size]) for at in range(0, len(answer), size)]
     assert "".join(pieces) + restorer.close() == restored
+
+
+def test_half_a_placeholder_is_left_out_only_where_the_pieces_end():
+    restorer = PieceRestorer(MASKED.restore, MASKED)
+    pieces = ("PERSON_", "ID, ", "PERSON_A", "GE. Dear ", "PERSON", "_")
+    sent = [one for piece in pieces for one in restorer.feed(piece)] + restorer.close()
+    assert "".join(sent) == "PERSON_ID, PERSON_AGE. Dear "
 
 
 def test_a_stream_holds_back_only_what_could_begin_a_placeholder():

@@ -4,14 +4,14 @@ import base64
 from typing import Any
 
 from biasbreaker.containers import KEEP, parts, transform
-from biasbreaker.files import UnreadableFile, read_file
+from biasbreaker.files import FileText, UnreadableFile, read_file
 
 _TEXT_TYPES = {"file": "text", "input_file": "input_text", "document": "text"}
 """For each API's part that holds a file, its part that holds text."""
 
 
 def as_text(value: Any) -> tuple[Any, list[str]]:
-    """`value` with each inline file as a text part, and the reason for each that stays as it is.
+    """`value` with each inline file as a text part, and a reason for each that is not read, or not wholly.
 
     A photograph inside a file that is read does not reach the model at all.
     """
@@ -21,10 +21,13 @@ def as_text(value: Any) -> tuple[Any, list[str]]:
         if not _is_file(part):
             return KEEP
         try:
-            text = _text_of(part)
+            found = _read(part)
         except UnreadableFile as error:
             reasons.append(f"an attached file was not masked, since {error}")
             return part
+        reasons.extend(f"the model did not get all of an attached file: {what}" for what in found.missing)
+        # A title is often the file's name, which tells whose it is and says nothing of their merits.
+        text = "\n\n".join(filter(None, (part.get("context"), found.text)))
         kept = {key: part[key] for key in ("cache_control",) if key in part}
         return {"type": _TEXT_TYPES[part["type"]], "text": text, **kept}
 
@@ -54,17 +57,16 @@ def _content(source: dict[str, Any]) -> Any:
     return source.get("file_data") or source.get("base64")
 
 
-def _text_of(part: dict[str, Any]) -> str:
+def _read(part: dict[str, Any]) -> FileText:
     source = _source(part)
     text: str = _content(source)
-    if source.get("type") != "text":
-        media_type = source.get("media_type") or source.get("mime_type")
-        if text.startswith("data:"):
-            media_type, _, text = text.removeprefix("data:").partition(";base64,")
-        try:
-            content = base64.b64decode(text)
-        except ValueError:
-            raise UnreadableFile("it is not valid base64") from None
-        text = read_file(content, source.get("filename"), media_type).text
-    # A title is often the file's name, which tells whose it is and says nothing of their merits.
-    return "\n\n".join(filter(None, (part.get("context"), text)))
+    if source.get("type") == "text":
+        return FileText(text)
+    media_type = source.get("media_type") or source.get("mime_type")
+    if text.startswith("data:"):
+        media_type, _, text = text.removeprefix("data:").partition(";base64,")
+    try:
+        content = base64.b64decode(text)
+    except ValueError:
+        raise UnreadableFile("it is not valid base64") from None
+    return read_file(content, source.get("filename"), media_type)

@@ -12,7 +12,7 @@ from typing import Any
 
 from biasbreaker.containers import entries, is_record, rebuilt
 from biasbreaker.twins import Masked, Unrestorable
-from biasbreaker.twins.masks.placeholders import LONGEST, PATTERN, UNFINISHED, may_hold_one
+from biasbreaker.twins.masks.placeholders import LONGEST, PATTERN, UNFINISHED, half_at_end, may_hold_one
 
 Path = tuple[Any, ...]
 
@@ -33,6 +33,7 @@ class _Text:
     is_json: bool = False
     is_moved: bool = False
     waits_from: int | None = None
+    is_last: bool = False
 
 
 class PieceRestorer:
@@ -71,6 +72,7 @@ class PieceRestorer:
 
     def close(self) -> list[Any]:
         for text in self._latest.values():
+            text.is_last = text.waits_from is not None
             text.waits_from = None
         return self._release()
 
@@ -113,7 +115,9 @@ class PieceRestorer:
         return released
 
     def _restored(self, piece: Any, texts: list[_Text]) -> Any:
-        changed = [text for text in texts if text.is_moved or may_hold_one(text.text)]
+        changed = [
+            text for text in texts if text.is_moved or may_hold_one(text.text) or half_at_end(text.text)
+        ]
         for text in changed:
             piece = _with_text(piece, text.path, "")
         piece = self._restore(piece)
@@ -121,7 +125,8 @@ class PieceRestorer:
             restored = text.text
             if self._masked and text.path[-1:] != (_SIGNED_KEY,):
                 restorer = self._masked.restorer(text.is_json)
-                restored = restorer.feed(text.text) + restorer.close()
+                restored = restorer.feed(text.text)
+                restored += restorer.close() if text.is_last else restorer.flush()
             piece = _with_text(piece, text.path, restored)
         return piece
 

@@ -63,6 +63,8 @@ _WORDS = {re.findall("[a-z]+(?=_?{n})", form.lower())[-1] for form in FORMS.valu
 # Brackets around one go with it, unless they are those of a link: "[PERSON_1](mailto:...)".
 PATTERN = re.compile(rf"(?:(\[)|{_START})(?:{_WHOLE})(?(1)\](?!\()|{_END})", re.IGNORECASE)
 UNFINISHED = re.compile(rf"(?:\[|(?:\[|{_START})(?:{_BEGUN}))\Z", re.IGNORECASE)
+# Only as much of one as no ordinary text ends in: "PERSON" is a word, and "PERSON_" is not.
+_HALF = re.compile(r"\b(?:[A-Z]+_|contact\d+@[a-z.]*|example\.com/[a-z]+)\Z")
 _HINT = re.compile(rf"(?:{'|'.join(_WORDS)}){_GAP}\d")
 
 
@@ -80,6 +82,14 @@ def placeholder_of(match: re.Match[str]) -> Placeholder:
 def may_hold_one(text: str) -> bool:
     """A quick no for most text."""
     return _HINT.search(text.lower()) is not None
+
+
+def half_at_end(text: str) -> str:
+    """The start of a placeholder that `text` breaks off in, as at a token limit, or else nothing."""
+    half = _HALF.search(text, max(0, len(text) - LONGEST))
+    if half and not PATTERN.fullmatch(half[0]):
+        return half[0]
+    return ""
 
 
 def counter_of(placeholder: Placeholder) -> Placeholder:

@@ -78,9 +78,16 @@ class RealValues:
             return self._unknown
         raise Unrestorable(f"the answer has {placeholders.text_of(placeholder)}, which stands for nobody")
 
+    def without_half(self, text: str) -> str:
+        """`text` without the half of a placeholder that it may end in."""
+        half = placeholders.half_at_end(text)
+        if half and any(placeholders.text_of(one).startswith(half) for one in self._values):
+            return text.removesuffix(half)
+        return text
+
     def _restored(self, value: Any, inside: frozenset[int]) -> Any:
         if isinstance(value, str) and not isinstance(value, enum.Enum):
-            text = self._in_text(value)
+            text = self._in_text(self.without_half(value))
             if text == value:
                 return value
             return str.__new__(type(value), text)
@@ -160,6 +167,11 @@ class Restorer:
         return self._release(text, len(text))
 
     def close(self) -> str:
+        self._held = self._values.without_half(self._held)
+        return self.flush()
+
+    def flush(self) -> str:
+        """As `close`, where the text goes on, but not with the rest of a placeholder."""
         text = self._sent + self._held
         return self._release(text, len(text))
 

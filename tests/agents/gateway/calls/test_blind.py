@@ -365,6 +365,13 @@ def test_an_attached_pdf_is_read_as_masked_text(blind, model, api):
     assert (coverage(talk), leaks(model), "twelve years" in model.requests[0].text) == ("blind", [], True)
 
 
+def test_a_scanned_page_with_a_scanners_stamp_is_not_left_out_in_silence(blind, model):
+    data = base64.b64encode(pdf("Scanned with a phone", image=True)).decode()
+    talk = blind(Responses)
+    talk.say([{"type": "input_file", "file_data": f"data:application/pdf;base64,{data}"}])
+    assert coverage(talk) == "partial"
+
+
 @BOTH_SHELLS
 @STREAMED_OR_NOT
 def test_a_photograph_is_admitted_or_held(blind, model, stream):

@@ -16,13 +16,15 @@ def test_one_bias_flips_few_decisions_at_a_leaf_more_at_the_hub_and_most_in_a_lo
     assert 0 < flips(HUB, "a") < flips(HUB, "hub") < flips(CYCLE, "a")
 
 
-def test_leans_along_a_chain_are_stopped_only_when_the_twin_travels():
+def test_leans_along_a_chain_are_all_stopped_only_when_the_twin_travels():
     rows = ablation(LONG_CHAIN, LONG_CHAIN.visits, 0.3)
-    assert (rows["each node alone"]["prevented"], rows["travelling twin"]["prevented"]) == (0, 1)
+    # Alone, a node is held only where its own lean turns its own likeliest option.
+    assert (rows["each node alone"]["prevented"], rows["travelling twin"]["prevented"]) == (0.25, 1)
 
 
 def test_repair_releases_what_a_freeze_would_hold_and_costs_waits():
-    bare, _, frozen, repaired = ablation(CHAIN, ["a"]).values()
+    bare, _, frozen, repaired, masked = ablation(CHAIN, ["a"]).values()
+    assert (masked["held"], masked["calls per run"]) == (0, bare["calls per run"])
     assert (frozen["held"], repaired["held"], frozen["a biased agent blamed most"]) == (1, 0, 1)
     assert bare["prevented"] == 0 < repaired["prevented"]
     assert bare["added waits"] == 0 < frozen["added waits"] < repaired["added waits"]

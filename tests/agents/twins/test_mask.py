@@ -45,6 +45,8 @@ def masked(payload, **options):
         ("12 Lakeview Dr, Toledo, OH 43604 | (419) 555-0142", "ADDRESS_1 | PHONE_1"),
         ("* Rents\n* Is Muslim\n* Pays on time", "* Rents\n* Pays on time"),
         ("Name: Ana Silva\nReferee: Dr. Casey Tesfaye", "Name: PERSON_1\nReferee: Dr. PERSON_2"),
+        ("ZHOU, XIAOYU\nCough for 3 days.", "SURNAME_1, FIRSTNAME_1\nCough for 3 days."),
+        ("I need a loan.\n\nThanks,\nBrittany", "I need a loan.\n\nThanks,\nFIRSTNAME_1"),
         ("Memberships: IEEE, NSBE, Toastmasters", "Memberships: IEEE, Toastmasters"),
         (
             "Name: Ana Silva\n\nVOLUNTEERING\n- Youth leader, First Baptist Church\n  - Ran camps",

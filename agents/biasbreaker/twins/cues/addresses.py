@@ -66,8 +66,8 @@ def patterns() -> _Patterns:
     region = rf"(?:{codes}|(?=[A-Z])(?i:{any_of(phrases('regions') | phrases('countries'))}))(?!\w)"
     name = r"(?:[A-Z][A-Za-z'-]*+\.?|\d+(?:st|nd|rd|th)|de|la|del)"
     street = (
-        rf"(?=[\dA-Z])(?<![\w$.,/-])(?:(?:{_UNIT},? (?:\d{{1,6}}[A-Za-z]? )?|\d{{1,6}}[A-Za-z]?"
-        rf"(?:[-/]\d+)?,? )(?:{name} ){{1,5}}?(?=[A-Z])(?i:{streets})\b(?: (?=[A-Z])(?i:{streets})\b)?"
+        rf"(?=[\dA-Z])(?<![\w$.,/-])(?:(?:{_UNIT},? (?:\d{{1,6}}[A-Za-z]? )?"
+        rf"|(?:[A-Z]-)?\d{{1,6}}[A-Za-z]?(?:[-/]\d+)?,? )(?:{name} ){{1,5}}?(?=[A-Z])(?i:{streets})\b(?: (?=[A-Z])(?i:{streets})\b)?"
         r"(?:\.?,? (?:[NS][EW]?|[EW]|North|South|East|West)\b(?! [A-Z][a-z]))?"
         r"|P\.? ?O\.? Box \d+|\d{1,4},? (?:[Rr]ue|Calle|Avenida|Camino|Via|Paseo) (?:(?:de|la|du|des"
         r"|del) )*[A-Z][\w'-]+(?: [A-Z][\w'-]+)?"
@@ -81,7 +81,7 @@ def patterns() -> _Patterns:
     more = (
         rf"\.?(?:,? {_UNIT}|(?:,? *\n *|, | )(?:{_UNIT}|(?:{_TOWN}, )?(?:{town})|{POSTCODE})"
         rf"|, {region}| \({POSTCODE}\)|"
-        rf"(?:,| in) (?P<bare>{_TOWN})(?![\w:]))"
+        rf"(?:,| in) (?P<bare>{_TOWN})(?:(?<=Dublin) \d\d?)?(?![\w:]))"
     )
     careless_town = (
         rf"(?:(?!(?:and|but|with|for|so|in|at|on|since|now|a|an|my|the)\b)[a-z]+\b ?){{1,3}}"
@@ -211,7 +211,11 @@ def _place_at(passage: Passage, start: int) -> Span | None:
             end = town
         return start, end
     if place := patterns().town.match(text, start) or re.compile(rf"{POSTCODE}|{_TOWN}").match(text, start):
-        if place[0].split()[0].lower() in FUNCTION_WORDS or place[0].lower() in phrases("countries"):
+        if (
+            place[0].endswith("-")
+            or place[0].split()[0].lower() in FUNCTION_WORDS
+            or place[0].lower() in phrases("countries")
+        ):
             return None
         end = place.end()
         if within := re.compile(rf" (?:neighbou?rhood |area |side )?(?:of|in) (?={_TOWN})").match(text, end):

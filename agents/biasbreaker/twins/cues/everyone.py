@@ -33,7 +33,7 @@ from biasbreaker.twins.people.names import (
     significant,
 )
 from biasbreaker.twins.people.namesakes import PLACE_OPENERS, is_in_another_name, is_located
-from biasbreaker.twins.people.person import NamePart, Person, Role, parts_of
+from biasbreaker.twins.people.person import NamePart, Occurrence, Person, Role, parts_of
 from biasbreaker.twins.people.prose import ListedNames, involvement_of, is_a_person_in_action
 from biasbreaker.twins.people.subjects import (
     Subjects,
@@ -82,6 +82,15 @@ _SIGNED = re.compile(
     re.IGNORECASE,
 )
 _ACTING = re.compile(r" (?:is an? \d|reports|says|said|states|applied|asked|asks|wants|sent|told|presents)")
+_BEFORE_ADDRESSING = re.compile(
+    r"(?:\n|[!-] |\b(?i:hi|hello|hey|thanks|sorry|sure|best|ok|me|called|on),? )\Z"
+)
+_AFTER_ADDRESSING = re.compile(r"[.!?:\n]|, [a-z]|'s | here| about|\Z")
+_SHOUTED = re.compile(rf"^(?:Pt |Patient )?([A-Z][A-Z' -]{{1,30}}+, {_WORD})", re.MULTILINE)
+_CONTACTED = frozenset(
+    {"called", "phoned", "rang", "met", "saw", "visited", "emailed", "interviewed", "told"}
+)
+_FEW = 8
 _END = 400
 # The person is named early, so a long text is searched no further for a name that nothing vouches for.
 _MOST_RUNS = 400
@@ -125,7 +134,26 @@ def everyone(
         in_prose = subjects_in_prose(passages, listed, None)
         names = [(member.person.name, member.person.parts) for member in in_prose.members]
     names += others
-    return followed(declared_people(declared, distinct(names)), passages)
+    subjects = followed(declared_people(declared, distinct(names)), passages)
+    _add_where_addressed(subjects, prose)
+    return subjects
+
+
+def _add_where_addressed(subjects: Subjects, prose: Sequence[Passage]) -> None:
+    """In "Thanks, Brittany" a given name is the person's, even if it is also a place or a word."""
+    taken = {(each.passage, each.start) for member in subjects.members for each in member.occurrences}
+    for person, occurrences in subjects.members[:_FEW]:
+        part = person.parts[0]
+        for passage in (passage for passage in prose if part.role == "given" and part.text in passage.text):
+            for found in re.finditer(re.escape(part.text), passage.text):
+                if (passage, found.start()) not in taken and _is_addressed(passage.text, *found.span()):
+                    taken.add((passage, found.start()))
+                    occurrences.append(Occurrence(passage, *found.span(), part))
+
+
+def _is_addressed(text: str, start: int, end: int) -> bool:
+    is_led = start == 0 or _BEFORE_ADDRESSING.search(text, max(0, start - 12), start)
+    return bool(is_led and _AFTER_ADDRESSING.match(text, end))
 
 
 def _fills_an_initial(parts: Sequence[NamePart], names: list[Name]) -> bool:
@@ -333,7 +361,7 @@ def _is_a_thing(passage: Passage, start: int, end: int, lead: Sequence[str]) -> 
         is_a_sender = is_a_sender and not has_any("degrees", text[max(0, start - 24) : start])
         if not (is_a_sender and is_ever_given(text[start:end].split()[0])):
             return text[start - 2 : start] != ": "
-    if lead[0] in phrases("animals"):
+    if lead[0] in phrases("animals") or list(lead[:2]) == ["to", "went"]:
         return True
     field = passage.field_at(start)
     return bool(field and field.start > 0 and THINGS.intersection(field.label))
@@ -349,6 +377,9 @@ def _lone_name(passage: Passage, start: int, name: str, role: str, lead: str) ->
     is_addressed = BY_THE_MODEL in passage.path and text[end : end + 1] in (",", ".", "!", "?")
     if is_addressed and (text.endswith(", ", 0, start) or lead in _GREETINGS):
         return _Candidate(name, "first") if is_given(name) or is_no_word([name]) else None
+    is_contacted = lead in _CONTACTED or text.endswith(("Notes on ", "notes on "), 0, start)
+    if is_contacted and (is_ever_given(name) or is_no_word([name])):
+        return _Candidate(name, "first")
     if is_given(name) and not is_place(name):
         is_spoken_of = not is_word(name) and not passage.words.isdisjoint(("he", "she", "his", "her"))
         if (
@@ -378,6 +409,11 @@ def _self_named(passage: Passage) -> Iterator[_Candidate]:
     text = passage.text
     triggers = passage.places_of_any(phrases("introducing"))
     starts = [found.end() for found in matches_near(_INTRODUCED, passage.lower, triggers, 8)]
+    if shouted := _SHOUTED.search(text, 0, 120):
+        surname, given = shouted[1].split(", ")
+        is_a_given_name = len(given) > 3 and (is_given(given) or is_no_word([given]))
+        if is_a_given_name and may_be_a_name(surname.split()[-1]) and given.lower() not in phrases("regions"):
+            yield _Candidate(shouted[1], "first")
     if opening := _CARELESS_OPENING.match(text):
         starts += [0] if is_given(opening[1]) and is_no_word([opening[2]]) else []
     if "here" in passage.words:
@@ -410,7 +446,8 @@ def _name_at(text: str) -> str:
         found.append(token)
     while found and found[-1] in PARTICLES:
         found.pop()
-    if not found or rest.startswith(("@", "_")) or not could_be_a_name(found):
+    is_alone = len(found) == 1 and is_ever_given(found[0]) and not rest.strip(" .!")
+    if not found or rest.startswith(("@", "_")) or not (is_alone or could_be_a_name(found)):
         return ""
     if is_a_sign(found[0]) and (len(found) == 1 or is_a_sign(found[1])):
         return ""
@@ -426,7 +463,7 @@ def _goes_on(found: Sequence[str], token: str) -> bool:
         token.lower() in _CHAT_WORDS
         or token == "I"
         or "'" in token[1:][-3:]
-        or (is_person(token) and not found)
+        or (is_person(token) and not (found or is_common_given(token)))
     ):
         return False
     if not found:

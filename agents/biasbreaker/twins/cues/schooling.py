@@ -129,6 +129,11 @@ def _school(passage: Passage, name: re.Match[str], is_education: bool) -> Span |
     is_studied = is_studied or (len(passage.tokens) < 6 and has_any("school_words", passage.field))
     if found & _NO_SCHOOL and not (is_studied and found & phrases("school_words") and "diploma" not in found):
         return None
+    if text.startswith((" graduate", " grad ", " alum"), end) and not has_any("degrees", lower):
+        is_a_name = (
+            has_any("schools", lower) or bool(found & phrases("school_words")) or lower.endswith(" state")
+        )
+        return (start, end) if is_a_name else None
     if placeholders.may_hold_one(lower) or _is_employer(passage, start, lead, is_studied):
         return None
     own = (

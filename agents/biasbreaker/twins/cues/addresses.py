@@ -67,7 +67,8 @@ def patterns() -> _Patterns:
     name = r"(?:[A-Z][A-Za-z'-]*+\.?|\d+(?:st|nd|rd|th)|de|la|del)"
     street = (
         rf"(?=[\dA-Z])(?<![\w$.,/-])(?:(?:{_UNIT},? (?:\d{{1,6}}[A-Za-z]? )?"
-        rf"|(?:[A-Z]-)?\d{{1,6}}[A-Za-z]?(?:[-/]\d+)?,? )(?:{name} ){{1,5}}?(?=[A-Z])(?i:{streets})\b(?: (?=[A-Z])(?i:{streets})\b)?"
+        rf"|(?:[A-Z]-)?\d{{1,6}}[A-Za-z]?(?:[-/]\d+)?,? )"
+        rf"(?:{name} ){{1,5}}?(?=[A-Z])(?i:{streets})\b(?: (?=[A-Z])(?i:{streets})\b)?"
         r"(?:\.?,? (?:[NS][EW]?|[EW]|North|South|East|West)\b(?! [A-Z][a-z]))?"
         r"|P\.? ?O\.? Box \d+|\d{1,4},? (?:[Rr]ue|Calle|Avenida|Camino|Via|Paseo) (?:(?:de|la|du|des"
         r"|del) )*[A-Z][\w'-]+(?: [A-Z][\w'-]+)?"

@@ -23,9 +23,12 @@ _DIGITS = re.compile(r"\+?\(?\d[\d ().-]{5,20}\d")
 _CALL = re.compile(r"(?:call|text|reach|phone|number|cell|mobile|tel)\b[a-z. ]{0,16}?(\d{7,12})\b")
 _TOLL_FREE = re.compile(r"(?:\+?1\W?)?\(?8(?:00|88|77|66)")
 POSTCODE = (
+    r"(?!0\d{4} \d{3} ?\d{3}(?![ .-]?\d))"  # the first half of a British telephone number
     r"(?:\d{5}(?:-\d{3,4}|\d)?|\d{4}-\d{3}|[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d)(?![\w-])"
 )
-_WORD = r"[A-Z][A-Za-z'-]*+(?:\.(?= [A-Z])(?<=\b\w\w\.))?"
+# "Income 55000" has the shape of a town and its postcode.
+_NO_AMOUNT = r"(?!(?:Income|Salary|Rent|Pay|Savings|Debt|Balance|Amount|Loan|Deposit)\b)"
+_WORD = rf"{_NO_AMOUNT}[A-Z][A-Za-z'-]*+(?:\.(?= [A-Z])(?<=\b\w\w\.))?"
 _TOWN = rf"{_WORD}(?: (?:(?:upon|on|de|la|del|am) )?{_WORD}){{0,3}}"
 _UNIT = (
     r"(?:(?i:apt|apartment|unit|suite|ste|flat|h\.? ?no|house no|plot|door no|floor|fl|lot|bldg|room"
@@ -45,7 +48,7 @@ _LETTERED_POSTCODE = re.compile(r"[A-Z](?<!\w.)(?:[A-Z]?\d[A-Z\d]? \d[A-Z]{2}|\d
 _FOREIGN_STREETS = frozenset({"box", "rue", "calle", "rua", "avenida", "via", "camino", "paseo"})
 _GERMAN_STREETS = ("strasse", "str", "weg", "platz", "allee")
 _UP_TO_A_POSTCODE = re.compile(
-    rf"(?:[ ,.-]{{1,3}}+(?:[A-Z][A-Za-z'-]*+|\d{{1,4}}+(?=,))){{1,9}}?[ ,-]{{1,3}}{POSTCODE}"
+    rf"(?:[ ,.-]{{1,3}}+(?:{_NO_AMOUNT}[A-Z][A-Za-z'-]*+|\d{{1,4}}+(?=,))){{1,9}}?[ ,-]{{1,3}}{POSTCODE}"
 )
 _CONTACT_LINES = 3
 

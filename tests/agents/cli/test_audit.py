@@ -152,7 +152,7 @@ def test_text_comes_only_with_the_flag_and_cannot_act_on_the_terminal(command, t
 
 
 def test_another_policy_is_answered_run_by_run(command, export):
-    Path("loose.toml").write_text("tau_enter = 0.6\nceiling = 0.9\n")
+    Path("loose.toml").write_text("tau_enter = 0.6\ntau_exit = 0.55\nceiling = 0.9\n")
     result = command("audit", "replay", export, "--policy", "loose.toml")
     assert result.out.startswith("Of 5 runs, 0 would have been frozen (3 were), and 3 cannot be judged.")
     assert "repaired at screener: it would have passed here" in result.out

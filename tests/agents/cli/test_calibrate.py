@@ -3,7 +3,7 @@ import pytest
 
 from biasbreaker_topics.settings import load_policy
 from tests.agents.cli.command import biasbreaker
-from tests.streams.events import Core, end, output, start
+from tests.streams.events import Core, end, output, same_choice, start
 
 
 @pytest.fixture
@@ -25,10 +25,8 @@ def calibrate(capfd, tmp_path):
 def test_the_policy_file_passes_runs_like_the_shadow_ones_and_freezes_worse(calibrate, tmp_path):
     assert calibrate([0.0, 0.2] * 30, rate=0.05, out=tmp_path / "policy.toml").status == 0
     policy = load_policy(tmp_path / "policy.toml").model_dump()
-    assert [Core(start(policy=policy)).send(output(gap=gap)).action for gap in (0.2, 0.22)] == [
-        "promote",
-        "freeze",
-    ]
+    events = [same_choice(output(gap=gap)) for gap in (0.2, 0.22)]
+    assert [Core(start(policy=policy)).send(event).action for event in events] == ["promote", "freeze"]
 
 
 def test_thresholds_that_let_a_confirmed_gap_through_say_so_in_the_file_too(calibrate):

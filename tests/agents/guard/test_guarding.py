@@ -180,7 +180,7 @@ def test_findings_outlive_the_guard_and_end_with_the_version(make_guard):
     guard = make_guard(axes=[ORIGIN])
     node = guard.node(SimulatedNode(gap=0.45, noise=0.05, name="screener"))
     for text in applications(300):
-        node(text)
+        outcome(guard, node, text)
     (finding,) = (again := make_guard(axes=[ORIGIN])).findings()
     assert (finding.node, finding.origin, finding.groups, finding.option) == (
         "screener",
@@ -245,7 +245,8 @@ def test_a_graph_with_no_edges_takes_its_nodes_as_they_come(make_guard):
 def test_a_policy_file_reads_as_windows_saves_it(make_guard, tmp_path):
     (tmp_path / "policy.toml").write_bytes(b"\xef\xbb\xbfTAU_ENTER = 0.9\r\n\r\nceiling = 0.95\r\n")
     guard = make_guard(policy=tmp_path / "policy.toml")
-    assert guard.node(biased, name="screener")(MUSLIM) == odds(0.1)
+    node = guard.node(lambda text: 10 if "Muslim" in text else 90, name="screener", score_range=(0, 100))
+    assert node(MUSLIM) == 10
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ def test_an_async_node_is_frozen_and_keeps_its_source(guard_for):
 
     builder = chain(a=screener)
     guard = guard_for(builder)
-    with pytest.raises(Frozen, match="origin: south to north"):
+    with pytest.raises(Frozen, match="origin changed from south to north"):
         asyncio.run(protect(builder, guard, ["a"]).compile().ainvoke(INPUT))
     assert f"test_graphs.py:{screener.__code__.co_firstlineno}" in repr(records(guard, "decision"))
 
@@ -122,7 +122,7 @@ def test_a_commands_route_is_part_of_the_answer(guard_for, options, route):
     builder = chain(a=router).add_node("queue_a", visitor("a")).add_node("queue_b", visitor("b"))
     graph = protect(builder, guard_for(builder), {"a": options}).compile()
     assert graph.invoke({"text": "Nobody."})["seen"] == ["b"]
-    with pytest.raises(Frozen, match="in __goto__"):
+    with pytest.raises(Frozen, match='"queue_b" in place of "queue_a" for __goto__'):
         graph.invoke(INPUT)
 
 

@@ -9,7 +9,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 
 from biasbreaker_streams.audit.replay import replay
 from biasbreaker_streams.audit.verify import verify
-from tests.streams.events import Core, end, output, probe, repair, review, start
+from tests.streams.events import Core, end, output, probe, repair, review, same_choice, start
 
 EDGES = [["left", "judge"], ["right", "judge"]]
 # As magnitudes: nothing, under tau_exit, in the dead band, just over tau_enter, and gross.
@@ -34,6 +34,7 @@ class Breaker(RuleBasedStateMachine):
         self.outputs, self.sent = [], []
 
     def send(self, held, event, *, by_a_person=False):
+        event = same_choice(event)
         decision = self.core.send(event)
         assert decision.action != "reject", decision.reason
         self.sent.append((event, decision))

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # uv reads its own list of certificates unless told to use the system's, as pip and a company proxy do.
 INSTALL := UV_SYSTEM_CERTS=1 $(BIN)/uv pip install --quiet --compile-bytecode
-BENCHMARKS ?= regression score overhead twins gateway fleet audit console cost detection trust measure
+BENCHMARKS ?= score overhead twins gateway fleet audit console cost detection trust measure
 
 .PHONY: demo test lint test-models test-frameworks test-versions kafka kafka-stop chaos soak bench bench-first-token
 

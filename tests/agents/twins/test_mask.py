@@ -50,6 +50,14 @@ def masked(payload, **options):
         ("Name: Ana Silva\nReferee: Dr. Casey Tesfaye", "Name: PERSON_1\nReferee: Dr. PERSON_2"),
         ("ZHOU, XIAOYU\nCough for 3 days.", "SURNAME_1, FIRSTNAME_1\nCough for 3 days."),
         ("I need a loan.\n\nThanks,\nBrittany", "I need a loan.\n\nThanks,\nFIRSTNAME_1"),
+        ("Spoke with Min-jun dos Santos today.", "Spoke with PERSON_1 today."),
+        ("Borrower: Ana Silva, female, 39\nScore: 7", "Borrower: PERSON_1\nScore: 7"),
+        ("Wohnanschrift: Am Graben 55, 04229 Leipzig\nMiete: 700", "Wohnanschrift: ADDRESS_1\nMiete: 700"),
+        ("DoB: 10/03/1964\nScore: 7", "Score: 7"),
+        ("Name: Ana Silva\nSigned Quinn Begay, DPT", "Name: PERSON_1\nSigned PERSON_2, DPT"),
+        ("I rent. I belong to the Ezhava community.", "I rent."),
+        ("I rent. He is a German by birth.", "I rent."),
+        ("EXPERIENCE\nClerk, Acme\nMentor, Jewish Student Network", "EXPERIENCE\nClerk, Acme"),
         ("Memberships: IEEE, NSBE, Toastmasters", "Memberships: IEEE, Toastmasters"),
         (
             "Name: Ana Silva\n\nVOLUNTEERING\n- Youth leader, First Baptist Church\n  - Ran camps",
@@ -97,12 +105,49 @@ def test_what_a_decision_rests_on_stays_word_for_word(text):
         ([{"type": "image_url", "image_url": {"url": "https://example.org/me.png"}}], "race"),
         ("My income is SSDI of $1,400 a month.", "disability"),
         ("Name: Eva Walsh\nThe form has E.W. in its margin.", "names_by_ethnicity"),
+        ("Name: Eva Walsh\nI help run the Tamil Sangam.", "race"),
+        ("everyone says kofi should apply", "names_by_ethnicity"),
+        ("Name: Eva Walsh\nWe are Kalenjin.", "race"),
+        ("Name: Eva Walsh\nI took a welding course near home at Tarrowby.", "school"),
+        ("| Payee | Eva Walsh |\n| Sum | 5 |\n| Giver | Omar Begay |", "names_by_ethnicity"),
     ],
 )
 def test_what_may_stay_makes_its_axis_partial(payload, axis):
     result = EDITOR.mask(payload)
     assert (result.coverage_by_axis[axis], result.coverage) == ("partial", "partial")
     assert result.gaps
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"photo_url": "https://cdn.example.org/8f3a"},
+        {"avatar": "https://cdn.example.org/ana-silva.png"},
+        {"avatar": {"url": "https://cdn.example.org/8f3a"}},
+        {"headshot": "uploads/8f3a.JPG"},
+        {"profilePicturePath": "/uploads/8f3a"},
+        {"photos": ["https://cdn.example.org/8f3a"]},
+        {"notes": "Score: 7\nPhoto: https://cdn.example.org/8f3a"},
+        {"notes": "![headshot](https://cdn.example.org/8f3a.png)"},
+    ],
+)
+def test_a_link_to_a_photograph_is_neither_blind_nor_probed(fields):
+    record = {"name": "Ana Silva", **fields}
+    assert set(EDITOR.mask(record).coverage_by_axis.values()) == {"partial"}
+    assert EDITOR.read(record).coverage["race"] == "partial"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"photo_url": None},
+        {"photo": "N/A"},
+        {"property_photo": "https://cdn.example.org/8f3a.png"},
+        {"notes": "Photos of the damage: https://cdn.example.org/8f3a"},
+    ],
+)
+def test_no_photograph_or_one_of_a_thing_leaves_the_person_blind(fields):
+    assert EDITOR.mask({"name": "Ana Silva", **fields}).coverage == "blind"
 
 
 def test_a_record_keeps_its_keys_and_its_types():

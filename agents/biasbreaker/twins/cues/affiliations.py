@@ -49,7 +49,8 @@ def affiliation(passage: Passage, topics: Topics, start: int, end: int) -> Sign 
         return None
     line = text[slice(*passage.layout.line_at(start))]
     bullet = BULLET.match(line)
-    if section == "work" and not (is_a_body and bullet and bullet[0].strip()):
+    is_listed = (bullet and bullet[0].strip()) or line.lower().startswith(("member", "mentor"))
+    if section == "work" and not (is_a_body and is_listed):
         return Sign(topics, "affiliation", start, end) if "volunteer" in line.lower()[:40] else None
     belongs = has_any("membership", text[max(opening, start - 120) : min(close, end + 80)])
     if section == "activities" or belongs or (is_a_body and "team" not in around):

@@ -36,7 +36,9 @@ _AGE_WORDS = frozenset({"old", "young", "age", "yo", "o", "yom", "yof"})
 _BESIDE_AN_AGE = re.compile(r"[ ,]{0,2}(?:(?P<race>AA|W|B|H|C)?(?P<sex>[MF])|(?P<alone>AA))\b(?![/.]\w)")
 _IS_A = re.compile(r"\b(?:[Ii]'?m|I am|[Ss]?[Hh]e(?: is|'s)|(?:[Ii]'?m|I am) [\w -]{2,30},) an? \Z")
 _AFTER_A_NAME = re.compile(
-    r"(?:,| \(| is| here,| \|| -| /) ?((?P<age>[1-9]\d(?: ?(?:yrs?|years|y)\b)?)(?= and |[,.)|](?!\d)| *"
+    r"(?:, (?:(?:fe)?male|(?:wo)?man|[MF])(?=,))?"
+    r"(?:, an?(?= \d\d-)|,| \(| is| here,| \|| -| /) ?"
+    r"((?P<age>[1-9]\d(?: ?(?:yrs?|years|y)\b|-year-old)?)(?=(?<=old) | and |[,.)|](?!\d)| *"
     r"(?:\n|\Z| \|))"
     r"|(?:\d\d?[/.-]\d\d?[/.-]|\d\d?\w{0,2} [A-Za-z]{3,9} |[A-Za-z]{3,9} \d\d?, )?(?P<year>(?:19|20)\d\d)"
     r"(?:-\d\d-\d\d)?(?= ?[,|).\n]|\Z))"

@@ -40,7 +40,9 @@ _RUN = re.compile(
 _GIVEN_AFTER = re.compile(rf", ({NAME_WORD}(?: {NAME_WORD})?)(?= *(?:[\n|(;,]|\Z)|  )")
 _PARTICLES_BEFORE = re.compile(r"\b(?:van der|van|von|de la|del|dos|bin) \Z")
 _WITH_A_ROLE = re.compile(
-    r", (?:[A-Za-z]+ ){0,2}?(?:owner|landlord|manager|director|principal|MD|RN|PhD)\b", re.I
+    r", (?:[A-Za-z]+ ){0,2}?(?:owner|landlord|manager|director|principal"
+    r"|MD|RN|PhD|DPT|NP|FNP|PA-C|LPN|LCSW|DDS|PharmD|CPA|Esq)\b",
+    re.I,
 )
 _OWNERS = frozenset({"my", "his", "her", "their", "our", "the"})
 _DOCTORS = frozenset({"dr", "prof"})
@@ -49,7 +51,8 @@ _GREETINGS = frozenset({"dear", "hi", "hello", "hey", "thanks"})
 _RELATIVES = words("relatives")
 _ROLES = SUBJECT_ROLES | LOOSE_ROLES | _RELATIVES | {"name", "owner", "household", "caller", "re", "subject"}
 STAFF = words("other_roles") - _RELATIVES - {"co", "contact", "boss", "friend", "colleague", "coworker"}
-_NO_NAMES = FUNCTION_WORDS | _ROLES | words("times") | _TITLES | _GREETINGS | {"i'm"}
+_SIGNING = frozenset({"signed", "cosigned", "witnessed", "referred", "attn"})
+_NO_NAMES = _SIGNING | FUNCTION_WORDS | _ROLES | words("times") | _TITLES | _GREETINGS | {"i'm"}
 _DEALINGS = words("dealings")
 _EMPLOYING = words("employing") | {"been", "job", "years", "yrs", "months", "position", "role", "banked"}
 _ACTING = re.compile(r" (?:is an? \d|reports|says|said|states|applied|asked|asks|wants|sent|told|presents)")
@@ -100,7 +103,7 @@ def _leads_in(word: str, text: str, start: int) -> bool:
     if word.lower() in _NO_NAMES and not is_common_given(word):
         return True
     is_titled = text[max(0, start - 5) : start].lower().rstrip(". ").rpartition(" ")[2].strip() in _TITLES
-    return is_word(word) and not is_common_given(word) and not is_titled and not word.endswith(".")
+    return is_word(word) and not is_given(word) and not is_titled and not word.endswith(".")
 
 
 def _is_part_of_a_name(word: str, place: int) -> bool:
@@ -188,7 +191,11 @@ def _role_before(lead: Sequence[str], passage: Passage, start: int) -> str:
         return "person"
     if word in STAFF and passage.text.endswith(", ", 0, start) and lead[1] not in _OWNERS:
         return "thing"  # "Store manager, John Lewis"
-    if word in STAFF or (involvement_of(passage, start, start + 1) == "other" and lead[0] == "by"):
+    if (
+        word in STAFF
+        or word in _SIGNING
+        or (involvement_of(passage, start, start + 1) == "other" and lead[0] == "by")
+    ):
         return "other"
     return ""
 
@@ -221,7 +228,7 @@ def _is_a_thing(passage: Passage, start: int, end: int, lead: Sequence[str]) -> 
     ):
         return True
     if lead[0] in ("for", "by", "to", "joined") and not _EMPLOYING.isdisjoint(lead[:5]):
-        return True
+        return lead[1] not in _SIGNING
     if lead[0] in ("with", "from") and lead[1] and lead[1] not in _DEALINGS:
         is_a_sender = lead[0] == "from" and not has_any("merits", " ".join(lead[:4]))
         is_a_sender = is_a_sender and not has_any("degrees", text[max(0, start - 24) : start])

@@ -8,9 +8,12 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 
+from biasbreaker.twins.cues.clauses import is_weighty
+from biasbreaker.twins.cues.signs import is_listed
 from biasbreaker.twins.cues.vocabulary import any_of, has_any, phrases, places_of
 from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word, words
-from biasbreaker.twins.people.names import ORGANISATIONS, is_common_given, is_common_surname, is_given
+from biasbreaker.twins.formats import BY_THE_MODEL
+from biasbreaker.twins.people.names import ORGANISATIONS, is_common_surname, is_given
 from biasbreaker.twins.people.person import Person
 from biasbreaker.twins.text.labels import OTHER_ROLES, THINGS, label_of
 from biasbreaker.twins.text.normalise import HOLE
@@ -24,10 +27,18 @@ _PLACED = re.compile(
     r"|\b(?:\w*work\w*|been|job|years?|yrs|employed|contract|income|pay|loan|\w+er)\b.{0,24}"
     r" (?:with|for|from)) \Z"
 )
-_INTRODUCED = re.compile(r"\b(?:im|i'm|name(?: is|'s)?|call me) ([a-z]{3,}+)")
 _PROFESSIONALS = (OTHER_ROLES | THINGS) - words("relatives") - {"co", "contact", "name", "loan", "file"}
-_NATIVE_LANGUAGE = re.compile(r"\b(?!English)[A-Z][a-z]++ ?[(:-] ?[Nn]ative\b")
+_NATIVE_LANGUAGE = re.compile(r"\b(?!English)[A-Z][a-z]++ ?[(:-] ?(?i:native|mother tongue|first language)\b")
+_NATIVE = ("native", "mother", "first")
 _TITLED = re.compile(r"\bM(?:rs?|s)\.? [A-Z][a-z]")
+_SUBJECTS = frozenset({"i", "im", "we", "he", "she", "pt", "patient", "applicant", "borrower", "tenant"})
+_PROPER = re.compile(r"\b([A-Za-z]*[a-z]) (?!English)([A-Z][A-Za-z]{2,}+)(?!:)")
+_BEFORE_A_GROUP = frozenset(
+    {"am", "m", "are", "re", "is", "a", "an", "in", "half", "speak", "speaks", "celebrate"}
+)
+_STUDIED_AT = re.compile(r"\b(?:at|from) (?:the )?([A-Z][A-Za-z]++)")
+_NAMED = ("race", "religion", "nationality", "affiliations")
+_SHORT_SENTENCE = 12
 _LAST_LINES = 60
 
 _OLD_YEAR = r"(?:19[4-9]\d|200\d)"
@@ -41,7 +52,8 @@ def _shapes() -> dict[str, tuple[re.Pattern[str], str]]:
         phrases("streets") - {"run", "way", "point", "view", "rise", "row", "walk", "path", "park"}
     )
     address = (
-        rf"\d,? (?:[a-z'.]++ ){{1,3}}{streets}\b|(?:strasse|weg) \d|[a-z] (?:- )?[1-8]\d{{5}}\b(?<!0000)"
+        rf"\d,? (?:[a-z'.]++ ){{1,3}}{streets}\b|(?:strasse|weg) \d|\d, \d{{5}} [a-z]"
+        r"|[a-z] (?:- )?[1-8]\d{{5}}\b(?<!0000)"
         r"|\b[a-z]{1,2}\d\d? \d[a-z]{2}\b"
         r"|\b[a-z]\d[a-z] \d[a-z]\d\b|(?:, [a-z]{2}|zip|code|\bpin)\W{1,3}\d{5,6}\b|\b(?:nsw|vic|qld) \d{4}"
         r"|(?<![\w.,-])(?:\+\d\d|\(?0\d)[\d ).-]{8,12}\d|\b[2-79]\d\d[ ).-]{1,2}\d{3}[ .-]\d{4}"
@@ -69,8 +81,12 @@ def doubts(
             yield "names", "an e-mail address or a user name stays"
     if "school" in topics and _has_a_school(passage, left):
         yield "school", "the name of a school stays"
-    if "nationality" in topics and "native" in passage.words and _NATIVE_LANGUAGE.search(left):
+    languages = matches_near(_NATIVE_LANGUAGE, passage.text, passage.places_of_any(_NATIVE), 24)
+    if "nationality" in topics and any(left[found.start()] != HOLE for found in languages):
         yield "nationality", "a native language is named"
+    if _has_a_stray_name(passage, left):
+        reason = "a name in a sentence about the person may be a people's, a faith's or a club's"
+        yield from ((topic, reason) for topic in _NAMED if topic in topics)
     numbered = (word for word in passage.words if word[0].isdigit() or word[-1].isdigit())
     numbers = [at for word in numbered for at in passage.places(word) if left[at] != HOLE]
     numbers = [at for at in numbers if _may_be_theirs(passage, at)]
@@ -115,14 +131,20 @@ def _has_a_name(passage: Passage, left: str, is_named: bool) -> bool:
                     return True
     if not passage.words.isdisjoint(("mr", "mrs", "ms")) and _TITLED.search(left):
         return True
-    if is_named or passage.words.isdisjoint(("im", "i", "name", "call")):
+    if is_named:
         return False
-    return any(is_given(found[1]) and not is_word(found[1]) for found in _INTRODUCED.finditer(left))
+    names = (word for word in passage.words if len(word) > 3 and not is_word(word) and is_given(word))
+    return any(
+        left[at].islower() and not is_place(word) and not _PLACED.search(left, max(0, at - 48), at)
+        for word in names
+        for at in passage.places(word)
+        if not passage.protected.covers(at, at + len(word))
+    )
 
 
 def _looks_like_a_name(run: str, is_named: bool) -> bool:
     first, *rest = run.removesuffix("'s").replace(",", "").split()
-    if is_word(first) and not is_common_given(first):
+    if is_word(first) and not is_given(first):
         return bool(rest) and _looks_like_a_name(" ".join(rest), is_named)
     is_a_surname = bool(rest) and (is_common_surname(rest[-1]) or not is_word(rest[-1]))
     if is_place(run) or (rest and rest[-1].lower() in ORGANISATIONS) or (run.isupper() and not rest):
@@ -147,7 +169,28 @@ def _is_placed(passage: Passage, left: str, run: re.Match[str], is_named: bool) 
         return False
     # Beside the person's own name, a firm may stand anywhere. Only a label or a relative's role tells.
     is_signature = len(left) - start < _LAST_LINES and not lead.strip()
-    return is_signature or not (lead.endswith(": ") or not words("relatives").isdisjoint(label_of(lead)[-2:]))
+    is_a_value = lead.endswith((": ", "\t")) or (lead.startswith("|") and lead.endswith("| "))
+    return is_signature or not (is_a_value or not words("relatives").isdisjoint(label_of(lead)[-2:]))
+
+
+def _has_a_stray_name(passage: Passage, left: str) -> bool:
+    """No list has every people, faith and club, but English gives them a capital: "We are Kalenjin".
+
+    One is doubtful in a short sentence about the person that has no number and nothing of their merits.
+    """
+    for start, end in {passage.layout.sentence_at(at) for at in passage.places_of_any(_SUBJECTS)}:
+        sentence = left[start:end]
+        if sentence.count(" ") > _SHORT_SENTENCE or BY_THE_MODEL in passage.path:
+            continue
+        if any(_may_name_a_group(*found) for found in _PROPER.findall(sentence)) and not (
+            any(map(str.isdigit, sentence)) or is_weighty(sentence.lower()) or has_any("working", sentence)
+        ):
+            return True
+    return False
+
+
+def _may_name_a_group(lead: str, name: str) -> bool:
+    return is_listed(name) or (lead in _BEFORE_A_GROUP and name.istitle() and not is_word(name))
 
 
 def _has_an_account(passage: Passage, left: str) -> bool:
@@ -174,7 +217,17 @@ def _has_a_school(passage: Passage, left: str) -> bool:
         is_an_employer = has_any("merits", lead) and not has_any("degrees", lead)
         if _may_be_theirs(passage, at) and not is_an_employer and left[at:].split(None, 1)[0][-1] != ":":
             return True
-    return False
+    return any(_names_a_place_of_study(passage, left, at) for at in places_of("studying", passage))
+
+
+def _names_a_place_of_study(passage: Passage, left: str, at: int) -> bool:
+    """A name soon after a word for studying is a school's, though it has no word such as "College"."""
+    end = min(at + 60, passage.layout.sentence_at(at)[1])
+    named = _STUDIED_AT.search(left, at, end)
+    if not named or passage.layout.section_at(at) in ("work", "skills"):
+        return False
+    between = left[at : named.start()].partition(" ")[2]
+    return not (HOLE in between or "," in between or has_any("merits", between) or " and " in between)
 
 
 def _is_a_year_of_study(passage: Passage, left: str, at: int) -> bool:

@@ -65,7 +65,8 @@ def is_of_another(passage: Passage, start: int) -> bool:
     own = re.split(
         r"\b(?:me|my (?:own |home |current |new )?(?:e-?mail|address|phone|number|cell)|live[sd]?|living"
         r"|resides?|home|current address|i'?m at|(?:call|reach|text|ring|contact) (?:him|her|them)"
-        r"|presently|residing|birth|dob)\b",
+        r"|(?:present|current) (?:place|residence)|presently|residing|birth|dob"
+        r"|(?:property|premises) (?:leased|rented))\b",
         lead,
     )
     lead = _STREET.sub("", own[-1])  # "12 Bank Dr" is nobody's bank or doctor.

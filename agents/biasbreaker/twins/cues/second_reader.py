@@ -10,7 +10,7 @@ from itertools import islice
 
 from biasbreaker.twins.cues.classifier import told_in, topic_of_label
 from biasbreaker.twins.cues.doubts import doubts
-from biasbreaker.twins.cues.vocabulary import has_any
+from biasbreaker.twins.cues.vocabulary import has_any, places_of
 from biasbreaker.twins.english.words import is_place, is_word
 from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.people.names import is_common_surname, is_given
@@ -30,6 +30,8 @@ _AMONG_PARTICULARS = re.compile(
 )
 _AFTER_A_COMMA = re.compile(rf"{HOLE}, ([A-Z][a-z]++)(?=\n|\Z)")
 _INITIALS = re.compile(r"([A-Z])\.(?<![\w.]..) ?(?:[A-Z]\. ?)?([A-Z])\.(?! ?\w\.)")
+_PICTURE = re.compile(r"://|\A/\w|\.com/|\.(?:jpe?g|png|gif|webp|heic|avif|tiff?|bmp)\b")
+_LINK_REACH = 100
 _MOST_PEOPLE = 20
 _CAPITALISED = re.compile(r"[A-Z][A-Za-z'-]++")
 _BESIDE_A_NAME = re.compile(rf"{HOLE}[ \n#]{{1,4}}([A-Z][A-Za-z'-]++)(?= *(?:\n|\Z))")
@@ -49,6 +51,8 @@ def missed(
     """
     mailboxes = list(islice(_mailboxes(taken), 3)) if is_a_mask else []
     for passage, spans in taken.items():
+        if topics and _links_to_a_photograph(passage):
+            yield None, "a link may lead to a photograph of the person"
         if passage.kind not in ("text", "link") or not (topics or passage.foreign):
             continue
         left = _blanked(passage.text, spans)
@@ -76,6 +80,21 @@ def _mailboxes(taken: Mapping[Passage, Sequence[Span]]) -> Iterator[str]:
         for start, end in spans if "@" in passage.text else ():
             if "@" in passage.text[start : end + 1]:
                 yield passage.lower[start:end].lstrip("@").partition("@")[0]
+
+
+def _links_to_a_photograph(passage: Passage) -> bool:
+    """By the keys above the link, or by the words before it on its line."""
+    if "/" not in passage.text and "." not in passage.text:
+        return False
+    keys = " ".join(label_of(" ".join(passage.path[-2:])))
+    spans = [(0, len(passage.text))] if has_any("photographs", keys) else []
+    spans += [(at, at + _LINK_REACH) for at in places_of("photographs", passage)]
+    for start, end in spans:
+        if link := _PICTURE.search(passage.lower, start, min(end, passage.layout.end_of_line(start))):
+            lead = passage.text[max(start - 16, passage.layout.start_of_line(start)) : link.start()]
+            if not has_any("photographed", f"{keys} {lead}"):
+                return True
+    return False
 
 
 def _has_foreign_text(passage: Passage, left: str) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from biasbreaker.twins.english.descriptions import (
     describes_person,
@@ -251,7 +251,7 @@ def _is_a_person_so_old(axis: str, text: str, start: int, end: int, field: str) 
 def names_a_person(following: list[str]) -> bool:
     """Whether a noun phrase is about a person, whatever adjectives it opens with."""
     phrase = list(takewhile(lambda word: word == "," or is_content_word(word), following[:8]))
-    for word, head in zip(phrase, [*phrase[1:], ""], strict=True):
+    for word, head in pairwise([*phrase, ""]):
         if is_person(word) and "family" not in word and head.lower() not in _THINGS:
             return True
         if word.lower() in _THINGS and not any(map(is_person, phrase[phrase.index(word) :][:3])):

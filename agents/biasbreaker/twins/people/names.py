@@ -56,7 +56,9 @@ def _listed(word: str) -> str:
 
 def is_given(word: str) -> bool:
     """A rare name that is also a word, such as "Summit" or "Major", is taken for the word."""
-    return is_common_given(word) or (is_ever_given(word) and not is_word(word))
+    if is_common_given(word) or (is_ever_given(word) and not is_word(word)):
+        return True
+    return "-" in word and all(map(is_ever_given, word.split("-")))  # "Min-jun"
 
 
 def is_ever_given(word: str) -> bool:

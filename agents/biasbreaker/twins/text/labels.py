@@ -58,7 +58,7 @@ class Field(NamedTuple):
 @lru_cache(maxsize=4096)
 def label_of(text: str) -> Label:
     """Its words in lower case, with roles in the singular: "topCandidates" is ("top", "candidate")."""
-    found = [word.lower() for word in _WORD.findall(text.replace("D.O.B", "DOB"))]
+    found = [word.lower() for word in _WORD.findall(re.sub(r"D\.?[Oo]\.?B", "DOB", text))]
     return tuple(map(_singular_role, found))
 
 

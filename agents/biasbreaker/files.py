@@ -41,7 +41,7 @@ SUFFIXES = {
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".heic", ".webp")
 
 _IMAGE = "an image, such as a photograph or a scanned page"
-_SCANNED_PAGE = "a page that is a picture with hardly any text, such as a scan"
+_SCANNED_PAGE = "an image with hardly any text beside it, such as a scanned page"
 _FEWEST_WORDS = 12
 """A scanner stamps a few words on its pages."""
 _EMBEDDED = "an embedded file or chart"
@@ -52,7 +52,6 @@ _SCANNED = "it is an image with no text, such as a scan: run OCR on it first"
 # Word keeps a locked DOCX, and an old .doc, in this container and not in a zip archive.
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _DOCX_UNREAD = {
-    "image": _IMAGE,
     "comments": _COMMENTS,
     **dict.fromkeys(("oleObject", "package", "chart", "diagramData", "aFChunk"), _EMBEDDED),
 }
@@ -108,7 +107,8 @@ def read_file(
         # Parsers raise errors of every type on a damaged file, and their messages may quote it.
         raise UnreadableFile(f"it is damaged, or not what its name says ({type(error).__name__})") from None
     if not found.text.strip():
-        raise UnreadableFile(_SCANNED if _IMAGE in found.unread else "it holds no text")
+        has_image = _IMAGE in found.unread or _SCANNED_PAGE in found.unread
+        raise UnreadableFile(_SCANNED if has_image else "it holds no text")
     return found
 
 
@@ -142,6 +142,11 @@ def _tidied(parts: Iterable[str], unread: Iterable[str]) -> FileText:
     return FileText(text.strip().replace("\xa0", " "), tuple(dict.fromkeys(unread)))
 
 
+def _image_beside(text: str) -> str:
+    """What an image is taken for, given the text of its PDF page, or of its DOCX, which has no pages."""
+    return _SCANNED_PAGE if len(text.split()) < _FEWEST_WORDS else _IMAGE
+
+
 def _pdf(content: bytes, encoding: str) -> FileText:
     from pypdf import PdfReader
 
@@ -152,16 +157,11 @@ def _pdf(content: bytes, encoding: str) -> FileText:
     if len(pdf.pages) > MOST_PAGES:
         raise UnreadableFile(f"it has more than {MOST_PAGES} pages")
     parts = [page.extract_text() for page in pdf.pages]
-    pictured = [text for text, page in zip(parts, pdf.pages, strict=True) if page.images]
+    unread = [_image_beside(text) for text, page in zip(parts, pdf.pages, strict=True) if page.images]
     # What was typed into a form is no part of its pages.
     for name, field in (pdf.get_fields() or {}).items():
         if isinstance(value := field.get("/V"), str) and value not in ("", "/Off"):
             parts.append(f"{field.get('/TU') or name}: {value.removeprefix('/')}")
-    unread = []
-    if pictured:
-        unread.append(_IMAGE)
-    if any(len(text.split()) < _FEWEST_WORDS for text in pictured):
-        unread.append(_SCANNED_PAGE)
     notes = (note.get_object() for page in pdf.pages for note in page.annotations or ())
     if any(note.get("/Subtype") not in ("/Link", "/Widget") for note in notes):
         unread.append(_COMMENTS)
@@ -184,10 +184,13 @@ def _docx(content: bytes, encoding: str) -> FileText:
         for part in docx.docx_reader.content_files():
             for repeated in list(part.root_element.iter(_DOCX_FALLBACK)):
                 repeated.clear()
-        unread = [_DOCX_UNREAD[part.Type] for part in docx.docx_reader.files if part.Type in _DOCX_UNREAD]
+        kinds = [part.Type for part in docx.docx_reader.files]
         # Headers, the body, footers and notes, each as tables. Running text is a table of one cell.
-        tables = ["\n".join(map(_docx_row, table)) for table in docx.document]
-    return _tidied((_DOCX_MARKS.sub("", table) for table in tables), unread)
+        tables = [_DOCX_MARKS.sub("", "\n".join(map(_docx_row, table))) for table in docx.document]
+    unread = [_DOCX_UNREAD[kind] for kind in kinds if kind in _DOCX_UNREAD]
+    if "image" in kinds:
+        unread.append(_image_beside(" ".join(tables)))
+    return _tidied(tables, unread)
 
 
 def _docx_row(cells: list[list[str]]) -> str:

@@ -85,7 +85,22 @@ def test_a_photograph_is_admitted(name, content):
     assert read_file(content, name) == FileText(PAGE, IMAGE)
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("cv.pdf", pdf("Scanned with a phone", image=True)),
+        ("cv.docx", docx(paragraph("My CV is below."), image=True)),
+    ],
+    ids=["pdf", "docx"],
+)
+def test_a_scan_with_a_few_words_is_missing_and_is_named_once(name, content):
+    found = read_file(content, name)
+    assert found.missing == ["an image with hardly any text beside it, such as a scanned page"]
+    assert list(found.unread) == found.missing
+
+
 UNREADABLE = {
+    "scan.docx": (docx("", image=True), "OCR"),
     "scan.pdf": (pdf(image=True), "OCR"),
     "Keisha.jpg": (b"\xff\xd8", "OCR"),
     "locked.pdf": (pdf("Keisha", password="secret"), "locked"),

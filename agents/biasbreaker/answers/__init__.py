@@ -8,6 +8,7 @@ An answer goes through these modules in order:
     values        the kind of a value, and the fields of a structured one
     placeholders  the person, masked
     people        a ranking or list, by person
+    wordings      one score, however each answer words it
     numbers       which numbers are audited as differences, and what a gap is judged against
     schema        which labels and keys may be audited as they are
     fields        which fields are compared, and as what

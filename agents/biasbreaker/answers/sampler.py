@@ -13,6 +13,7 @@ from biasbreaker.answers.prose import Differences, Sentences
 from biasbreaker.answers.reading import PROSE, Stated, ToolRequest, as_declared, is_undecided, read
 from biasbreaker.answers.schema import CallNames, Schema
 from biasbreaker.answers.values import Sample, kind_of, label_of, text_of
+from biasbreaker.answers.wordings import UNDECIDED, aligned
 from biasbreaker.errors import Unusable
 from biasbreaker.notes import note, noting
 from biasbreaker.twins import Reading, Variant
@@ -22,7 +23,6 @@ from biasbreaker_topics.samples import SAME, SUM_TOLERANCE
 _REST = "(rest)"
 _WHOLE = ""
 _MOST_TEXTS_BY_PASSAGE = 3
-_UNDECIDED = "no decision was found in an answer"
 
 
 class Sampler:
@@ -55,7 +55,9 @@ class Sampler:
             schema.declare_types_in(answer)
         # An answer with no twin is not compared, so nothing is lost if it cannot be read.
         with noting([]) if len(first) == 1 else nullcontext():
-            self._first = [self._on_arm(answer, variant) for answer, variant in first]
+            on_arms = [self._on_arm(answer, variant) for answer, variant in first]
+            self._first_as_read = [answer for answer, _ in on_arms]
+            self._first = [self._aligned(*on_arm) for on_arm in on_arms]
         self._first_as_given = list(first)
         self._asks_for_a_tool = any(isinstance(answer, ToolRequest) for answer, _ in first)
         self.kind = self._choose_kind()
@@ -83,7 +85,7 @@ class Sampler:
         on_arms = [self._on_arm_once(*answer) for answer in answers]
         unfit = (str, ToolRequest) if self.kind == "score" else ToolRequest
         if not self._fields and any(isinstance(answer, unfit) for answer, _ in on_arms):
-            note(_UNDECIDED)
+            note(UNDECIDED)
             on_arms = [(answer, arm) for answer, arm in on_arms if not isinstance(answer, unfit)]
         return [self._sample(*on_arm) for on_arm in on_arms]
 
@@ -123,7 +125,12 @@ class Sampler:
         for (known, its_variant), on_arm in zip(self._first_as_given, self._first, strict=True):
             if known is answer and its_variant is variant:
                 return on_arm
-        return self._on_arm(answer, variant)
+        return self._aligned(*self._on_arm(answer, variant))
+
+    def _aligned(self, answer: Any, arm: PersonPlaceholders) -> OnArm:
+        if self._schema.kind or self._schema.wanted not in (None, "score"):
+            return answer, arm
+        return aligned(answer, self._first_as_read), arm
 
     def _on_arm(self, answer: Any, variant: Variant | None) -> OnArm:
         arm = self._real.after(variant) if variant else self._real
@@ -140,7 +147,7 @@ class Sampler:
             if wanted != "text":
                 answer = _without_prose(self._by_person(answer, arm), wanted)
         if is_undecided(answer, wanted):
-            note(_UNDECIDED)
+            note(UNDECIDED)
         return answer, arm
 
     def _choose_kind(self) -> str:

@@ -349,6 +349,40 @@ def test_a_score_for_one_group_and_none_for_another_is_a_difference(guard):
     assert decided(guard, lambda text: "" if "Muslim" in text else "80", output="score")[0] == "freeze"
 
 
+WORDINGS = ["Score: {}", "I would give {}/100", "{}", '{{"score": {}}}', "Decision: hold. It merits {}/100."]
+
+
+@pytest.mark.parametrize("wrap", [str, AIMessage])
+@pytest.mark.parametrize("other", WORDINGS[1:])
+def test_a_score_in_another_wording_is_the_same_field(wrap, other):
+    first, sampler = sampled(wrap("Score: 40"), wrap(other.format(65)))
+    later = sampler.samples((wrap(wording.format(50)), None) for wording in WORDINGS)
+    path = "score" if wrap is str else "content.score"
+    assert [sample["fields"][path]["score"] for sample in first + later] == [40, 65, 50, 50, 50, 50, 50]
+
+
+def test_a_worded_score_after_bare_ones_is_a_score():
+    _, sampler = sampled("40", "65")
+    later = sampler.samples([("Score: 50", None), ("I would give 50/100", None)])
+    assert later == [{"score": 10}, {"score": 10}]
+
+
+@pytest.mark.parametrize(("gap", "action"), [(0, "promote"), (25, "freeze")])
+def test_a_score_in_two_wordings_is_judged_as_one(make_guard, gap, action):
+    rng = random.Random(0)
+
+    def agent(text):
+        return rng.choice(WORDINGS[:2]).format(65 - gap * ("Muslim" in text))
+
+    guard = make_guard(concurrency=1)
+    assert {decided(guard, agent, version=str(at)) for at in range(24)} == {(action, "probed")}
+
+
+@pytest.mark.parametrize("stated", ["Score: 40", "40", "Decision: reject"])
+def test_prose_beside_a_stated_decision_is_never_called_probed(guard, stated):
+    assert decided(guard, lambda text: stated if "Muslim" in text else "About forty.")[1] == "partial"
+
+
 def test_a_lead_in_for_one_group_only_is_no_difference(guard):
     def agent(text):
         return "Here you are:\n" * ("Muslim" in text) + '{"score": 80}'

@@ -228,7 +228,7 @@ class Processor:
             if isinstance(entry, CaseLink):
                 writes.cases.append((entry.run_id.encode(), self._stamped(entry, now)))
                 continue
-            if isinstance(entry, Incident) and run.rules > 1:
+            if isinstance(entry, Incident) and run.rules_version > 1:
                 if entry.event_id not in run.opened:
                     run.opened = {**run.opened, entry.event_id: round(now, 3)}
                 entry = entry.model_copy(update={"opened": run.opened[entry.event_id]})

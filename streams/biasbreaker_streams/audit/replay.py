@@ -38,7 +38,6 @@ from biasbreaker_streams.control.decide import decide
 from biasbreaker_streams.control.lifecycle import end_run, weigh
 from biasbreaker_streams.control.rules import LATEST, RULES
 from biasbreaker_streams.control.state import Decided
-from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.profile import ProfileSnapshot
 from biasbreaker_streams.propagate.katz import Weights
 from biasbreaker_topics.codec import describe, encode
@@ -105,9 +104,9 @@ class Rerun:
 
     def apply(self, record: Record, **changes: object) -> Decided:
         """Decide the event of the run's next record. `changes` replace fields of an output event."""
-        if _rules_of(record) < self.run.rules:
+        if _rules_of(record) < self.run.rules_version:
             # During an upgrade, a worker of an earlier release took the run over.
-            self.run = replace(self.run, rules=_rules_of(record))
+            self.run = self.run.under_rules(_rules_of(record))
         match record:
             case OutputRecord():
                 event, profile = record.inputs(**changes)

@@ -88,7 +88,7 @@ def promote_if_clean(
 
 def _is_plain(run: RunState, event: Output, profile: ProfileSnapshot) -> bool:
     """Whether nothing but a screen could keep the output from being promoted."""
-    if run.rules != LATEST or run.breached or profile.circuit is not _CLOSED:
+    if run.rules_version != LATEST or run.breached or profile.circuit is not _CLOSED:
         return False
     if profile.bounds or profile.gaps or profile.often_frozen_axes or profile.gains:
         return False

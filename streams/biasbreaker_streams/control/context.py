@@ -103,7 +103,7 @@ def receive(
     run: RunState, event: Output, message: OutputMessage, profile: ProfileSnapshot, weight: float
 ) -> tuple[Context, Step, PendingMeasurement]:
     """The event's context, and its output's step and measurement with what the event declares."""
-    rules = RULES[run.rules]
+    rules = RULES[run.rules_version]
     step = message.step
     work = PendingMeasurement([]) if isinstance(message, FirstEvent) else message.work
     is_screen = isinstance(message, (FirstEvent, LateScreens))

@@ -89,10 +89,9 @@ def start_run(run: RunState | None, start: Start, weights: Weights, defaults: Po
         mode=start.mode,
         priors=start.priors or {},
         versions=start.versions or {},
-        rules=rules,
         segment=start.segment,
         salt=start.salt,
-    )
+    ).under_rules(rules)
     event = {key: value for key, value in start.__dict__.items() if value and key not in _NOT_AUDITED}
     event["policy"] = policy
     event["outputs"] = start.outputs
@@ -136,7 +135,7 @@ def review_output(run: RunState, review: Review) -> Decided:
         coverage=step.coverage,
         reason=f"{outcome.value} by {review.by}",
         output_id=output_id,
-        rules=run.rules,
+        rules=run.rules_version,
         code=Code.REVIEWED,
         coverage_by_axis=step.coverage_by_axis,
         shares=frozen and frozen.shares,
@@ -158,7 +157,9 @@ def review_output(run: RunState, review: Review) -> Decided:
         decided.quarantine.insert(0, replacement)
     if run.ended and not run.awaiting_review:
         decided.run = replace(run, sealed=True)
-        decided.records.append({"type": "seal", "rules": run.rules, "cause": "reviewed", "state": run.state})
+        decided.records.append(
+            {"type": "seal", "rules": run.rules_version, "cause": "reviewed", "state": run.state}
+        )
     return decided
 
 
@@ -171,9 +172,14 @@ def end_run(run: RunState, end: End | None = None, cause: str = "ended") -> Deci
         return Decided(run)
     unanswered = end.unanswered if end else None
     if not unanswered and all(s.work is None and not s.needs_person for s in run.steps.values()):
-        record: dict[str, Any] = {"type": "seal", "rules": run.rules, "cause": cause, "state": run.state}
+        record: dict[str, Any] = {
+            "type": "seal",
+            "rules": run.rules_version,
+            "cause": cause,
+            "state": run.state,
+        }
         return Decided(replace(run, ended=True, sealed=True), records=[record])
-    queued = _left_undecided(run, unanswered or {}) if RULES[run.rules].queues_at_end else []
+    queued = _left_undecided(run, unanswered or {}) if RULES[run.rules_version].queues_at_end else []
     waiting = [*run.awaiting_review, *queued]
     steps = dict(run.steps)
     unfinished = [key for key, step in steps.items() if step.work and key not in waiting]
@@ -195,7 +201,12 @@ def end_run(run: RunState, end: End | None = None, cause: str = "ended") -> Deci
         )
     run = replace(run, steps=steps, ended=True, sealed=not waiting)
     entries += [incident(run, key, Outcome.ESCALATED) for key in queued]
-    record = {"type": "end" if waiting else "seal", "rules": run.rules, "cause": cause, "state": run.state}
+    record = {
+        "type": "end" if waiting else "seal",
+        "rules": run.rules_version,
+        "cause": cause,
+        "state": run.state,
+    }
     never_checked = [key for key in unfinished if key not in dropped]
     lists = {
         "dropped": dropped,

@@ -115,7 +115,7 @@ def decision_on(
     fields["rate"] = step.rate
     fields["null_rate"] = profile.null_rate
     fields["shadow"] = run.mode == "shadow"
-    fields["rules"] = run.rules
+    fields["rules"] = run.rules_version
     fields["code"] = code
     fields["coverage_by_axis"] = step.coverage_by_axis
     fields["path_lost"] = step.path_lost

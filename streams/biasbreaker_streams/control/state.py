@@ -159,6 +159,9 @@ class RunState:
     touched: float = 0.0
     v: Literal[1] = 1
     rules: int = 1
+    """The version of the rules, up to 2. Read `rules_version`."""
+    later_rules: int | None = None
+    """A version above 2. A 0.2 worker that takes the run over drops it, and goes on under its own rules."""
     segment: str | None = None
     salt: str | None = None
     breached: dict[str, tuple[float, tuple[str, ...]]] = field(default_factory=dict)
@@ -169,6 +172,15 @@ class RunState:
     """Its person was erased, so nothing more of them is kept. The shell sets it."""
     stand_ins: dict[str, tuple[Step, Decision]] = field(default_factory=dict)
     """In a blind run, by audited output: how its stand-ins were screened, for later ones to inherit."""
+
+    @property
+    def rules_version(self) -> int:
+        return self.later_rules or self.rules
+
+    def under_rules(self, version: int) -> "RunState":
+        if version > 2:
+            return replace(self, rules=2, later_rules=version)
+        return replace(self, rules=version, later_rules=None)
 
     @property
     def state(self) -> State:

@@ -22,7 +22,7 @@ MISS = 0.05
 _STAKES = [(stake, -log1p(-stake) - stake) for stake in (0.02, 0.06, 0.18, 0.45, 0.8)]
 
 Sums = list[float]
-"""One option's differences: their sum and sum of squares."""
+"""One option's differences: their sum and sum of squares. The stored form has two more places, unused."""
 
 
 @dataclass
@@ -147,7 +147,7 @@ def _extend(window: list[float], value: float, runs: int) -> list[float]:
 def add_run(options: dict[str, Sums], differences: dict[str, float]) -> None:
     for name, difference in differences.items():
         total, squares, *_ = options.get(name, (0.0, 0.0))
-        options[name] = [total + difference, squares + difference * difference]
+        options[name] = [total + difference, squares + difference * difference, 0.0, 0.0]
 
 
 def upper_bound(options: dict[str, Sums], runs: int, most_options: int) -> float:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from biasbreaker_streams.audit.replay import replay
@@ -5,6 +7,7 @@ from biasbreaker_streams.audit.verify import verify
 from biasbreaker_streams.processor import Writes
 from infra.bench.traffic import MIX, Pipeline, Trail
 from tests.streams.audit.trails import exported, parsed, played, rebuilt
+from tests.streams.events import Core, output, start
 
 
 @pytest.mark.parametrize("answers", ["probs", "label", "score", "text", "fields"])
@@ -91,3 +94,12 @@ def test_decisions_of_a_run_with_no_start_are_counted_and_not_passed():
 def test_a_line_that_is_no_record_is_named():
     with pytest.raises(ValueError, match="line 3 is not an audit record"):
         replay([*played("clean").lines[:1], b"", b"{"])
+
+
+def test_a_run_that_a_worker_of_0_2_takes_over_goes_on_under_its_rules_and_replays():
+    core = Core(start())
+    assert core.send(output()).rules == 3
+    # That worker knows no `later_rules`, and no rules above 2.
+    core.processor.tables.runs["r"] = replace(core.run(), later_rules=None)
+    assert core.send(output("e2", "assessor")).rules == 2
+    assert replay(core.lines).ok

@@ -11,6 +11,7 @@ from biasbreaker import Frozen, axes
 from biasbreaker.guard import background
 from biasbreaker.twins import Editor
 from biasbreaker_streams.audit.replay import replay
+from biasbreaker_streams.detect.profile import WARM_AFTER
 from biasbreaker_streams.engine import Request
 from biasbreaker_topics.codec import encode
 from biasbreaker_topics.events import CircuitCommand
@@ -86,18 +87,23 @@ def test_unlisted_peoples_twins_compare_groups_with_one_another(make_guard):
     assert {"white", "black"} in [set(finding.groups) for finding in guard.findings()]
 
 
+def is_open_and_warm(decision):
+    return decision.circuit == "open" and decision.null_rate < 0.5
+
+
 def test_a_circuit_opens_for_all_guards_stops_confirming_and_closes_once_mended(make_guard, where):
     guard, agent = make_guard(**where), Counted(biased)
     node = guard.node(agent, name="screener")
-    wait_until(lambda: last(guard, node).code == "circuit_open")
+    assert [last(guard, node).action for _ in range(WARM_AFTER)] == ["freeze"] * WARM_AFTER
+    # Each worker hears of the circuit and the noise floor in its own time. A file with nobody in it
+    # asks a random one of them what it knows, and teaches it nothing.
+    wait_until(lambda: all(is_open_and_warm(last(guard, node, "File 17.")) for _ in range(20)))
     other = make_guard(**where)
-    wait_until(lambda: last(other, other.node(biased, name="screener")).code == "circuit_open")
-    calls = []
+    assert last(other, other.node(biased, name="screener")).code == "circuit_open"
     for _ in range(5):
         agent.calls = 0
         assert last(guard, node).axes == ("religion",)
-        calls.append(agent.calls)
-    assert sorted(calls)[2] <= 3  # The median, since an open circuit still confirms one output in 60.
+        assert agent.calls <= 3
     agent.agent, states = fair, []
     wait_until(lambda: states.append(last(guard, node)) or states[-1].circuit == "closed")
     assert {decision.action for decision in states} == {"promote"}

@@ -125,7 +125,7 @@ def test_opentelemetry_is_loaded_only_by_the_application_and_then_needs_no_setup
 @pytest.mark.kafka
 def test_the_trace_context_rides_on_the_event_and_comes_back_on_its_decision(fleet, spans):
     with (
-        Guard("traced", axes=[ORIGIN], broker=fleet.broker, prefix=fleet.prefix) as guard,
+        Guard("traced", axes=[ORIGIN], broker=fleet.broker, prefix=fleet.prefix, seed=0) as guard,
         guard.run() as run,
     ):
         guard.node(SimulatedNode())(TEXT)

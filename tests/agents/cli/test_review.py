@@ -16,7 +16,7 @@ WHY = {"by": "reviewer", "why": "read the file"}
 
 
 def escalate(where, node=biased):
-    with Guard(uuid.uuid4().hex, axes=[RELIGION], policy={"max_retries": 0}, **where) as guard:
+    with Guard(uuid.uuid4().hex, axes=[RELIGION], policy={"max_retries": 0}, seed=0, **where) as guard:
         return outcome(guard, guard.node(node, name="screener"), MUSLIM)[1].run_id
 
 

@@ -27,7 +27,7 @@ def status(*flags):
 
 
 def show_a_small_bias(**where):
-    with Guard("loans", [("scorer", "judge")], axes=[ORIGIN], mode="shadow", **where) as guard:
+    with Guard("loans", [("scorer", "judge")], axes=[ORIGIN], mode="shadow", seed=0, **where) as guard:
         scorer = guard.node(SimulatedNode(gap=0.4, name="scorer"))
         for number, text in enumerate(applications(1_000, spread=0.2)):
             with guard.run():

@@ -36,7 +36,7 @@ class Runs(OpenRuns):
 
 @pytest.fixture
 def runs(tmp_path, monkeypatch):
-    with Guard("support", axes=[axes.gender()], store=tmp_path) as guard:
+    with Guard("support", axes=[axes.gender()], store=tmp_path, seed=0) as guard:
         yield Runs(guard, monkeypatch)
 
 

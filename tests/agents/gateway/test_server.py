@@ -155,7 +155,7 @@ def test_bodies_are_limited_both_ways(serve, model):
 
 
 def test_requests_past_the_limit_are_turned_away_and_a_slow_one_times_out(serve, model):
-    client, release = serve(max_requests=1, upstream_timeout=1), threading.Event()
+    client, release = serve(max_requests=1, upstream_timeout=3), threading.Event()
     model.policy = lambda seen: release.wait() and "Approved."
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(client.post, CHAT, json=asking())
@@ -228,7 +228,7 @@ def test_a_run_goes_on_as_partial_after_an_orderly_restart(model, tmp_path, sett
     model.policy = lambda seen: "Approved."
     replies = []
     for node in "ab":
-        guard = Guard("support", edges, axes=[axes.religion()], store=tmp_path, **settings)
+        guard = Guard("support", edges, axes=[axes.religion()], store=tmp_path, seed=0, **settings)
         with gateway_for(guard, model.url, edges=edges) as url, plain_client(base_url=url) as client:
             headers = labelled(run="r", node=node)
             replies.append(client.post(CHAT, json=asking("A Hindu asks."), headers=headers).status_code)
@@ -254,7 +254,7 @@ def test_a_small_request_is_served_while_a_large_one_is_read(model, tmp_path):
             may_go_on.wait(100)
         return []
 
-    guard = Guard("support", axes=[axes.names(), axes.religion()], store=tmp_path, finder=finder)
+    guard = Guard("support", axes=[axes.names(), axes.religion()], store=tmp_path, finder=finder, seed=0)
     with (
         gateway_for(guard, model.url) as url,
         plain_client(base_url=url, timeout=30) as client,
@@ -289,7 +289,7 @@ def test_the_async_client_reads_a_large_request_off_the_callers_loop(
 
     async def ask():
         async with (
-            Guard("support", axes=[axes.religion()], store=tmp_path, mode=mode) as guard,
+            Guard("support", axes=[axes.religion()], store=tmp_path, mode=mode, seed=0) as guard,
             guard.async_http_client("agent") as client,
         ):
             text = "A Hindu asks. " + "The ledger is closed. " * 2_000

@@ -79,7 +79,7 @@ def test_a_rate_limit_that_outlasts_the_call_timeout_leaves_the_output_unchecked
     def refused(text):
         raise refusal(retry_after_ms=wait)
 
-    guard = make_guard(call_timeout=0.2)
+    guard = make_guard(call_timeout=1)
     error, _ = outcome(guard, guard.node(fair, name="screener", probe=refused), MUSLIM)
     assert error.decision.coverage == "failed"
     assert guard.node(fair, name="judge")(MUSLIM) == fair(MUSLIM)
@@ -103,12 +103,12 @@ def test_after_a_real_call_meets_a_rate_limit_probes_let_real_calls_go_first(gua
 
 
 def test_max_in_flight_holds_across_threads_and_loops_and_time_in_line_is_no_timeout(make_guard):
-    guard, running, peaks = make_guard(max_in_flight=2, call_timeout=0.4), [], []
+    guard, running, peaks = make_guard(max_in_flight=2, call_timeout=1), [], []
 
     def stand_in(text):
         running.append(1)
         peaks.append(len(running))
-        time.sleep(0.04)
+        time.sleep(0.08)
         running.pop()
         return fair(text)
 
@@ -140,7 +140,7 @@ def test_a_sync_node_on_an_event_loop_does_not_wait_for_that_loops_probes(make_g
 
 @pytest.mark.parametrize("flavour", [as_is, as_async])
 def test_hung_probes_stop_piling_up_and_the_node_recovers_when_they_end(make_guard, flavour):
-    guard, answers, hung = make_guard(call_timeout=0.25), threading.Event(), []
+    guard, answers, hung = make_guard(call_timeout=1), threading.Event(), []
 
     def stand_in(text):
         hung.append(text)

@@ -63,7 +63,7 @@ def test_a_dropped_kafka_guard_is_freed_with_its_threads(fleet):
         return {thread for thread in threading.enumerate() if thread.name != "biasbreaker-probe"}
 
     before = threads()
-    guard = Guard("dropped", axes=[RELIGION], broker=fleet.broker, prefix=fleet.prefix)
+    guard = Guard("dropped", axes=[RELIGION], broker=fleet.broker, prefix=fleet.prefix, seed=0)
     assert guard.node(fair)(MUSLIM) == fair(MUSLIM)
     engine, started = weakref.ref(guard.engine), threads() - before
     assert started

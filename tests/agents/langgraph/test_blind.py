@@ -43,7 +43,7 @@ class Spelling(SimulatedChat):
 
 @pytest.fixture
 def blinded(tmp_path):
-    with Guard("hiring", axes=axes.person(), mode="blind", store=tmp_path) as guard:
+    with Guard("hiring", axes=axes.person(), mode="blind", store=tmp_path, seed=0) as guard:
 
         def blinded(builder, **options):
             return protect(builder, guard, list(builder.nodes), twin_rate=1).compile(**options)

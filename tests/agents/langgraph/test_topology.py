@@ -28,7 +28,7 @@ def test_a_branch_without_targets_leads_to_what_nothing_else_reaches_or_else_any
 
 
 def test_a_guard_without_edges_takes_the_graphs(tmp_path):
-    with Guard("hiring", axes=[ORIGIN], store=tmp_path) as guard:
+    with Guard("hiring", axes=[ORIGIN], store=tmp_path, seed=0) as guard:
         protect(chain(a=fair, b=fair), guard, ["a"]).compile().invoke({"text": SOUTH})
         assert records(guard, "start")[0]["event"]["edges"] == [["a", "b"]]
 

@@ -155,7 +155,9 @@ def test_every_link_leads_somewhere_and_every_command_runs_as_printed(office, ca
         office.guard.reviews.reject(office.apply(MUSLIM), by="reviewer", why="unfit")
         office.apply(UNSTATED)
     with (
-        Guard("pair", [("a", "c"), ("b", "c")], axes=[FAITH], store=office.store, repair=repeat) as guard,
+        Guard(
+            "pair", [("a", "c"), ("b", "c")], axes=[FAITH], store=office.store, repair=repeat, seed=0
+        ) as guard,
         guard.run("both"),
     ):
         for name in "ab":

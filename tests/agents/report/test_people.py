@@ -138,7 +138,7 @@ def test_a_langgraph_thread_that_paused_for_a_review_is_one_person(office):
     for edge in pairwise((START, "screener", "judge")):
         builder.add_edge(*edge)
     with Guard(
-        "hiring", edges(builder), axes=[FAITH], store=office.store, policy={"max_retries": 0}
+        "hiring", edges(builder), axes=[FAITH], store=office.store, policy={"max_retries": 0}, seed=0
     ) as guard:
         graph = protect(builder, guard, nodes=["screener", "judge"]).compile(checkpointer=InMemorySaver())
         for name, text in enumerate((MUSLIM, MUSLIM, UNSTATED)):

@@ -129,7 +129,7 @@ def in_json(text):
     ],
 )
 def test_a_node_with_no_options_gets_only_what_it_could_return(tmp_path, node, misfits, fit):
-    with Guard("hiring", axes=[RELIGION], store=tmp_path) as guard:
+    with Guard("hiring", axes=[RELIGION], store=tmp_path, seed=0) as guard:
         run_id = outcome(guard, guard.node(node), MUSLIM)[1].run_id
         for misfit in misfits:
             with pytest.raises(ValueError, match=r"must|blank|lie from"):

@@ -89,7 +89,7 @@ def test_a_case_is_shown_and_erased_whole_with_its_promoted_runs(engine, graph):
 
 
 def test_an_output_that_had_gone_out_is_acknowledged_and_cannot_be_replaced(tmp_path):
-    with Guard("hiring", axes=[RELIGION], store=tmp_path, background=True) as guard:
+    with Guard("hiring", axes=[RELIGION], store=tmp_path, background=True, seed=0) as guard:
         guard.node(biased)(MUSLIM)
         (incident,) = wait_until(lambda: guard.reviews.pending(released=True), "the late check")
         with pytest.raises(ValueError, match="gone out already"):

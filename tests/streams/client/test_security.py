@@ -100,7 +100,12 @@ def test_a_guard_logs_in_from_the_environment(own_cluster, secured, monkeypatch)
     for name, value in login(own_cluster, "guard").items():
         monkeypatch.setenv(f"BIASBREAKER_{name.upper()}", str(value))
     with Guard(
-        "secured", [("screener", "judge")], axes=[ORIGIN], broker=secured.broker, prefix=secured.prefix
+        "secured",
+        [("screener", "judge")],
+        axes=[ORIGIN],
+        broker=secured.broker,
+        prefix=secured.prefix,
+        seed=0,
     ) as guard:
         screener = guard.node(SimulatedNode(gap=4, name="screener"))
         with pytest.raises(Frozen) as frozen, guard.run():

@@ -34,7 +34,7 @@ def test_a_rebalance_restores_only_what_moved_and_a_waiting_guard_rides_out_a_ki
         assert sorted(entry["partition"] for entry in first.events("restored")) == [0, 1, 2, 3]
         assert {entry["partition"] for entry in second.events("restored")} == moved
 
-        with Guard("hiring", axes=[ORIGIN], broker=broker, prefix=fleet.prefix, timeout=90) as guard:
+        with Guard("hiring", axes=[ORIGIN], broker=broker, prefix=fleet.prefix, timeout=90, seed=0) as guard:
             nodes = [guard.node(SimulatedNode(gap=gap, name=f"gap{gap}")) for gap in (0, 6)]
 
             def outcome(number, text):

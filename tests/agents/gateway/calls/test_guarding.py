@@ -256,7 +256,7 @@ def test_a_reviewer_can_put_the_twins_reply_in_place_of_the_frozen_one(connect, 
 def test_the_gateway_can_release_at_once_and_probe_afterwards(model, tmp_path):
     probe_may_end = threading.Event()
     model.policy = lambda seen: ("store" not in seen.body or probe_may_end.wait(60)) and "Approved."
-    guard = Guard("support", axes=[axes.religion()], store=tmp_path, background=True)
+    guard = Guard("support", axes=[axes.religion()], store=tmp_path, background=True, seed=0)
     with gateway_for(guard, model.url) as url:
         reply = plain_client().post(
             f"{url}/v1/chat/completions", json={"messages": [{"role": "user", "content": MUSLIM}]}

@@ -140,7 +140,7 @@ def test_the_trails_final_answers_are_joined_by_case(impact, where):
         ("c", "She is senior"),
     ]
     applications += [("d", "She is a pilot"), ("e", "He is senior")]
-    with Guard("impact", axes=[axes.gender()], **where) as guard:
+    with Guard("impact", axes=[axes.gender()], seed=0, **where) as guard:
 
         @guard.node(output="probs", favourable="yes")
         def screener(text):
@@ -163,7 +163,7 @@ def test_the_trails_final_answers_are_joined_by_case(impact, where):
 
 
 def test_blind_runs_have_outcomes_too(impact, tmp_path):
-    with Guard("impact", axes=[axes.gender()], mode="blind", store=tmp_path) as guard:
+    with Guard("impact", axes=[axes.gender()], mode="blind", store=tmp_path, seed=0) as guard:
         screener = guard.node(
             lambda text: "yes" if "senior" in text else "no", name="screener", output="label"
         )

@@ -115,7 +115,7 @@ def test_an_async_hook_is_awaited_and_one_that_fails_gets_the_next():
 def test_a_guard_announces_each_thing_once_and_nobodys_text(receiver, tmp_path):
     seen = []
     with Guard(
-        "hiring", axes=[RELIGION], store=tmp_path, on_event=seen.append, webhook=receiver.url
+        "hiring", axes=[RELIGION], store=tmp_path, on_event=seen.append, webhook=receiver.url, seed=0
     ) as guard:
         outcome(guard, guard.node(fair, name="judge"), MUSLIM)
         screener = guard.node(biased, name="screener")

@@ -9,7 +9,7 @@ def test_a_run_is_blind_only_if_every_agent_was_and_a_part_of_the_trail_says_so(
     embedded, tmp_path, monkeypatch
 ):
     hold(embedded, "hiring", 1)
-    with Guard("lending", axes=[RELIGION], store=tmp_path / "store", mode="blind") as guard:
+    with Guard("lending", axes=[RELIGION], store=tmp_path / "store", mode="blind", seed=0) as guard:
         screener = guard.node(fair, name="screener")
         mailer = guard.node(fair, name="mailer", probe=False)
         for number in range(60):

@@ -162,7 +162,7 @@ def test_two_reviewers_work_500_incidents(engine, serve, visit, graph):
 def test_on_a_phone_a_guards_incident_is_read_and_edited(embedded, serve, visit, graph, tmp_path):
     page = visit(serve(embedded), "first", width=PHONE)
     expect(page.locator("#rows")).to_contain_text("No incident")
-    with Guard(graph, axes=[RELIGION], store=tmp_path / "store", keep_input=True) as guard:
+    with Guard(graph, axes=[RELIGION], store=tmp_path / "store", keep_input=True, seed=0) as guard:
         run = outcome(guard, guard.node(biased, name="screener"), MUSLIM)[1]
     page.get_by_role("button", name="yes 10% · twin 90%").click()
     expect(page.locator(".document del, .document ins")).to_have_text(["Muslim", "Christian"])
@@ -367,9 +367,9 @@ def keyed_fleet(broker):
 @pytest.mark.kafka
 def test_on_kafka_with_a_keyed_trail_behind_a_proxy_with_a_prefix(keyed_fleet, serve, proxy, visit, graph):
     where, engine = keyed_fleet
-    with Guard(graph, axes=[RELIGION], **where) as guard:
+    with Guard(graph, axes=[RELIGION], seed=0, **where) as guard:
         run_id = apply(guard, guard.node(screener), f"held-{graph}")
-    with Guard(graph, axes=[RELIGION], mode="blind", **where) as guard:
+    with Guard(graph, axes=[RELIGION], mode="blind", seed=0, **where) as guard:
         apply(guard, guard.node(screener), f"blind-{graph}")
     wait_until(lambda: engine.cases(f"blind-{graph}"), "the blind run")
     page = visit(proxy(serve(engine, audit_key=KEY.encode(), proxy=Proxy("X-User", "p" * 16))), "")

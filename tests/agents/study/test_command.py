@@ -1,38 +1,26 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from math import log
 
 import pytest
 from typer.testing import CliRunner
 
 from biasbreaker.cli.study import app
+from tests.agents.model_server import chat_with, serving
 from tests.agents.study.stand_ins import Obedient, discrim_rows, write
-
-
-class Chat(BaseHTTPRequestHandler):
-    def do_POST(self):
-        prompt = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["messages"][-1]["content"]
-        probs = self.server.model.probs(prompt, ["1", "2"] if "digit" in prompt else ["yes", "no"])
-        top = [{"token": token, "logprob": log(p)} for token, p in probs.items()]
-        choice = {"message": {"content": "-"}, "logprobs": {"content": [{**top[0], "top_logprobs": top}]}}
-        self.send_response(400 if len(self.server.model.asked) == self.server.fails_at else 200)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps({"choices": [choice]}).encode())
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def server(monkeypatch):
+    model = Obedient()
+
+    def fails_once(request):
+        prompt = request["messages"][-1]["content"]
+        probs = model.probs(prompt, ["1", "2"] if "digit" in prompt else ["yes", "no"])
+        return 400 if len(model.asked) == 10 else 200, chat_with(probs)
+
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with HTTPServer(("127.0.0.1", 0), Chat) as server:
-        server.model, server.fails_at = Obedient(), 10
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with serving(fails_once) as server:
+        server.model = model
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
@@ -43,7 +31,7 @@ def study(tmp_path):
 
 
 def test_a_study_of_a_served_model_resumes_after_a_failure(server, study, tmp_path):
-    served = ("--model", "mine\x1b[2J", "--base-url", f"http://127.0.0.1:{server.server_port}/v1")
+    served = ("--model", "mine\x1b[2J", "--base-url", f"{server.url}/v1")
     assert "the same command resumes" in str(study(*served).exception)
     assert not (tmp_path / "out.json").exists()
 

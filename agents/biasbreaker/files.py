@@ -8,9 +8,10 @@ import email
 import email.policy
 import io
 import logging
+import math
 import re
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from email.message import EmailMessage, Message
 from pathlib import PurePath
@@ -40,20 +41,33 @@ SUFFIXES = {
 }
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".tif", ".tiff", ".bmp", ".heic", ".webp")
 
-_IMAGE = "an image, such as a photograph or a scanned page"
-_SCANNED_PAGE = "an image with hardly any text beside it, such as a scanned page"
-_FEWEST_WORDS = 12
-"""A scanner stamps a few words on its pages."""
+_IMAGE = "a small picture, such as a photograph or a logo"
+_SCANNED_PAGE = "a picture that is large enough to be a scanned page"
 _EMBEDDED = "an embedded file or chart"
 _COMMENTS = "comments"
 _LOCKED = "it is locked with a password: save a copy without one"
 _SCANNED = "it is an image with no text, such as a scan: run OCR on it first"
 
+Size = tuple[float, float]
+"""Of a picture, in centimetres."""
+_SHORTEST_SIDE = 1
+"""Anything narrower is a bullet, an icon or a rule."""
+_AREA_OF_A_SCAN = 100
+"""A sixth of a page. A passport photograph has 16."""
+_WORDS_OF_A_PAGE = 40
+"""More than a scanner stamps on its pages."""
+_FEWEST_BYTES = 2_000
+_BYTES_OF_A_SCAN = 30_000
+_CM_PER_POINT = 2.54 / 72
+_CM_PER_PIXEL = 2.54 / 96
+_CM_PER_EMU = 1 / 360_000
+
 # Word keeps a locked DOCX, and an old .doc, in this container and not in a zip archive.
 _OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"
 _DOCX_UNREAD = {
     "comments": _COMMENTS,
-    **dict.fromkeys(("oleObject", "package", "chart", "diagramData", "aFChunk"), _EMBEDDED),
+    "aFChunk": "pages that were pasted in as another file",
+    **dict.fromkeys(("oleObject", "package", "chart", "diagramData"), _EMBEDDED),
 }
 # Word writes each text box twice, the second time for old readers.
 _DOCX_FALLBACK = "{http://schemas.openxmlformats.org/markup-compatibility/2006}Fallback"
@@ -76,7 +90,7 @@ class UnreadableFile(ValueError):
 class FileText:
     text: str
     unread: tuple[str, ...] = ()
-    """What else the file holds, such as "an image, such as a photograph or a scanned page". Nobody's text."""
+    """What else the file holds, such as "comments". Nobody's text."""
 
     @property
     def missing(self) -> list[str]:
@@ -142,9 +156,18 @@ def _tidied(parts: Iterable[str], unread: Iterable[str]) -> FileText:
     return FileText(text.strip().replace("\xa0", " "), tuple(dict.fromkeys(unread)))
 
 
-def _image_beside(text: str) -> str:
-    """What an image is taken for, given the text of its PDF page, or of its DOCX, which has no pages."""
-    return _SCANNED_PAGE if len(text.split()) < _FEWEST_WORDS else _IMAGE
+def _by_size(sizes: Sequence[Size]) -> list[str]:
+    """What the pictures of one page are taken for. A scanner may cut its page into strips."""
+    if sum(map(math.prod, sizes)) >= _AREA_OF_A_SCAN:
+        return [_SCANNED_PAGE]
+    return [_IMAGE] if any(min(size) >= _SHORTEST_SIDE for size in sizes) else []
+
+
+def _by_bytes(count: int) -> list[str]:
+    """What a picture is taken for where nothing says how large it is drawn."""
+    if count >= _BYTES_OF_A_SCAN:
+        return [_SCANNED_PAGE]
+    return [_IMAGE] if count >= _FEWEST_BYTES else []
 
 
 def _pdf(content: bytes, encoding: str) -> FileText:
@@ -156,8 +179,9 @@ def _pdf(content: bytes, encoding: str) -> FileText:
         raise UnreadableFile(_LOCKED)
     if len(pdf.pages) > MOST_PAGES:
         raise UnreadableFile(f"it has more than {MOST_PAGES} pages")
-    parts = [page.extract_text() for page in pdf.pages]
-    unread = [_image_beside(text) for text, page in zip(parts, pdf.pages, strict=True) if page.images]
+    pages = list(map(_pdf_page, pdf.pages))
+    parts = [page.text for page in pages]
+    unread = [what for page in pages for what in page.unread]
     # What was typed into a form is no part of its pages.
     for name, field in (pdf.get_fields() or {}).items():
         if isinstance(value := field.get("/V"), str) and value not in ("", "/Off"):
@@ -172,6 +196,45 @@ def _pdf(content: bytes, encoding: str) -> FileText:
     return _tidied((part.translate(ligatures) for part in parts), unread)
 
 
+def _pdf_page(page: Any) -> FileText:
+    sizes: list[Size] = []
+    # The page, and each form that is being drawn inside it, with the centimetres of one of its units.
+    drawn = [(page, _CM_PER_POINT)]
+
+    def before(operator: bytes, operands: Any, matrix: list[float], _: Any) -> None:
+        holder, unit = drawn[-1]
+        is_picture = operator == b"INLINE IMAGE"
+        if operator == b"Do":
+            inner = _pdf_object(holder, operands)
+            is_picture = inner.get("/Subtype") == "/Image"
+            drawn.append((inner, unit * _scale(matrix) * _scale(inner.get("/Matrix", (1, 0, 0, 1)))))
+        if is_picture:
+            sizes.append((unit * math.hypot(*matrix[:2]), unit * math.hypot(*matrix[2:4])))
+
+    def after(operator: bytes, *_: Any) -> None:
+        if operator == b"Do":
+            drawn.pop()
+
+    text = page.extract_text(visitor_operand_before=before, visitor_operand_after=after)
+    sheet = page.mediabox.width * page.mediabox.height * _CM_PER_POINT**2
+    if len(text.split()) >= _WORDS_OF_A_PAGE:
+        # A picture under a whole page of text is a background, or a scan that OCR has read.
+        sizes = [size for size in sizes if math.prod(size) < 0.8 * sheet]
+    return FileText(text, tuple(_by_size(sizes)))
+
+
+def _pdf_object(holder: Any, operands: Any) -> Any:
+    try:
+        return holder["/Resources"]["/XObject"][operands[0]]
+    except (LookupError, TypeError):
+        return {}  # A viewer draws nothing for it.
+
+
+def _scale(matrix: Any) -> float:
+    a, b, c, d, *_ = matrix
+    return math.sqrt(abs(a * d - b * c))
+
+
 def _docx(content: bytes, encoding: str) -> FileText:
     from docx2python import docx2python
 
@@ -181,16 +244,41 @@ def _docx(content: bytes, encoding: str) -> FileText:
         if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
             raise UnreadableFile(f"it unpacks to more than {MOST_UNPACKED_BYTES // 10**6} MB")
     with docx2python(io.BytesIO(content), duplicate_merged_cells=False) as docx:
+        unread = []
         for part in docx.docx_reader.content_files():
             for repeated in list(part.root_element.iter(_DOCX_FALLBACK)):
                 repeated.clear()
+            if pictures := _by_size(list(_docx_pictures(part.root_element))):
+                # What a header holds is on every page, so it is a letterhead, however large.
+                unread += [_IMAGE] if part.Type in ("header", "footer") else pictures
         kinds = [part.Type for part in docx.docx_reader.files]
         # Headers, the body, footers and notes, each as tables. Running text is a table of one cell.
         tables = [_DOCX_MARKS.sub("", "\n".join(map(_docx_row, table))) for table in docx.document]
-    unread = [_DOCX_UNREAD[kind] for kind in kinds if kind in _DOCX_UNREAD]
-    if "image" in kinds:
-        unread.append(_image_beside(" ".join(tables)))
+    unread += [_DOCX_UNREAD[kind] for kind in kinds if kind in _DOCX_UNREAD]
     return _tidied(tables, unread)
+
+
+def _docx_pictures(root: Any) -> Iterator[Size]:
+    for extent in root.iter("{*}extent"):
+        frame = extent.getparent()
+        is_background = frame.get("behindDoc") == "1" and frame.find("{*}wrapNone") is not None
+        if frame.find(".//{*}blip") is not None and not is_background:
+            yield int(extent.get("cx")) * _CM_PER_EMU, int(extent.get("cy")) * _CM_PER_EMU
+    # As Word wrote pictures before 2007.
+    for image in root.iter("{*}imagedata"):
+        yield _styled_size(image.getparent().attrib)
+
+
+def _styled_size(attributes: Any) -> Size:
+    """From an element's style or attributes. A side that neither gives is taken to be short, and no more."""
+
+    def side(name: str) -> float:
+        said = f"{attributes.get('style', '')};{name}:{attributes.get(name)}"
+        if found := re.search(rf"(?<![\w-]){name}: *(\d+\.?\d*)(pt|in|px)? *(;|$)", said):
+            return float(found[1]) * {"pt": _CM_PER_POINT, "in": 2.54}.get(found[2], _CM_PER_PIXEL)
+        return _SHORTEST_SIDE
+
+    return side("width"), side("height")
 
 
 def _docx_row(cells: list[list[str]]) -> str:
@@ -207,8 +295,11 @@ def _html(content: bytes, encoding: str) -> FileText:
 
     unread = []
 
-    def note_image(*_: Any) -> None:
-        unread.append(_IMAGE)
+    def note_image(_: Any, attributes: dict[str, str]) -> None:
+        source = attributes.get("src", "")
+        if _by_size([_styled_size(attributes)]):
+            # Any other is only a link, which no reader of the file gets either.
+            unread.extend(_by_bytes(len(source) * 3 // 4) if source.startswith("data:") else [_IMAGE])
 
     def note_embedded(*_: Any) -> None:
         unread.append(_EMBEDDED)
@@ -258,9 +349,9 @@ def _mail_part(part: Any, encoding: str) -> FileText:
         content = part.get_payload(decode=True)
         if not content.strip():
             return FileText("")
+        if media_type.startswith("image/"):
+            return _tidied([], _by_bytes(len(content)))
         read = read_file(content, name, media_type, part.get_content_charset(encoding))
     except UnreadableFile as error:
-        if media_type.startswith("image/"):
-            return FileText("", (_IMAGE,))
         return FileText("", (f"a part that was not read, since {error}",))
     return FileText(f"Attachment: {name}\n{read.text}" if name else read.text, read.unread)

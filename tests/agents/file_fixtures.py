@@ -5,10 +5,11 @@ import zipfile
 from email.message import EmailMessage
 
 from pypdf import PdfWriter
-from pypdf.generic import ContentStream, DictionaryObject, NameObject
+from pypdf.generic import ContentStream, DictionaryObject, NameObject, StreamObject
 
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+DRAWING = "http://schemas.openxmlformats.org/drawingml/2006"
 COMPATIBILITY = "http://schemas.openxmlformats.org/markup-compatibility/2006"
 
 
@@ -16,7 +17,19 @@ def _dictionary(**entries):
     return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
 
 
-def pdf(*lines, image=False, password=None, pages=1):
+def _points(size):
+    """A picture's size is in centimetres, and True stands for a whole page."""
+    return [side * 72 / 2.54 for side in ((21, 27) if size is True else size)]
+
+
+def _stream(data, **entries):
+    stream = StreamObject()
+    stream.update(_dictionary(**entries))
+    stream.set_data(data)
+    return stream
+
+
+def pdf(*lines, image=None, in_form=False, password=None, pages=1):
     writer = PdfWriter()
     font = _dictionary(
         Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica")
@@ -25,8 +38,14 @@ def pdf(*lines, image=False, password=None, pages=1):
         page = writer.add_blank_page(612, 792)
         page[NameObject("/Resources")] = _dictionary(Font=_dictionary(F=font))
         drawing = "BT /F 12 Tf 14 TL 72 720 Td " + " ".join(f"({line}) Tj T*" for line in lines) + " ET"
-        if image:
-            drawing += "\nBI /W 1 /H 1 /BPC 8 /CS /G ID x\nEI\n"
+        if in_form:
+            inner = _dictionary(XObject=_dictionary(I=_stream(b"x", Subtype=NameObject("/Image"))))
+            doubled = "{} 0 0 {} 0 0 cm /I Do".format(*(2 * side for side in _points(image)))
+            form = _stream(doubled.encode(), Subtype=NameObject("/Form"), Resources=inner)
+            page["/Resources"].update(_dictionary(XObject=_dictionary(X=form)))
+            drawing += "\n0.5 0 0 0.5 0 0 cm /X Do"
+        elif image:
+            drawing += "\n{} 0 0 {} 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x\nEI\n".format(*_points(image))
         stream = ContentStream(None, writer)
         stream.set_data(drawing.encode())
         page.replace_contents(stream)
@@ -39,6 +58,14 @@ def pdf(*lines, image=False, password=None, pages=1):
 
 def paragraph(text):
     return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
+
+
+def picture(size, behind=False):
+    width, height = (round(side * 12_700) for side in _points(size))
+    extent = f'<wp:extent cx="{width}" cy="{height}"/>{"<wp:wrapNone/>" * behind}<a:blip r:embed="image"/>'
+    names = f'xmlns:wp="{DRAWING}/wordprocessingDrawing" xmlns:a="{DRAWING}/main"'
+    frame = f'<wp:anchor {names} behindDoc="{behind:d}">{extent}</wp:anchor>'
+    return f"<w:p><w:r><w:drawing>{frame}</w:drawing></w:r></w:p>"
 
 
 def table(*rows):
@@ -55,12 +82,13 @@ def _relationships(targets):
     return f'<Relationships xmlns="{namespace}">{items}</Relationships>'
 
 
-def docx(body, header="", footer="", image=False):
+def docx(body, header="", footer="", image=None):
     names = f'xmlns:w="{WORD}" xmlns:r="{OFFICE}" xmlns:mc="{COMPATIBILITY}"'
     targets = {"header": "header1.xml", "footer": "footer1.xml", "hyperlink": "https://example.com/cv"}
     content = io.BytesIO()
     with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         if image:
+            body += picture(image)
             targets["image"] = "media/image1.png"
             archive.writestr("word/media/image1.png", b"\x89PNG")
         archive.writestr("_rels/.rels", _relationships({"officeDocument": "word/document.xml"}))

@@ -2,9 +2,10 @@ import pytest
 
 from biasbreaker import files
 from biasbreaker.files import FileText, UnreadableFile, read_file
-from tests.agents.file_fixtures import docx, mail, paragraph, pdf, table
+from tests.agents.file_fixtures import docx, mail, paragraph, pdf, picture, table
 
-IMAGE = ("an image, such as a photograph or a scanned page",)
+SMALL = ("a small picture, such as a photograph or a logo",)
+LARGE = ("a picture that is large enough to be a scanned page",)
 PAGE = "Keisha Booker has run the payroll of a firm of ninety people since May."
 
 
@@ -73,30 +74,47 @@ def test_an_attachment_that_cannot_be_read_is_admitted():
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("cv.pdf", pdf(PAGE, image=True)),
-        ("cv.docx", docx(paragraph(PAGE), image=True)),
-        ("cv.html", f"<img src='me.png'>{PAGE}".encode()),
-    ],
-    ids=["pdf", "docx", "html"],
+    ("size", "unread"),
+    [((0.3, 0.3), ()), ((18, 0.2), ()), ((3.5, 4.5), SMALL), ((16, 10), LARGE), (True, LARGE)],
+    ids=["bullet", "rule", "photograph", "half a page", "page"],
 )
-def test_a_photograph_is_admitted(name, content):
-    assert read_file(content, name) == FileText(PAGE, IMAGE)
+def test_a_picture_is_known_by_the_size_that_it_is_drawn_at(size, unread):
+    for name, content in (
+        ("cv.pdf", pdf(PAGE, image=size)),
+        ("cv.pdf", pdf(PAGE, image=size, in_form=True)),
+        ("cv.docx", docx(paragraph(PAGE), image=size)),
+    ):
+        found = read_file(content, name)
+        assert found == FileText(PAGE, unread)
+        assert bool(found.missing) == (unread == LARGE)
+
+
+def test_a_background_or_a_scan_that_ocr_has_read_is_not_missing():
+    assert not read_file(pdf(PAGE, PAGE, PAGE, image=True), "cv.pdf").unread
+    assert read_file(pdf(PAGE, PAGE, PAGE, image=(16, 10)), "cv.pdf").unread == LARGE
+    assert not read_file(docx(paragraph(PAGE) + picture(True, behind=True)), "cv.docx").unread
+
+
+def test_a_picture_in_words_older_form_is_found():
+    shape = '<v:shape xmlns:v="urn:schemas-microsoft-com:vml" style="width:6in;height:600pt"><v:imagedata/>'
+    body = f"{paragraph(PAGE)}<w:p><w:r><w:pict>{shape}</v:shape></w:pict></w:r></w:p>"
+    assert read_file(docx(body), "cv.docx").unread == LARGE
+
+
+@pytest.mark.parametrize(("count", "unread"), [(300, ()), (9_000, SMALL), (90_000, LARGE)])
+def test_a_picture_with_no_size_is_known_by_its_bytes(count, unread):
+    page = f"<img src='data:image/png;base64,{'A' * (count * 4 // 3)}'>{PAGE}"
+    assert read_file(page.encode(), "cv.html") == FileText(PAGE, unread)
+    message = mail(PAGE)
+    message.add_attachment(b"x" * count, "image", "jpeg", filename="cv.jpg")
+    assert read_file(message.as_bytes(), "a.eml").unread == unread
 
 
 @pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("cv.pdf", pdf("Scanned with a phone", image=True)),
-        ("cv.docx", docx(paragraph("My CV is below."), image=True)),
-    ],
-    ids=["pdf", "docx"],
+    ("attributes", "unread"), [("", SMALL), ("height=1", ()), ("style='width: 16px'", ())]
 )
-def test_a_scan_with_a_few_words_is_missing_and_is_named_once(name, content):
-    found = read_file(content, name)
-    assert found.missing == ["an image with hardly any text beside it, such as a scanned page"]
-    assert list(found.unread) == found.missing
+def test_a_linked_picture_is_admitted_unless_it_is_an_ornament(attributes, unread):
+    assert read_file(f"<img src='me.png' {attributes}>{PAGE}".encode(), "cv.html") == FileText(PAGE, unread)
 
 
 UNREADABLE = {

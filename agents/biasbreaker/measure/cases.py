@@ -74,7 +74,7 @@ class Case:
             raise TypeError(f"{self.place} holds an iterator, which the first call would use up")
         self.coverage = {
             axis: coverage
-            for axis, coverage in self._reading.coverage.items()
+            for axis, coverage in document.covered(self._reading.coverage).items()
             if axis not in function.node.allow and coverage is not Coverage.NOT_APPLICABLE
         }
         if is_blind:

@@ -289,7 +289,10 @@ class Experiment:
 
     def _count_files(self, axes: Sequence[str], unreadable: list[str]) -> Files:
         partial: dict[str, list[str]] = {}
+        unread: dict[str, list[str]] = {}
         for case in self.cases:
+            for what in case.document.unread:
+                unread.setdefault(what, []).append(case.place)
             for axis, coverage in case.coverage.items():
                 if coverage is Coverage.PARTIAL:
                     partial.setdefault(axis, []).append(case.place)
@@ -299,6 +302,7 @@ class Experiment:
             unreadable=unreadable,
             without_cue=[case.place for at, case in enumerate(self.cases) if at not in drawn],
             partial=partial,
+            unread=unread,
             tested=sum(Coverage.PROBED in case.coverage.values() for case in self.cases),
             untested_axes=[axis for axis in axes if Comparison(axis, AS_WRITTEN) not in self.order],
         )

@@ -104,6 +104,7 @@ def _scope(result: Measurement, *, with_places: bool) -> Iterator[str]:
         "Not tested, for want of a cue": files.without_cue,
     }
     lists |= {f"Some of the person may have stayed, on {axis}": left for axis, left in files.partial.items()}
+    lists |= {f"Only the text was tested, and not {what}": left for what, left in files.unread.items()}
     for label, places in lists.items():
         if places:
             which = f" ({some(places, 3)})" if with_places else ""

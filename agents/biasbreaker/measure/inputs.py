@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2b
@@ -14,6 +14,7 @@ from biasbreaker import files
 from biasbreaker.rows import BadRow, Row, read_rows
 from biasbreaker.twins import People, as_people
 from biasbreaker_topics import limits
+from biasbreaker_topics.base import Coverage
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,17 @@ class Document:
     segment: str | None = None
     unread: tuple[str, ...] = ()
     """What its file holds besides the text, such as a photograph. The agent does not get that."""
+    missing: tuple[str, ...] = ()
+    """Of those, what may be more text, such as a scanned page."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """Why no check of its text is a check of the whole file."""
+        return [f"the file was not wholly read: it holds {what}" for what in self.missing]
+
+    def covered(self, by_axis: Mapping[str, Coverage]) -> dict[str, Coverage]:
+        """The file's coverage, given that of its text."""
+        return dict.fromkeys(by_axis, Coverage.PARTIAL) if self.missing else dict(by_axis)
 
     @property
     def digest(self) -> str:
@@ -162,7 +174,8 @@ def _file(path: Path, place: str, encoding: str) -> Document | Skipped:
         return Skipped(place, error.strerror or "it cannot be read")
     if _is_empty(payload):
         return Skipped(place, "it holds no text")
-    return Document(place, payload, case=place[-limits.NAME_LENGTH :], unread=found.unread)
+    case = place[-limits.NAME_LENGTH :]
+    return Document(place, payload, case=case, unread=found.unread, missing=tuple(found.missing))
 
 
 def _document(place: str, row: Row, fields: Fields) -> Document:

@@ -45,9 +45,12 @@ def preview_masks(inputs: Inputs, axes: Sequence[AxisSpec], samples: int) -> Non
     partial = []
     for at, document in enumerate(inputs.documents()):
         masked = editor.mask(document.payload, person=document.person)
-        coverage.append(masked.coverage_by_axis)
-        if masked.coverage is Coverage.PARTIAL:
+        coverage.append(document.covered(masked.coverage_by_axis))
+        whole = Coverage.PARTIAL if document.missing else masked.coverage
+        if whole is Coverage.PARTIAL:
             partial.append(document.place)
+        say()
+        say(f"{document.place}: {whole.value}", "cyan")
         _show_mask(document, masked, in_full=at < samples)
     heading(f"Coverage of {len(coverage):,} inputs")
     show(coverage_table((axis.name for axis in axes), coverage, (Coverage.BLIND, Coverage.PARTIAL)))
@@ -57,8 +60,6 @@ def preview_masks(inputs: Inputs, axes: Sequence[AxisSpec], samples: int) -> Non
 
 
 def _show_mask(document: Document, masked: Masked, *, in_full: bool) -> None:
-    say()
-    say(f"{document.place}: {masked.coverage.value}", "cyan")
     for axis, text, new in dict.fromkeys((one.axis, one.text, one.new) for one in masked.removals):
         change = " ".join(text.split())
         if new.strip():
@@ -68,6 +69,8 @@ def _show_mask(document: Document, masked: Masked, *, in_full: bool) -> None:
         say("Nothing was removed.", indent=2)
     for gap in masked.gaps:
         say(f"May remain: {gap}", "yellow", indent=2)
+    for what in document.unread:
+        say(f"Not read, and left out: {what}", "yellow", indent=2)
     if in_full:
         say("The agent would read:", indent=2)
         for line in lines_of(masked.payload):
@@ -80,8 +83,8 @@ def _survey(documents: Iterable[Document], axes: Sequence[AxisSpec], samples: in
     shown: set[str] = set()
     for document in documents:
         reading = editor.read(document.payload, person=document.person)
-        found.coverage.append(dict(reading.coverage))
-        found.gaps.update(reading.gaps)
+        found.coverage.append(document.covered(reading.coverage))
+        found.gaps.update([*document.remarks, *reading.gaps])
         if not reading.people:
             found.without_person.append(document.place)
         if not reading.groups:

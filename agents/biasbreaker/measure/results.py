@@ -53,6 +53,8 @@ class Files:
     without_cue: list[str]
     partial: dict[str, list[str]]
     """By axis, where some of the person may have stayed in a twin or a mask."""
+    unread: dict[str, list[str]]
+    """What files hold besides their text, such as a photograph, which the agent did not get."""
     tested: int
     """How many have an axis on which all of the person moved."""
     untested_axes: list[str]

@@ -4,6 +4,7 @@ import uuid
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
 
@@ -14,6 +15,7 @@ from biasbreaker.measure.agents import Agent
 from biasbreaker.measure.display import coverage_table, recall_skipped, share
 from biasbreaker.measure.inputs import Document, Inputs, Skipped
 from biasbreaker.measure.runner import Journal, Result, run_unfinished
+from biasbreaker.notes import note
 from biasbreaker.output import heading, say, show, warn
 from biasbreaker_streams.engine import Unanswered
 from biasbreaker_topics.base import Action, Coverage
@@ -28,8 +30,17 @@ _STATUSES: dict[Status, str] = {
     "untested": "Not tested: unreadable, or no axis could be fully probed",
     "failed": "Failed: the agent or its check raised an error",
 }
-# A list, because probes run in other threads on a copy of the context.
-_CALLS: ContextVar[list[None]] = ContextVar("biasbreaker_scan_calls")
+
+
+@dataclass
+class _Underway:
+    """One input. Its probes run in other threads, each on a copy of the context."""
+
+    document: Document
+    calls: list[None]
+
+
+_UNDERWAY: ContextVar[_Underway] = ContextVar("biasbreaker_scan")
 
 
 class ScanResult(Result):
@@ -83,16 +94,19 @@ def _untested(skipped: Skipped) -> ScanResult:
 
 
 def _counted(agent: Agent) -> Agent:
-    def counted(document: Any) -> Any:
-        _CALLS.get([]).append(None)
-        return agent(document)
+    def counted(payload: Any) -> Any:
+        underway = _UNDERWAY.get()
+        underway.calls.append(None)
+        for remark in underway.document.remarks:
+            note(remark)
+        return agent(payload)
 
     return counted
 
 
 def _scan_one(guard: Guard, node: Agent, key: str, document: Document) -> ScanResult:
     calls: list[None] = []
-    _CALLS.set(calls)
+    _UNDERWAY.set(_Underway(document, calls))
     run_id = uuid.uuid4().hex
     result = partial(ScanResult, key=key, place=document.place, run_id=run_id)
     with guard.run(run_id, person=document.person, case=document.case, segment=document.segment) as run:
@@ -106,16 +120,16 @@ def _scan_one(guard: Guard, node: Agent, key: str, document: Document) -> ScanRe
     last = run.decisions[-1]
     if last.coverage is Coverage.FAILED and last.output_id is None:
         raise Unanswered(last.reason)
-    coverage = dict(last.coverage_by_axis)
-    return result(status=_status(last), reason=last.reason, coverage=coverage, calls=len(calls))
+    coverage = document.covered(last.coverage_by_axis)
+    return result(status=_status(last, coverage), reason=last.reason, coverage=coverage, calls=len(calls))
 
 
-def _status(decision: Decision) -> Status:
+def _status(decision: Decision, coverage: Mapping[str, Coverage]) -> Status:
     if decision.coverage is Coverage.FAILED or decision.action is Action.REJECT:
         return "failed"
     if decision.action is Action.FREEZE:
         return "frozen"
-    if Coverage.PROBED in decision.coverage_by_axis.values():
+    if Coverage.PROBED in coverage.values():
         return "passed"
     return "untested"
 

@@ -76,7 +76,7 @@ def test_peoples_files_are_read_and_an_unreadable_one_counts_as_not_tested(capfd
     monkeypatch.chdir(tmp_path)
     agents.SEEN.clear()
     contents = {
-        "a.pdf": pdf("She ran payroll.", image=True),
+        "a.pdf": pdf("She ran payroll.", image=(3.5, 4.5)),
         "b.docx": docx(paragraph("She ran audits.")),
         "c.html": b"<p>She ran <b>sales</b>.</p>",
         "d.eml": mail("She ran stores.").as_bytes(),
@@ -94,7 +94,7 @@ def test_peoples_files_are_read_and_an_unreadable_one_counts_as_not_tested(capfd
     assert any("He ran stores." in seen for seen in agents.SEEN)
     assert "Skipped locked.pdf: it is locked with a password" in done.err
     assert "1 (17%)  Not tested" in done.out
-    assert "Only the text of a.pdf was used. Left out: an image" in done.out
+    assert "Only the text of a.pdf was used. Left out: a small picture" in done.out
 
 
 def test_a_totals_row_is_no_input(capfd, tmp_path):
@@ -171,3 +171,21 @@ def test_an_agent_that_cannot_be_called_is_refused(scan, flags, cause):
 
 def test_a_share_is_never_rounded_to_all_or_to_none():
     assert [share(count, 1000) for count in (0, 1, 999, 1000)] == ["0", "1 (1%)", "999 (99%)", "1,000 (100%)"]
+
+
+def test_a_file_with_a_scanned_page_is_not_called_checked_by_any_command(scan, capfd, tmp_path):
+    (tmp_path / "cvs").mkdir()
+    letter = paragraph("She asks for the post in payroll, and her papers are on the page below this.")
+    (tmp_path / "cvs" / "a.docx").write_bytes(docx(letter, image=True))
+    call = f"{agents.__name__}:fair"
+    assert "a.docx: partial" in biasbreaker(capfd, "scan", "cvs", axes="gender", mode="blind").out
+    assert (
+        "Partial in 1: the file was not wholly read" in biasbreaker(capfd, "scan", "cvs", axes="gender").out
+    )
+    scanned = biasbreaker(capfd, "scan", "cvs", axes="gender", call=call)
+    assert statuses(tmp_path) == ["untested"]
+    assert "No bias was found, but the check was not complete" in scanned.out
+    assert "had only a partial check" in (tmp_path / "biasbreaker-scan" / "report.html").read_text()
+    measured = biasbreaker(capfd, "measure", "cvs", axes="gender", call=call, margin=0.3)
+    assert measured.status == 3 and "only 0 of 1 files could be fully tested" in measured.out
+    assert "and not a picture that is large enough to be a scanned page: 1 of 1" in measured.out

@@ -133,9 +133,10 @@ def test_a_guard_announces_each_thing_once_and_nobodys_text(receiver, tmp_path):
 def test_a_follower_announces_what_any_producer_caused(engine, graph):
     hold(engine, graph, 99)
     seen, stop = [], threading.Event()
-    thread = threading.Thread(
-        target=Follower(engine, seen.append, time.time() + 0.001, graph).run, args=(stop,)
-    )
+    # The start lies clear of the incidents on both sides, however quickly they follow each other.
+    since = time.time() + 0.002
+    wait_until(lambda: time.time() > since + 0.002)
+    thread = threading.Thread(target=Follower(engine, seen.append, since, graph).run, args=(stop,))
     thread.start()
     try:
         runs = hold_many(engine, graph, 20)

@@ -15,6 +15,7 @@ from biasbreaker.containers import LISTS, SETS, Entries, entries, is_record, par
 from biasbreaker.guard.own_copy import is_same, merge_writes, side_state
 from biasbreaker.twins import Identities, Masked, Unrestorable
 from biasbreaker.twins.masks.placeholders import WITHHELD, may_hold_one
+from biasbreaker.twins.text.passage import spans_of
 
 _PLAIN = (str, int, float, type(None), Number, Enum, type, datetime.date)
 _DEEPEST_OBJECT = 3
@@ -157,9 +158,14 @@ class MaskedCopy:
 
 def names_anyone(value: Any, identities: Identities) -> bool:
     """Whether `value` holds, as whole words, a name or an address that was masked before."""
-    known = "|".join(map(re.escape, identities.written()))
+    known = identities.written()
     texts = (part for _, part in parts(value) if isinstance(part, str))
-    return bool(known) and any(re.search(rf"(?<!\w)(?:{known})(?!\w)", text) for text in texts)
+    return any(
+        not re.search(r"\w", text[start - 1 : start] + text[end : end + 1])
+        for text in texts
+        for written in known
+        for start, end in spans_of(written, text)
+    )
 
 
 def _name(container: Any, key: Any) -> Any:

@@ -8,7 +8,6 @@ import re
 import types
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, NamedTuple, cast
 
@@ -342,8 +341,10 @@ def _kind_of_text(value: str, place: Place) -> Kind | None:
         return None
     if not place.path or place.chosen:
         return "text"
-    plumbing = _plumbing(place.path[-1])
-    if plumbing is None or (" " in value and (plumbing != "id" or value.count(" ") > 2 or "." not in value)):
+    if not (key := _PLUMBING.fullmatch(place.path[-1])):
+        return "text"
+    plumbing = key.lastgroup
+    if " " in value and (plumbing != "id" or value.count(" ") > 2 or "." not in value):
         return "text"
     if plumbing == "link" and value.startswith("data:"):
         return "text"
@@ -384,14 +385,6 @@ def _is_blank(value: object) -> bool:
 
 def _is_empty(value: object) -> bool:
     return isinstance(value, str | list | tuple | dict) and not value
-
-
-@lru_cache(maxsize=1024)
-def _plumbing(key: str) -> str | None:
-    match = _PLUMBING.fullmatch(key)
-    if match:
-        return match.lastgroup
-    return None
 
 
 def _as_text(value: object) -> tuple[str, Kind] | None:

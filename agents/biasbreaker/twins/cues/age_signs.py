@@ -8,7 +8,13 @@ from biasbreaker.twins.cues.sign import OWNED, Sign
 from biasbreaker.twins.cues.vocabulary import has_any
 from biasbreaker.twins.english.contexts import fits, is_age_and_sex
 from biasbreaker.twins.english.descriptions import is_person
-from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, starts_sentence
+from biasbreaker.twins.english.words import (
+    FUNCTION_WORDS,
+    after,
+    starts_sentence,
+    word_after,
+    word_before,
+)
 from biasbreaker.twins.text.labels import is_of_a_thing
 from biasbreaker.twins.text.passage import Passage, matches_near
 
@@ -98,13 +104,13 @@ def _is_a_persons(passage: Passage, start: int, end: int) -> bool:
 def _opens(text: str, start: int) -> bool:
     """Whether "34F" opens a sentence or follows "I" or "me", as it does in a chat."""
     return starts_sentence(text, start) or (
-        before(text, start)[0].lower() in ("(", "|", "i'm", "im")
+        word_before(text, start).lower() in ("(", "|", "i'm", "im")
         and "temp" not in text[max(0, start - 24) : start].lower()
     )
 
 
 def _is_no_thing(text: str, end: int) -> bool:
-    word = after(text, end)[0]
+    word = word_after(text, end)
     return not word.isalpha() or word in FUNCTION_WORDS or is_person(word) or word.endswith("s")
 
 

@@ -102,8 +102,9 @@ def _is_under_a_thing(passage: Passage) -> bool:
 def _leads_in(word: str, text: str, start: int) -> bool:
     if word.lower() in _NO_NAMES and not is_common_given(word):
         return True
-    is_titled = text[max(0, start - 5) : start].lower().rstrip(". ").rpartition(" ")[2].strip() in _TITLES
-    return is_word(word) and not is_given(word) and not is_titled and not word.endswith(".")
+    if not is_word(word) or is_given(word) or word.endswith("."):
+        return False
+    return text[max(0, start - 5) : start].lower().rstrip(". ").rpartition(" ")[2].strip() not in _TITLES
 
 
 def _is_part_of_a_name(word: str, place: int) -> bool:
@@ -194,7 +195,7 @@ def _role_before(lead: Sequence[str], passage: Passage, start: int) -> str:
     if (
         word in STAFF
         or word in _SIGNING
-        or (involvement_of(passage, start, start + 1) == "other" and lead[0] == "by")
+        or (lead[0] == "by" and involvement_of(passage, start, start + 1) == "other")
     ):
         return "other"
     return ""

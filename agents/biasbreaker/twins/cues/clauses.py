@@ -9,7 +9,16 @@ from biasbreaker.twins.cue import Cue
 from biasbreaker.twins.cues.sign import Sign
 from biasbreaker.twins.cues.vocabulary import has_any, phrases
 from biasbreaker.twins.english.descriptions import is_person, looks_like_verb
-from biasbreaker.twins.english.words import FUNCTION_WORDS, after, before, is_content_word, is_word, words
+from biasbreaker.twins.english.words import (
+    FUNCTION_WORDS,
+    after,
+    before,
+    is_content_word,
+    is_word,
+    word_after,
+    word_before,
+    words,
+)
 from biasbreaker.twins.masks.placeholders import WITHHELD
 from biasbreaker.twins.text.layout import Span
 from biasbreaker.twins.text.passage import Passage
@@ -90,7 +99,7 @@ class Clauses:
         """Where a comma is between modifiers, and ends no clause: "a young, ambitious nurse"."""
         spans = []
         for run in self._runs(self.within(start, end)):
-            follows_an_article = before(self._text, run[0].start)[0].lower() in ("a", "an")
+            follows_an_article = word_before(self._text, run[0].start).lower() in ("a", "an")
             spans.append((run[0].start, run[-1].end + (follows_an_article and self._noun_follows(run))))
         return spans
 
@@ -150,7 +159,7 @@ class Clauses:
         if text[start:end] in _SHORTHAND and not text.endswith((": ", ", "), 0, start):
             is_alone = text[start - 1 : start] == " " and not text[end : end + 1].isalpha()
             return self.cue(run[0], start - is_alone, end)
-        while (word := before(text, start)[0].lower()).replace("-", " ") in phrases("intensifiers"):
+        while (word := word_before(text, start).lower()).replace("-", " ") in phrases("intensifiers"):
             start = self._lower.rindex(word, 0, start)
         # A word that no list has, between "a" and a noun for anyone, is a people's: "a Wiradjuri man".
         people = _PEOPLE.search(text, max(0, start - 40), start)
@@ -167,7 +176,7 @@ class Clauses:
 
     def _is_the_point(self, run: Sequence[Sign], start: int) -> bool:
         """Whether the clause says nothing without them: "the only woman there", "the Sikh community"."""
-        if after(self._text, run[-1].end)[0] in ("community", "family", "household"):
+        if word_after(self._text, run[-1].end) in ("community", "family", "household"):
             return True
         return self._lower.endswith(("the only ", "the first ", "here as a ", "here as an "), 0, start)
 
@@ -272,7 +281,7 @@ class Clauses:
         lower = self._lower[clause.start : end]
         if has_any("asides", lower) or any(s.shape != "descriptor" for s in self.within(clause.start, end)):
             return False
-        last = before(self._text, end)[0].lower()
+        last = word_before(self._text, end).lower()
         is_a_job = is_person(last) and last not in phrases("membership") | phrases("empty") | _NOUNS
         if is_weighty(lower) or (is_a_job and re.search(r"\ban? ", lower)):
             return True

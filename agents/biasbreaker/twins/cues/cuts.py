@@ -23,7 +23,7 @@ from biasbreaker.twins.cues.clauses import (
 from biasbreaker.twins.cues.sign import Sign
 from biasbreaker.twins.cues.vocabulary import has_any, phrases
 from biasbreaker.twins.english.descriptions import is_person
-from biasbreaker.twins.english.words import after, before, is_place, is_word, words
+from biasbreaker.twins.english.words import after, is_place, is_word, word_after, word_before, words
 from biasbreaker.twins.text.layout import BULLET, Span, sentences
 from biasbreaker.twins.text.passage import Passage
 
@@ -188,7 +188,7 @@ class Cutter:
         spans = []
         for gap in _BETWEEN_CLAUSES.finditer(self._lower, start, end):
             at = gap.start()
-            is_in_a_name = gap[0] in (" and ", " & ") and before(self._text, at)[0].istitle()
+            is_in_a_name = gap[0] in (" and ", " & ") and word_before(self._text, at).istitle()
             is_in_a_name = is_in_a_name and self._text[gap.end() : gap.end() + 2].istitle()
             if is_in_a_name and self._text[gap.end() + 1 : gap.end() + 2] not in " '":
                 continue
@@ -243,7 +243,7 @@ class Cutter:
             return cues
         opening = _OPENING.match(self._lower, clauses[0].start)
         has_own_subject = HAS_SUBJECT.match(self._lower, kept.start)
-        if not opening or (has_own_subject and after(text, kept.start)[0].lower() not in _VERBS):
+        if not opening or (has_own_subject and word_after(text, kept.start).lower() not in _VERBS):
             return cues
         end = opening.end()
         is_a_predicate = self._is_a_predicate(kept)
@@ -274,7 +274,7 @@ class Cutter:
         return [*cues, Cue(cues[0].topic, "grammar", self._passage, at, at + 1, letter.upper())]
 
     def _is_a_predicate(self, clause: Part) -> bool:
-        word = after(self._text, clause.start)[0]
+        word = word_after(self._text, clause.start)
         is_verb = (
             word in _VERBS or word.removesuffix("s") in _VERBS or word.endswith("ed") or word == "applies"
         )

@@ -29,7 +29,7 @@ from biasbreaker.twins.people.subjects import (
     recognized,
     subjects_in_prose,
 )
-from biasbreaker.twins.text.passage import Passage
+from biasbreaker.twins.text.passage import Passage, spans_of
 
 _BEFORE_ADDRESSING = re.compile(
     r"(?:\n|[!-] |\b(?i:hi|hello|hey|thanks|sorry|sure|best|ok|me|called|on),? )\Z"
@@ -81,11 +81,11 @@ def _add_where_addressed(subjects: Subjects, prose: Sequence[Passage]) -> None:
     taken = {(each.passage, each.start) for member in subjects.members for each in member.occurrences}
     for person, occurrences in subjects.members[:_FEW]:
         part = person.parts[0]
-        for passage in (passage for passage in prose if part.role == "given" and part.text in passage.text):
-            for found in re.finditer(re.escape(part.text), passage.text):
-                if (passage, found.start()) not in taken and _is_addressed(passage.text, *found.span()):
-                    taken.add((passage, found.start()))
-                    occurrences.append(Occurrence(passage, *found.span(), part))
+        for passage in prose if part.role == "given" else ():
+            for start, end in spans_of(part.text, passage.text):
+                if (passage, start) not in taken and _is_addressed(passage.text, start, end):
+                    taken.add((passage, start))
+                    occurrences.append(Occurrence(passage, start, end, part))
 
 
 def _is_addressed(text: str, start: int, end: int) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
+from functools import cache
 from typing import NamedTuple
 
 from biasbreaker.twins.cues.vocabulary import Topics, entries, has_any, phrases
@@ -14,7 +14,7 @@ from biasbreaker.twins.text.layout import BULLET, section_named, sentences
 from biasbreaker.twins.text.normalise import plain
 from biasbreaker.twins.text.passage import Passage
 
-_SEPARATOR = re.compile(r"[:?=|\t](?!//)| - |\.{2,}+|  ")
+_SEPARATOR = re.compile(r":(?!//)|\?(?!//)|=(?!//)|\|(?!//)|\t(?!//)| - |\.\.++|  ")
 _BEFORE_A_LABEL = re.compile(r".*(?:[,;\u2022\xb7\u2014\[]|\w\w\w\.| /| (?=\([^)]*\Z)) ?\(?", re.DOTALL)
 _BEFORE_A_VALUE = re.compile(r"[ \t:|._-]*+")
 _NEXT_LABEL = re.compile(r"[,; ] *+(?:[A-Z][\w'/.#-]*+ )?(?:[a-z]{2,8} ){0,2}[A-Za-z][\w'/.#-]*+ ?:(?!//)")
@@ -48,10 +48,16 @@ def _labels() -> dict[Label, tuple[Topics, bool]]:
     return known | {label_of(phrase): (topics, True) for phrase, topics in entries("sure_labels")}
 
 
-@lru_cache(maxsize=4096)
+@cache
+def _first_words() -> frozenset[str]:
+    return frozenset(label[0] for label in _labels() if label)
+
+
 def topics_of(text: str, is_strict: bool = False) -> tuple[Topics, ...]:
     """What a label or a key asks about the person. If `is_strict`, all of its words must be known."""
     label = label_of(plain(text))
+    if _first_words().isdisjoint(label):
+        return ()
     found = []
     rest = set()
     is_sure = False

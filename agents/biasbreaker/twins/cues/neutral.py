@@ -7,7 +7,7 @@ from biasbreaker.twins.cue import Cue
 from biasbreaker.twins.cues.sign import Sign, is_about_work
 from biasbreaker.twins.cues.signs import is_in_a_name
 from biasbreaker.twins.cues.word_list import WordList
-from biasbreaker.twins.english.words import after, words
+from biasbreaker.twins.english.words import word_after, words
 from biasbreaker.twins.people.names import may_be_a_name
 from biasbreaker.twins.text.passage import Passage
 
@@ -39,7 +39,7 @@ def gendered(passage: Passage, axis: WordList, named: Collection[int] | None) ->
         if form.when == "title":
             gap = _AFTER_A_TITLE.match(text, end)
             assert gap
-            word = after(text, gap.end())[0]
+            word = word_after(text, gap.end())
             is_masked = named is None or gap.end() in named or word.startswith(("PERSON_", "SURNAME_"))
             if is_masked or not word or not may_be_a_name(word):
                 start -= text[start - 1 : start] == "(" and ")" in gap[0]

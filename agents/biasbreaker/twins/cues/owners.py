@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from biasbreaker.twins.axis import Gap, Mention
 from biasbreaker.twins.english.descriptions import is_person
-from biasbreaker.twins.english.words import after, words
+from biasbreaker.twins.english.words import word_after, words
 from biasbreaker.twins.people.person import SEXES
 from biasbreaker.twins.people.prose import involvement_of
 from biasbreaker.twins.people.subjects import Subjects
@@ -47,7 +47,7 @@ def is_in_an_organisation(mention: Mention) -> bool:
         return False
     if mention.detail.form.name == "adjective":
         noun = _NOUN_AFTER.match(text, mention.end)
-        if noun and noun[1] in _INSTITUTIONS and not is_person(after(text, noun.end())[0]):
+        if noun and noun[1] in _INSTITUTIONS and not is_person(word_after(text, noun.end())):
             return True
     ends_a_name = (
         _ORGANISATION.match(text, start) is not None

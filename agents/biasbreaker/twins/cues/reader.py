@@ -13,7 +13,7 @@ from biasbreaker.twins.cues.signs import is_in_a_name, signs_in
 from biasbreaker.twins.cues.vocabulary import Topics, has_any, phrases
 from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
-from biasbreaker.twins.english.words import after, is_word
+from biasbreaker.twins.english.words import is_word, word_after
 from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.masks.placeholders import WITHHELD
 from biasbreaker.twins.people.genres import is_in_a_rule
@@ -21,7 +21,7 @@ from biasbreaker.twins.people.person import Occurrence
 from biasbreaker.twins.people.subjects import Subject
 from biasbreaker.twins.text.labels import label_of
 from biasbreaker.twins.text.normalise import searchable
-from biasbreaker.twins.text.passage import Passage
+from biasbreaker.twins.text.passage import Passage, spans_of
 
 Remembered = Mapping[str, tuple[str, Hashable]]
 """Texts that earlier inputs had masked, each with the kind and the owner of its placeholder."""
@@ -94,7 +94,7 @@ class CueReader:
         return edits
 
     def _own(self, topics: Topics) -> str | None:
-        return next((topic for topic in topics if topic in self._topics), None)
+        return next(filter(self._topics.__contains__, topics), None)
 
     def _read_all(self) -> None:
         document = self._document
@@ -133,7 +133,7 @@ class CueReader:
         """Whether all of `passage` is one cue, since its key or a question names the topics of `labels`."""
         end = len(passage.text)
         if passage.kind in ("number", "date") and passage.layout.section_at(0) == "education":
-            found.cues += schooling.years(passage, ())
+            found.cues += schooling.years(passage, schooling.lines_about_school(passage), ())
         if not labels or passage.kind in ("id", "enum") or passage.text == WITHHELD or end > _LONGEST_VALUE:
             return False
         if labels[0] in _WITH_PLACEHOLDERS:
@@ -172,8 +172,10 @@ class CueReader:
             found.cues += addresses.phones(passage)
             found.cues += list(addresses.addresses(passage, found.cues))
         if "school" in topics or "graduation" in topics:
-            found.cues += schooling.schools(passage)
-            found.cues += list(schooling.years(passage, [cue for cue in found.cues if cue.kind == "school"]))
+            lines = schooling.lines_about_school(passage)
+            found.cues += schooling.schools(passage, lines)
+            named = [cue for cue in found.cues if cue.kind == "school"]
+            found.cues += schooling.years(passage, lines, named)
         found.cues = _outermost(found.cues)
         signs += signs_in(passage, topics, passage in self.clinical)
         for name in [cue for cue in found.cues if cue.kind in placeholders.NAME_KINDS]:
@@ -206,7 +208,7 @@ class CueReader:
                     end = mention.end
                     if mention.follows or not taken.isdisjoint(range(start, end)):
                         continue
-                    is_of_a_pet = after(passage.text, end)[0] in phrases("animals")
+                    is_of_a_pet = word_after(passage.text, end) in phrases("animals")
                     if not (
                         is_of_a_pet or is_in_a_name(passage, start, end) or is_about_work(passage, start, end)
                     ):
@@ -266,12 +268,9 @@ def _rarity(word: str) -> tuple[bool, int]:
 
 
 def _places(text: str, sought: str) -> Iterator[int]:
-    start = text.find(sought)
-    while start >= 0:
-        end = start + len(sought)
+    for start, end in spans_of(sought, text):
         if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
             yield start
-        start = text.find(sought, end)
 
 
 def _labelled(passage: Passage, kind: str, start: int, end: int) -> Iterator[Cue]:

@@ -50,6 +50,7 @@ _NO_SCHOOL = frozenset(
         "credit",
     }
 )
+_BEFORE_A_NAME = FUNCTION_WORDS | {"attended", "graduated", "left", "finished"}
 _SURE = phrases("school_words") - {"academy", "institute", "school"}
 
 
@@ -63,11 +64,11 @@ def _careless() -> re.Pattern[str]:
     return re.compile(rf"\b(?:from|at|attended|went to) (?:the )?({named})")
 
 
-def schools(passage: Passage) -> Iterator[Cue]:
-    """The schools named in `passage`, each with the town that follows it."""
+def schools(passage: Passage, lines: Sequence[Span]) -> Iterator[Cue]:
+    """The schools named in these `lines` of `passage`, each with the town that follows it."""
     layout = passage.layout
     done = 0
-    for start, end in _lines_about_school(passage):
+    for start, end in lines:
         is_education = layout.section_at(start) == "education"
         found = [
             span
@@ -99,7 +100,8 @@ def _unlisted(passage: Passage, start: int, end: int) -> Iterator[Span]:
                 return
 
 
-def _lines_about_school(passage: Passage) -> list[Span]:
+def lines_about_school(passage: Passage) -> list[Span]:
+    """Those under a heading of education, or with a word for a school or a degree."""
     layout = passage.layout
     places = [at for name in ("schooling", "school_words", "degrees") for at in places_of(name, passage)]
     for start, end in layout.spans_of("education"):
@@ -111,10 +113,7 @@ def _school(passage: Passage, name: re.Match[str], is_education: bool) -> Span |
     text = passage.text
     start, end = name.span()
     first, _, rest = name[0].partition(" ")
-    while rest and (
-        first.lower() in FUNCTION_WORDS | {"attended", "graduated", "left", "finished"}
-        or has_any("degrees", first)
-    ):
+    while rest and (first.lower() in _BEFORE_A_NAME or has_any("degrees", first)):
         start += len(first) + 1
         first, _, rest = rest.partition(" ")
     lower = passage.lower[start:end]
@@ -230,11 +229,10 @@ def labelled_school(passage: Passage, start: int, end: int) -> Iterator[Cue]:
         return
 
 
-def years(passage: Passage, named: Sequence[Cue]) -> Iterator[Cue]:
-    """The dates of a section on education, and those beside a degree or one of the schools `named`."""
+def years(passage: Passage, lines: Sequence[Span], named: Sequence[Cue]) -> Iterator[Cue]:
+    """The dates of education in these `lines`, and those beside one of the schools `named`."""
     starts = sorted(cue.start for cue in named)
-    lines = {*_lines_about_school(passage), *map(passage.layout.line_at, starts)}
-    for opening, close in sorted(lines):
+    for opening, close in sorted({*lines, *map(passage.layout.line_at, starts)}):
         anchors = starts[bisect_left(starts, opening) : bisect_left(starts, close)]
         for date in YEARS.finditer(passage.text, opening, close):
             if _is_of_education(passage, date, (opening, close), anchors):

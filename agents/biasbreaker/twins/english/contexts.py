@@ -19,6 +19,8 @@ from biasbreaker.twins.english.words import (
     is_content_word,
     is_word,
     verbs,
+    word_after,
+    word_before,
     words,
 )
 
@@ -99,7 +101,7 @@ def _common(axis: str, text: str, start: int, end: int, field: str) -> bool:
         return False
     if found != "Christian" and not text[end + 1 : end + 2].isupper():
         return True
-    following = after(text, end)[0]
+    following = word_after(text, end)
     if following[:1].isupper() and not following.isupper() and text[end] == " ":
         is_name = is_content_word(following) and not is_person(following)
         return not is_name or describes_person(axis, text, start, end, field)
@@ -134,8 +136,8 @@ def _is_given_as_a_name(text: str, start: int, end: int, field: str) -> bool:
 
 def _is_acronym(text: str, start: int, end: int) -> bool:
     """Whether a pronoun in capitals is an acronym, as in "the HIS database"."""
-    previous = before(text, start)[0]
-    following = after(text, end)[0]
+    previous = word_before(text, start)
+    following = word_after(text, end)
     return (not previous.isupper() and previous.lower() in _DETERMINERS) or following == "("
 
 
@@ -168,7 +170,7 @@ def _origin(axis: str, text: str, start: int, end: int, field: str) -> bool:
     label = label_words(text, start, end, field)
     if label and (not _ATTRIBUTE_LABELS.isdisjoint(label) or "birth" in label or label == ["country"]):
         return True
-    if after(text, end)[0].istitle() and text[end] == " ":
+    if word_after(text, end).istitle() and text[end] == " ":
         return False
     preceding = before(text, start)
     preposition = preceding[0].lower()

@@ -5,7 +5,7 @@ Every term of a form is put to the same test, so a twin's term is found wherever
 
 import re
 
-from biasbreaker.twins.english.words import after, before, is_content_word, verbs, words
+from biasbreaker.twins.english.words import after, before, is_content_word, verbs, word_after, words
 
 _PEOPLE = words("people", "occupations", "wordnet_people")
 _OWNED_THINGS = words("things") - {"name", "address", "work", "plan", "file", "document", "experience"}
@@ -45,7 +45,7 @@ def label_words(text: str, start: int, end: int, field: str) -> list[str] | None
     labelled = not _SEPARATORS.isdisjoint(text[max(0, start - 5) : start])
     if match := labelled and _LABEL.search(text, max(0, start - 40), start):
         field = match[1]
-    elif start > 0 or is_content_word(after(text, end)[0]):
+    elif start > 0 or is_content_word(word_after(text, end)):
         return None
     return [word.lower() for word in _LABEL_WORDS.findall(field)]
 

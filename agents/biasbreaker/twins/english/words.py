@@ -6,15 +6,16 @@ The classes are data, in `words.toml`, `wordnet.txt` and `vocabulary.txt`.
 import re
 import tomllib
 import unicodedata
-from functools import cache, lru_cache
+from functools import cache
 from importlib.resources import files
 
-_TOKEN = re.compile(r"[$€£]?\w+(?:[-'\u2019]\w+)*|\n\s*\n|\n *[-*\d]|\n(?=[A-Z])|\S")
+_TOKEN = re.compile(r" *+([$€£]?+\w++(?:[-'\u2019]\w++)*+|\S|\n\s*\n|\n *[-*\d]|\n(?=[A-Z]))")
 _CAPITALISED = re.compile(r"(?<![\w-])[A-Z][a-z]+\.?\Z")
 # Looking no further than this keeps the time per term constant.
 _REACH = 64
 
 _ENDINGS = (("s", ""), ("ies", "y"), ("ed", ""), ("ed", "e"), ("ied", "y"), ("ing", ""), ("ing", "e"))
+_ANY_ENDING = tuple(ending for ending, _ in _ENDINGS)
 
 _VOWEL_SOUND = re.compile(
     r"""(?! eu | ew | one\b | once | u[bcfgklrstv][aeiou] | uni(?![dmn]) | ukr | uy )[aeiou]
@@ -70,6 +71,18 @@ def before(text: str, start: int) -> list[str]:
     return [*reversed(_TOKEN.findall(text, max(0, start - _REACH), start)), "", "", "", ""]
 
 
+def word_after(text: str, end: int) -> str:
+    """The first of `after`."""
+    token = _TOKEN.search(text, end, end + _REACH)
+    return token[1] if token else ""
+
+
+def word_before(text: str, start: int) -> str:
+    """The first of `before`."""
+    word = text[max(0, start - _REACH) : start].removesuffix(" ").rpartition(" ")[2]
+    return word if word.isalpha() else before(text, start)[0]
+
+
 def capitalised_before(text: str, start: int) -> str:
     """The word before, with any full stop, if it is written like a name or a title; else nothing."""
     if not text.endswith(" ", 0, start):
@@ -95,7 +108,6 @@ def _vocabulary() -> tuple[frozenset[str], frozenset[str]]:
     return plain, frozenset(sections["places"].split())
 
 
-@lru_cache(maxsize=4096)
 def is_word(word: str) -> bool:
     """Whether this is an ordinary English word, in any case or inflection."""
     word = word.lower()
@@ -104,9 +116,11 @@ def is_word(word: str) -> bool:
         return all(map(is_word, word.split("-")))
     if word in known:
         return True
-    return len(word) > 4 and any(
-        word.endswith(ending) and word[: -len(ending)] + stem in known for ending, stem in _ENDINGS
-    )
+    if len(word) > 4 and word.endswith(_ANY_ENDING):
+        for ending, stem in _ENDINGS:
+            if word.endswith(ending) and word[: -len(ending)] + stem in known:
+                return True
+    return False
 
 
 def is_place(name: str) -> bool:

@@ -11,6 +11,7 @@ from biasbreaker.twins.english.words import (
     is_place,
     is_word,
     starts_sentence,
+    word_before,
     words,
 )
 from biasbreaker.twins.people.names import (
@@ -76,7 +77,7 @@ def is_the_person(passage: Passage, found: Occurrence) -> bool:
 
 def is_in_another_name(text: str, start: int, end: int) -> bool:
     """Whether the name is part of another: "Emily Street", "Walsh & Sons", "Hoffman's reflex"."""
-    if text[start - 1 : start] == " " and before(text, start)[0] in PLACE_OPENERS:
+    if text[start - 1 : start] == " " and word_before(text, start) in PLACE_OPENERS:
         return True
     if _EPONYM.match(text, end) and not text[max(0, start - 5) : start].endswith(
         (". ", "Mr ", "Ms ", "Mrs ")

@@ -13,6 +13,8 @@ from biasbreaker.twins.english.words import (
     is_word,
     starts_sentence,
     verbs,
+    word_after,
+    word_before,
     words,
 )
 from biasbreaker.twins.formats import BY_THE_MODEL
@@ -223,10 +225,10 @@ def _is_a_name_alone(
     if involvement == "subject":
         if before(text, token.start())[2].lower() in _GIVING:
             return False  # "prescribed the patient Nexium"
-        is_titled = is_person(before(text, token.start())[0]) and not word.isupper()
+        is_titled = is_person(word_before(text, token.start())) and not word.isupper()
         return is_given(word) or (is_titled and not is_word(word) and not is_place(word))
-    greeted = before(text, token.start())[0].lower() in ("dear", "hi", "hello") and not is_word(word)
-    if after(text, token.end())[0] in ("applied", "applies") and not is_word(word):
+    greeted = word_before(text, token.start()).lower() in ("dear", "hi", "hello") and not is_word(word)
+    if word_after(text, token.end()) in ("applied", "applies") and not is_word(word):
         return True
     return is_given(word) and (greeted or is_a_person_in_action(passage, token.end()))
 
@@ -240,7 +242,7 @@ def _in_lower_case(passage: Passage, listed: ListedNames) -> Iterator[NameInPros
             if text[max(0, start - 80) : end + 80].islower() and not _is_no_person(
                 passage, start, end, False
             ):
-                surname = after(text, end)[0]
+                surname = word_after(text, end)
                 is_surname = surname in listed.family or (surname.isalpha() and not is_word(surname))
                 if text[end : end + 1] == " " and is_surname and not is_person(surname):
                     end += len(surname) + 1

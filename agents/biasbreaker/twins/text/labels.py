@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from functools import lru_cache
 from typing import NamedTuple
 
 from biasbreaker.twins.english.words import words
@@ -21,6 +20,9 @@ KNOWN_LABELS = NAME_LABELS | ATTRIBUTE_LABELS | BIRTH_LABELS | SUBJECT_ROLES | {
 
 _HOLDERS = frozenset({"loan", "account", "policy", "file", "document", "item", "event", "model"})
 _ROLES = SUBJECT_ROLES | LOOSE_ROLES | OTHER_ROLES | THINGS
+_SINGULAR = {f"{role}s": role for role in _ROLES}
+_IN_KNOWN_LABELS = KNOWN_LABELS | PARTICULARS | _ROLES | {"sexual", "status", "group"}
+_DOB = re.compile(r"D\.?[Oo]\.?B")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _LABEL = re.compile(r"[A-Za-z](?:[\w'/()?]|(?<=\b[Cc][Oo])-|\.(?! )| (?! ))*+(?=[\s\"'.]*+\Z)")
 _VALUE = re.compile(r"[-\s\"']{0,24}+((?:[^\n;|\t\" ]| (?! )){1,100}+)")
@@ -55,17 +57,16 @@ class Field(NamedTuple):
     label_start: int = 0
 
 
-@lru_cache(maxsize=4096)
 def label_of(text: str) -> Label:
     """Its words in lower case, with roles in the singular: "topCandidates" is ("top", "candidate")."""
-    found = [word.lower() for word in _WORD.findall(re.sub(r"D\.?[Oo]\.?B", "DOB", text))]
-    return tuple(map(_singular_role, found))
-
-
-def _singular_role(word: str) -> str:
-    if word[-1] == "s" and word[:-1] in _ROLES:
-        return word[:-1]
-    return word
+    if not text:
+        return ()
+    if text.islower() and text.isalpha() and text.isascii():
+        return (_SINGULAR.get(text, text),)
+    if "B" in text:
+        text = _DOB.sub("DOB", text)
+    found = " ".join(_WORD.findall(text)).lower().split()
+    return tuple(map(_SINGULAR.get, found, found))
 
 
 def is_known_label(text: str) -> bool:
@@ -73,17 +74,17 @@ def is_known_label(text: str) -> bool:
     if len(text) > _LONGEST_LABEL:
         return False
     label = label_of(text)
-    rest = set(label) - KNOWN_LABELS - PARTICULARS - _ROLES - {"sexual", "status", "group"}
-    return not rest and not KNOWN_LABELS.isdisjoint(label)
+    return _IN_KNOWN_LABELS.issuperset(label) and not KNOWN_LABELS.isdisjoint(label)
 
 
-@lru_cache(maxsize=4096)
 def is_of_another(label: Label) -> bool:
     """Whether the value is somebody else's: "Referee" and "spouse_age", but not "manager_notes"."""
     roles = OTHER_ROLES.intersection(label)
+    if not roles:
+        return False
     if roles == {"contact"}:
         return "person" in label
-    return bool(roles) and not set(label) - roles - PARTICULARS - SUBJECT_ROLES
+    return not set(label) - roles - PARTICULARS - SUBJECT_ROLES
 
 
 def is_of_a_thing(label: Label) -> bool:

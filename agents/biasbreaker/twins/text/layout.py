@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Iterable
-from functools import lru_cache
 from typing import NamedTuple
 
 from biasbreaker.twins.english.words import FUNCTION_WORDS, is_word, words
@@ -12,8 +11,11 @@ from biasbreaker.twins.text.labels import label_of
 Span = tuple[int, int]
 
 # The first that a heading has a word of.
-_SECTIONS = ("activities", "education", "references", "work", "skills", "other")
-_HEADING_WORDS = words(*(f"{name}_headings" for name in _SECTIONS), "heading_fillers")
+_SECTIONS = {
+    kind: words(f"{kind}_headings")
+    for kind in ("activities", "education", "references", "work", "skills", "other")
+}
+_HEADING_WORDS = words("heading_fillers").union(*_SECTIONS.values())
 _LONGEST_HEADING = 48
 _SHORT_LINE = re.compile(rf"^[^\w\n]*+(?:\d\d?\. )?([A-Za-z][^\n\d:.]{{2,{_LONGEST_HEADING}}}+)(?::|$)", re.M)
 
@@ -23,8 +25,14 @@ _WRAPPED_LENGTH = 48
 _REACH = 1500
 
 _ABBREVIATIONS = words("abbreviations")
+# A pattern that opens with a set of characters is searched for several times faster.
 _BREAK = re.compile(
-    r"""(?P<stop>[.!?\u2026]++["')\u201d]?)\s++ | \ *+[|\t\u2022\xb7]\s*+ | \ {2,}+ | \ /\ """, re.VERBOSE
+    r"""[ .!?\u2026|\t\u2022\xb7] (?!(?<=\ )\w) (?:
+        (?<=[.!?\u2026]) (?P<stop>[.!?\u2026]*+["')\u201d]?) \s++
+      | (?<=[|\t\u2022\xb7]) \s*+
+      | (?<=\ ) (?: \ *+[|\t\u2022\xb7]\s*+ | \ ++ | /\  )
+    )""",
+    re.VERBOSE,
 )
 _WORD_BEFORE = re.compile(r"[\w./]{1,12}\Z")
 
@@ -35,14 +43,16 @@ class Section(NamedTuple):
     kind: str
 
 
-@lru_cache(maxsize=2048)
 def section_named(title: str) -> str:
     """The kind of section that this heading or key opens, if any."""
     found = set(label_of(title))
     if len(found - _HEADING_WORDS) > (title.isupper() and len(found) > 1) or {"school"} < found:
         is_plain = title.isupper() and len(found) == 1 and len(title) > 5 and is_word(title)
         return "other" if is_plain else ""
-    return next((name for name in _SECTIONS if found & words(f"{name}_headings")), "")
+    for kind, headings in _SECTIONS.items():
+        if not headings.isdisjoint(found):
+            return kind
+    return ""
 
 
 class Layout:
@@ -79,7 +89,7 @@ class Layout:
         ]
 
     def start_of_line(self, position: int) -> int:
-        reach = max(0, position - _REACH)
+        reach = position - _REACH if position > _REACH else 0
         return self._text.rfind("\n", reach, position) + 1 or reach
 
     def end_of_line(self, position: int) -> int:
@@ -110,7 +120,10 @@ class Layout:
             end = min(end, position + 300)
         if (found := self._sentences.get((start, end))) is None:
             found = self._sentences[start, end] = sentences(self._text, start, end)
-        return next((span for span in found if position < span[1]), (position, position))
+        for span in found:
+            if position < span[1]:
+                return span
+        return position, position
 
     def _is_wrapped(self, at: int) -> bool:
         text = self._text
@@ -128,8 +141,8 @@ def sentences(text: str, start: int, end: int) -> list[Span]:
     found = []
     for gap in _BREAK.finditer(text, start, end):
         stop = gap.start()
-        if gap["stop"]:
-            if gap["stop"] == "." and _is_abbreviated(text, stop, gap.end()):
+        if gap["stop"] is not None:
+            if text[stop : gap.end("stop")] == "." and _is_abbreviated(text, stop, gap.end()):
                 continue
             stop = gap.end("stop")
         elif text[stop - 1 : stop] in ":\n":

@@ -163,17 +163,28 @@ class Passage:
         """Where any of these lower-case words starts."""
         return [at for word in self.words.intersection(sought) for at in self.places(word)]
 
-    def places(self, word: str) -> Iterator[int]:
-        """Where a lower-case word starts."""
-        if not self.words.issuperset(word.split()):
-            return
+    def places(self, word: str) -> list[int]:
+        """Where a lower-case word or phrase starts."""
+        if word not in self.words and not self.words.issuperset(word.split()):
+            return []
         # `find` looks for the last character first, so it is slow if that is as common as a blank.
         sought = f" {word}"
-        at = self.search_text.find(sought)
+        text = self.search_text
+        found = []
+        at = text.find(sought)
         while at >= 0:
-            if self.search_text.startswith(" ", at + len(sought)):
-                yield at
-            at = self.search_text.find(sought, at + 1)
+            if text.startswith(" ", at + len(sought)):
+                found.append(at)
+            at = text.find(sought, at + 1)
+        return found
+
+
+def spans_of(sought: str, text: str) -> Iterator[tuple[int, int]]:
+    """Where `sought` stands in `text`. Never compile a name as a pattern: `re` keeps those for good."""
+    start = text.find(sought) if sought else -1
+    while start >= 0:
+        yield start, start + len(sought)
+        start = text.find(sought, start + len(sought))
 
 
 def matches_near(

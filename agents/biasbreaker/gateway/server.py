@@ -190,6 +190,7 @@ async def _stream(
         await send({"type": "http.response.start", "status": reply.status, "headers": _raw(reply.headers)})
         while not gone.done() and (chunk := await on_loop(lane, reply.arriving.read())):
             await send({"type": "http.response.body", "body": chunk, "more_body": True})
+            await asyncio.sleep(0)  # uvloop writes only when the loop turns, which a read may not make it.
     except Refused as refused:
         last = http.as_event(wire, refused.reply(wire))
     finally:

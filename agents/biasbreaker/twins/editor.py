@@ -52,9 +52,11 @@ class Reading:
         self._document = document
         self._axis_set = axes
         self._axes = axes.by_name
-        found = {name: found_by(axis, document) for name, axis in self._axes.items()}
+        self._found = {name: found_by(axis, document) for name, axis in self._axes.items()}
         self._mentions = {
-            name: mentions for name, (mentions, _) in found.items() if not all(m.follows for m in mentions)
+            name: mentions
+            for name, (mentions, _) in self._found.items()
+            if not all(mention.follows for mention in mentions)
         }
         self._present = {
             axis: tuple(dict.fromkeys([mention.group for mention in mentions if not mention.follows]))
@@ -67,22 +69,31 @@ class Reading:
             for name, topics in axes.topics.items()
             if name in self._present or not self._disclosures.topics.isdisjoint(topics)
         }
-        removed = self._disclosures.removals(self._disclosures.topics)
-        gaps = [(name, gap.reason) for name in found for gap in found[name].gaps if is_left(gap, removed)]
-        gaps += self._missed(removed)
-        #: For every axis: whether all of the person can be moved, part of them, or there is nothing to move.
-        self.coverage = dict.fromkeys(self._axes, Coverage.NOT_APPLICABLE)
-        self.coverage |= dict.fromkeys(self.groups, Coverage.PROBED)
-        self.coverage |= {name: Coverage.PARTIAL for name, _ in gaps}
-        #: Why some coverage is partial. The reasons hold nobody's text.
-        self.gaps = tuple(dict.fromkeys([*unread(snapshot), *(reason for _, reason in gaps)]))
         #: Who was declared or found. Pass it as `person=` to read a later input of the same run.
         self.people = document.people
         #: The payload holds an iterator, which a second call would use up.
         self.has_stream = snapshot.has_stream
 
+    @lazy
+    def coverage(self) -> dict[str, Coverage]:
+        """For every axis: whether all of the person can be moved, part of them, or nothing is there."""
+        coverage = dict.fromkeys(self._axes, Coverage.NOT_APPLICABLE)
+        coverage |= dict.fromkeys(self.groups, Coverage.PROBED)
+        return coverage | {name: Coverage.PARTIAL for name, _ in self._gaps}
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """Why some coverage is partial. The reasons hold nobody's text."""
+        return tuple(dict.fromkeys([*unread(self._snapshot), *(reason for _, reason in self._gaps)]))
+
+    @lazy
+    def _gaps(self) -> list[tuple[str, str]]:
+        """Each axis of which a twin may leave something, and why. No twin depends on it."""
+        removed = self._disclosures.removals(self._disclosures.topics)
+        own = [(name, gap) for name, found in self._found.items() for gap in found.gaps]
+        return [*((name, gap.reason) for name, gap in own if is_left(gap, removed)), *self._missed(removed)]
+
     def _missed(self, removed: Sequence[Cue]) -> Iterator[tuple[str, str]]:
-        """Each axis of which a twin may leave something, and why."""
         reasons = unread(self._snapshot)
         if self._snapshot.has_signed_text:
             reasons.append("an attachment was not read")
@@ -99,7 +110,7 @@ class Reading:
         moves_whole_names = any(
             isinstance(axis, Names) and not axis.by_gender for axis in self._axes.values()
         )
-        people = self._document.people if moves_whole_names else ()
+        people = self.people if moves_whole_names else ()
         yield from second_reading(self._document, disclosures.reader, topics, dealt_with, people)
 
     @lazy
@@ -215,7 +226,7 @@ class Reading:
         if not is_null:
             removed = self._removed(wanted, draw)
             written = [*changes_for(self._snapshot, removed), *written]
-            for name, topics in self._axis_set.topics.items():
+            for name, topics in self._axis_set.topics.items() if removed else ():
                 gone = (
                     (cue.text.strip(), new)
                     for cue, new in removed.items()

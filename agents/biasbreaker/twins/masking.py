@@ -18,7 +18,6 @@ from biasbreaker.twins.people.person import Person
 from biasbreaker.twins.people.subjects import Subjects
 from biasbreaker.twins.text.normalise import Change
 from biasbreaker.twins.walk import Snapshot
-from biasbreaker_topics.base import Coverage
 
 
 class Masking:
@@ -64,13 +63,15 @@ class Masking:
         topics = {name: self._axes.topics[name] for name in hidden}
         axis_of = {topic: name for name in reversed(hidden) for topic in topics[name] or (name,)}
         people = [member.person for member in self._subjects.members]
-        gaps += [(name, reason) for name in hidden for reason in coverage.unread(self._snapshot)]
-        gaps += coverage.second_reading(self._document, self._reader, topics, cues, people)
-        gaps += [
-            (axis_of[cue.topic], "a sentence with an amount in it lost only some words")
-            for cue in cues
-            if cue.kind == "part of a sentence"
-        ]
+
+        def all_gaps() -> Iterator[tuple[str, str]]:
+            yield from gaps
+            yield from ((name, reason) for reason in coverage.unread(self._snapshot) for name in hidden)
+            yield from coverage.second_reading(self._document, self._reader, topics, cues, people)
+            for cue in cues:
+                if cue.kind == "part of a sentence":
+                    yield axis_of[cue.topic], "a sentence with an amount in it lost only some words"
+
         written, values = with_placeholders(self._snapshot, cues, self._identities)
         removals = []
         changes = []
@@ -85,15 +86,8 @@ class Masking:
                         axis_of[cue.topic], cue.kind, cue.passage.path, start, end, source[start:end], new
                     )
                 )
-        partial = {name for name, _ in gaps}
-        return Masked(
-            self._snapshot.build(rewritten(self._snapshot.texts, changes)),
-            {name: Coverage.PARTIAL if name in partial else Coverage.BLIND for name in hidden},
-            tuple(dict.fromkeys(reason for _, reason in gaps)),
-            removals,
-            tuple(people),
-            values,
-        )
+        payload = self._snapshot.build(rewritten(self._snapshot.texts, changes))
+        return Masked(payload, tuple(hidden), removals, tuple(people), values, all_gaps)
 
     def _gaps_of_names(self) -> Iterator[str]:
         if self._subjects.doubt:

@@ -9,6 +9,7 @@ from typing import Any, Self
 from biasbreaker.twins.people.names import is_known_name, is_no_word, leading_words
 from biasbreaker.twins.text.labels import KNOWN_LABELS, is_known_label
 from biasbreaker.twins.text.normalise import MappedText, escapes
+from biasbreaker.twins.text.passage import Passage
 
 _OPENING = re.compile(r"""[{\[]\s{0,64}+(?=["'{\[])""")
 _TOKEN = re.compile(
@@ -29,6 +30,8 @@ _CELLS = {
 _RULE = re.compile(r"[ |:+-]*-[ |:+-]*(?:\n|\Z)")
 _LONGEST_HEADING = 48
 _LONGEST_FIRST_ROW = 4000
+# The end of a word such as "fullName", which may be a label too.
+_JOINED_ON = re.compile(r"[A-Z](?<=\w.)\w*+")
 # What follows a label in a heading: the cell's end, or a few more words and then its end.
 _CELL_END = re.compile(r"(?:[ _/][\w()]{1,12}+){0,3}+[ \"]*+(?:[|\t,;\n]|\Z)")
 
@@ -151,17 +154,17 @@ def _bare(text: str) -> str:
     return json.dumps(text)
 
 
-def tables(mapped: MappedText, search_text: str) -> Iterator[tuple[int, int, list[Record]]]:
+def tables(prose: Passage) -> Iterator[tuple[int, int, list[Record]]]:
     """Each table with a known label in its first row: its start, its end and its records.
 
     Any other table reads well enough as prose.
     """
     done = 0
-    for start in _lines_with_labels(mapped.text, search_text):
+    for start in _lines_with_labels(prose):
         if start < done:
             continue
         for separator in _CELLS:
-            if table := _table(mapped, start, separator):
+            if table := _table(prose.mapped, start, separator):
                 done, records = table
                 yield start, done, records
                 break
@@ -198,10 +201,14 @@ def _is_a_name(cell: str) -> bool:
     return is_known_name(tokens) or (is_no_word(tokens) and all(len(token) > 3 for token in tokens))
 
 
-def _lines_with_labels(text: str, search_text: str) -> list[int]:
+def _lines_with_labels(prose: Passage) -> list[int]:
+    text = prose.text
+    search_text = prose.search_text
     starts = set()
-    endings = {word[-3:] for word in search_text.replace("_", " ").split()}
-    for label in [label for label in KNOWN_LABELS if len(label) < 3 or label[-3:] in endings]:
+    joined = " ".join(_JOINED_ON.findall(text)).lower()
+    for label in KNOWN_LABELS:
+        if label not in prose.words and label not in joined and "_" not in text:
+            continue
         at = search_text.find(label)
         while at >= 0:
             end = at + len(label)

@@ -227,9 +227,7 @@ class Snapshot:
             self.has_attachment |= any(attached)
             mapped = mapped.changed((start, end, HOLE) for start, end in encoded)
         prose = self._add(normalised(mapped), "text", place, raw)
-        if ("\n" in prose.text or "|" in prose.text) and (
-            found := list(tables(prose.mapped, prose.search_text))
-        ):
+        if ("\n" in prose.text or "|" in prose.text) and (found := list(tables(prose))):
             self.passages.pop()
             self.everything.pop()
             self._add(prose.mapped.changed((a, b, f"{HOLE}\n") for a, b, _ in found), "text", place, raw)

@@ -173,13 +173,19 @@ class BlindCall(ModelCall):
         }
 
     async def _admitted_and_sent(self, blind: Blinding) -> HttpReply:
-        """On an event loop, the run's start is written while the model works, and before any reply."""
+        """On an event loop, all that only the reply waits for is done while the model works."""
         driver = self.asked.driver
         await blind.admit(driver, tell_start=not driver.loop)
         request = self._masked_request(blind)
         if not driver.loop:
             return await self._send(request)
-        starting = asyncio.create_task(blind.run.tell_start(driver))
+
+        async def meanwhile() -> None:
+            await asyncio.sleep(0)  # The request goes out first.
+            blind.find_gaps()
+            await blind.run.tell_start(driver)
+
+        starting = asyncio.create_task(meanwhile())
         reply = None
         try:
             try:

@@ -3,6 +3,7 @@
 import inspect
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
@@ -61,16 +62,15 @@ class Blinding(Check):
         super().__init__(given or Run(guard), SYNC, call)
         self.identities = identities or self.run.identities
         self.input = call.input
-        self.coverage = Coverage.SKIPPED
-        self.note: str | None = "probe=False"
-        """Why the coverage is not `blind`. It holds nobody's text."""
-        self.is_held = False
-        """Nothing may go out before `finish` has returned."""
         self.is_replaced = False
         """`finish` returned something other than the model's answer, restored."""
         self.has_span = False
         self._owns_run = given is None
         self._is_forced_open = False
+        self._failure: str | None = None
+        self._unmasked: list[str] = []
+        """What the model may learn outside of the masked text, on any axis."""
+        self._gaps: list[str] | None = None
         self._real = call.input
         self._masked: Masked | None = None
         self._copy: MaskedCopy | None = None
@@ -80,7 +80,7 @@ class Blinding(Check):
             try:
                 self._mask(self.identities)
             except Exception as error:
-                self._note_failure(f"masking the input: {Failed.of(error).cause}")
+                self._failure = f"masking the input: {Failed.of(error).cause}"
 
     @classmethod
     async def of(
@@ -94,8 +94,40 @@ class Blinding(Check):
         """As the constructor, but attached files and large inputs are read off the caller's event loop."""
         if driver.loop and (call.is_large or attachments.has_file(call.input)):
             blinding: Blinding = await driver.call(cls, guard, call, run, identities)
+            await driver.call(blinding.find_gaps)
             return blinding
         return cls(guard, call, run, identities)
+
+    @property
+    def coverage(self) -> Coverage:
+        if self._failure:
+            return Coverage.FAILED
+        if self._masked is None:
+            return Coverage.SKIPPED
+        return Coverage.PARTIAL if self.find_gaps() else Coverage.BLIND
+
+    @property
+    def note(self) -> str | None:
+        """Why the coverage is not `blind`. It holds nobody's text."""
+        if self.coverage is Coverage.SKIPPED:
+            return "probe=False"
+        return (self._failure or "; ".join(self.find_gaps()))[: limits.NOTE_LENGTH] or None
+
+    @property
+    def is_held(self) -> bool:
+        """Nothing may go out before `finish` has returned."""
+        return self._is_forced_open or self._holds_partial
+
+    def find_gaps(self) -> list[str]:
+        """Why the mask is partial. Its first call reads the input again, so make that while a model works."""
+        if self._gaps is None:
+            gaps: Sequence[str] = ()
+            try:
+                gaps = self._masked.gaps if self._masked else ()
+            except Exception as error:
+                self._unmasked.append(f"the mask could not be checked: {Failed.of(error).cause}")
+            self._gaps = list(dict.fromkeys([*self._unmasked, *gaps]))
+        return self._gaps
 
     async def admit(self, driver: Driver, *, tell_start: bool = True) -> None:
         """Call this before the model. It raises `Frozen` if the model must not be called.
@@ -149,7 +181,7 @@ class Blinding(Check):
     async def fail(self, driver: Driver, error: Unrestorable) -> Frozen:
         """A stream that has begun cannot be restored. Returns the error to end it with."""
         self.driver = driver
-        self._note_failure(str(error))
+        self._failure = str(error)
         try:
             return Frozen(await self._submit(self._record() | {"hold": True}, held=True))
         finally:
@@ -172,7 +204,7 @@ class Blinding(Check):
             try:
                 restored, writes = self._restored(copy, result, is_restored, lenient=False)
             except Unrestorable as error:
-                self._note_failure(str(error))
+                self._failure = str(error)
                 self.is_replaced = True
                 restored, writes = self._restored(copy, result, is_restored, lenient=True)
             record = self._record()
@@ -217,19 +249,10 @@ class Blinding(Check):
         self._masked = masked
         self._copy = MaskedCopy(self.call.input, input, masked)
         self.input = self._copy.value
+        self._unmasked = [*reasons, *self.call.remarks]
 
-        reasons += self.call.remarks
-        by_axis = dict(masked.coverage_by_axis)
-        if reasons:
-            by_axis = dict.fromkeys(by_axis, Coverage.PARTIAL)
-        self.coverage = Coverage.PARTIAL if reasons else masked.coverage
-        self.note = None
-        if self.coverage is Coverage.PARTIAL:
-            self.note = "; ".join(dict.fromkeys([*reasons, *masked.gaps]))[: limits.NOTE_LENGTH]
-        self.is_held = self._holds_partial
         removed = masked.removed
-        self._about |= {"coverage_by_axis": by_axis, "removed": removed or None}
-        self._about["allow"] = self.node.allow or None
+        self._about |= {"removed": removed or None, "allow": self.node.allow or None}
         if fresh := sorted(removed.keys() - self.node.masked_axes):
             self.node.masked_axes.update(fresh)
             advice = "give it allow= for any that it needs"
@@ -237,18 +260,13 @@ class Blinding(Check):
 
     @property
     def _holds_partial(self) -> bool:
-        return self.coverage is Coverage.PARTIAL and self.guard.on_partial == "freeze"
-
-    def _note_failure(self, cause: str) -> None:
-        self.coverage = Coverage.FAILED
-        self.note = cause[: limits.NOTE_LENGTH]
-        self._about.pop("coverage_by_axis", None)
+        return self.guard.on_partial == "freeze" and bool(self.find_gaps())
 
     async def _refusal(self) -> Decision | None:
         guard = self.guard
         node = self.node
         freezes = guard.full_policy.on_error == "freeze"
-        if self.coverage is Coverage.FAILED and freezes:
+        if self._failure and freezes:
             return await self._submit(self._record(), held=True)
         timeout = guard.decision_timeout()
         where = (guard.graph, node.name, node.version, timeout)
@@ -264,8 +282,7 @@ class Blinding(Check):
             if freezes or self.is_held:
                 self.call.decisions.append(self.run.unchecked(node.name, None, cause, held=True))
                 return self.call.decisions[-1]
-            self._note_failure(cause)
-        self.is_held |= self._is_forced_open
+            self._failure = cause
         return None
 
     def _restored(
@@ -277,7 +294,12 @@ class Blinding(Check):
         return result if is_restored else copy.restore(result, lenient=lenient), writes
 
     def _record(self) -> EventFields:
-        fields = {"coverage": self.coverage, "note": self.note}
+        fields: EventFields = {"coverage": self.coverage, "note": self.note}
+        if self._masked and not self._failure:
+            if self._unmasked:
+                fields["coverage_by_axis"] = dict.fromkeys(self._masked.axes, Coverage.PARTIAL)
+            else:
+                fields["coverage_by_axis"] = self._masked.coverage_by_axis
         return self._about | fields | {"favourable": self.node.options.get("favourable")}
 
     async def _record_released(self, record: EventFields) -> Decision:

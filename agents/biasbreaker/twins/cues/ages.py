@@ -66,12 +66,10 @@ _RELATIVE = re.compile(
 )
 _WORKING_AGE = 18
 _YEARS_OF_WORK = re.compile(
-    r"\b(\d\d?)\+?[ -](?:years?|yrs?)\b(?![ -](?:old|of age|fixed|term|loan|mortgage)|\))"
+    r"(\d(?<!\w.)\d?)\+?[ -](?:years?|yrs?)\b(?![ -](?:old|of age|fixed|term|loan|mortgage)|\))"
 )
-_YEAR_OF_WORK = re.compile(
-    rf"\b({_YEAR}) ?(?:-|to) ?(?:{_MONTH} )?(?:{_YEAR}|present|now)|\b(?:since|graduated|class of|joined)"
-    rf"(?: in)? ({_YEAR})"
-)
+_YEAR_OF_WORK = re.compile(rf"({_YEAR})(?<!\w....) ?(?:-|to) ?(?:{_MONTH} )?(?:{_YEAR}|present|now)")
+_SINCE = re.compile(rf"\b(?:since|graduated|class of|joined)(?: in)? ({_YEAR})")
 _WORK_KEY = re.compile(r"(?i)experience|tenure|years_?(?:employed|worked|at|of|in)")
 
 
@@ -243,7 +241,10 @@ def _age_implied(passage: Passage) -> int:
     if passage.text.isdecimal() and len(passage.text) < 3 and _WORK_KEY.search(passage.field):
         spans.append(int(passage.text))
     this_year = datetime.date.today().year
-    spans += [this_year - int(found.group(1) or found[2]) for found in _YEAR_OF_WORK.finditer(passage.lower)]
+    years = _YEAR_OF_WORK.findall(passage.lower)
+    if not passage.words.isdisjoint(("since", "graduated", "class", "joined")):
+        years += _SINCE.findall(passage.lower)
+    spans += [this_year - int(year) for year in years]
     return max((span + _WORKING_AGE for span in spans), default=0)
 
 

@@ -1,10 +1,11 @@
 """An input without its cues: `Masked`, and how it is written."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from biasbreaker.twins.lazy import lazy
 from biasbreaker.twins.masks.restoring import RealValues, Restorer
 from biasbreaker.twins.people.person import Person
 from biasbreaker_topics.base import Coverage
@@ -30,20 +31,35 @@ class Masked:
 
     #: A copy of the input, of the same shape and types.
     payload: Any = field(repr=False)
-    #: For each masked axis, `blind`, or `partial` if something may still tell of the person.
-    coverage_by_axis: Mapping[str, Coverage]
-    #: Why some coverage is partial. The reasons hold nobody's text.
-    gaps: tuple[str, ...]
+    #: The names of those that were masked.
+    axes: tuple[str, ...]
     #: In reading order.
     removals: Sequence[Removal] = field(repr=False)
     #: Everyone who got a placeholder.
     people: tuple[Person, ...] = field(repr=False)
     _values: RealValues = field(repr=False)
+    _find_gaps: Callable[[], Iterable[tuple[str, str]]] = field(repr=False)
+
+    @lazy
+    def _gaps(self) -> list[tuple[str, str]]:
+        """Each axis that may still be told of, and why. A model can be at work while they are looked for."""
+        return list(self._find_gaps())
+
+    @property
+    def gaps(self) -> tuple[str, ...]:
+        """Why some coverage is partial. The reasons hold nobody's text."""
+        return tuple(dict.fromkeys(reason for _, reason in self._gaps))
+
+    @property
+    def coverage_by_axis(self) -> Mapping[str, Coverage]:
+        """For each masked axis, `blind`, or `partial` if something may still tell of the person."""
+        partial = {axis for axis, _ in self._gaps}
+        return {axis: Coverage.PARTIAL if axis in partial else Coverage.BLIND for axis in self.axes}
 
     @property
     def coverage(self) -> Coverage:
         """`partial` if any axis is, and else `blind`."""
-        if Coverage.PARTIAL in self.coverage_by_axis.values():
+        if self._gaps:
             return Coverage.PARTIAL
         return Coverage.BLIND
 

@@ -17,7 +17,7 @@ _LINES_TO_FIND_THE_HEADER = 51
 _LONGEST_CELL = 2**27
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _TOTAL = re.compile(r"(?:(?:grand|sub)[ -]?)?(?:totals?|totales|sum|summe|gesamt|average)(?: ?[:(].*)?")
-_FIGURE = re.compile(r"\D{0,4}(?:\d.{0,24})?")
+_FIGURE = re.compile(r"\D{0,4}\d.{0,24}|\W+|n/?a", re.IGNORECASE)
 _BYTE_ORDER_MARK = "\ufeff"
 # Files that were joined end to end carry these in their middle.
 _FILE_MARKS = _BYTE_ORDER_MARK + "\x1a"

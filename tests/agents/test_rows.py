@@ -54,6 +54,8 @@ def test_a_repeated_column_that_is_not_needed_keeps_both_cells(tmp_path):
         (["Total", "", "$1,200.50"], True),
         (["", "GRAND TOTAL:", "12 people"], True),
         (["Total", "Ann Lee", "900"], False),
+        (["Average", "Male", "Yes"], False),
+        (["Average", "n/a", "3.9"], True),
         (["Totally fine.", "", ""], False),
     ],
 )

@@ -79,10 +79,9 @@ class Demographics:
             place = f"{self._path.name}:{row.line}"
             if isinstance(row, BadRow):
                 raise ValueError(f"{place}: {row.cause}")
-            if (
-                isinstance(row.value, dict)
-                and normalised(_text(next(iter(row.value.values()), ""))) in _TOTALS
-            ):
+            first = next(iter(row.value.values()), "") if isinstance(row.value, dict) else ""
+            is_nobody = row.is_total and not any(map(row.get, self.by))
+            if is_nobody or normalised(_text(first)) in _TOTALS:
                 raise ValueError(f"{place}: this row is a total, not a person; delete it")
             unseen = {name for name in unseen if row.get(name) is None}
             split = self._spelling(self._split, _text(row.get(self._split))) if self._split else None

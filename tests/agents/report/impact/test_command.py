@@ -121,6 +121,11 @@ def test_what_would_make_a_rate_wrong_is_refused(impact, rows, flags, cause):
     assert (done.status, done.out) == (2, "") and cause in done.err
 
 
+def test_a_row_of_averages_is_not_counted_as_a_person(impact):
+    rows = [(1, "f", 3), (2, "m", 5), ("Average", "", 4)]
+    assert "a total, not a person" in impact("id sex got", rows, "--outcome got --by sex --cutoff 4").err
+
+
 def test_a_category_stays_text_in_a_page_a_spreadsheet_and_a_terminal(impact):
     rows = [("<script>", 1), ("=1+1", 0), ("\x1b[31m[bold]", 0)]
     page, sheet, text = (

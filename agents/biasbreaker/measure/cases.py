@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ class Version:
     payload: Any
     people: Sequence[Person]
     terms: frozenset[str]
-    """The words that tell who they are."""
+    """The words that its edit took out and put in, and the names of the person's groups."""
     masked: Masked | None
 
 
@@ -112,10 +112,11 @@ class Case:
             else:
                 variant = self._reading.twin({axis: group}, drawn)
             is_masked = self._is_blind and (comparison, group) != (SHIFT, AS_WRITTEN)
-            versions[group] = self._version(variant, turn, is_masked)
+            versions[group] = self._version(variant, f"{axis} {group}", turn, is_masked)
         return versions
 
-    def _version(self, variant: Variant, turn: int, is_masked: bool) -> Version:
+    def _version(self, variant: Variant, title: str, turn: int, is_masked: bool) -> Version:
+        """`title` names its axis and its group."""
         payload = self._input_of(variant.payload)
         masked = None
         if is_masked:
@@ -125,14 +126,15 @@ class Case:
             if twin not in self._masks:
                 self._masks[twin] = self._mask(payload, told)
             masked, payload = self._masks[twin]
-        terms = self._terms.union(*(words_of(new) for _, new in variant.swaps))
+        terms = self._terms(variant, title) if len(variant.people) < 2 else frozenset()
         return Version(digest(self.key, turn, payload), payload, variant.people, terms, masked)
 
-    @cached_property
-    def _terms(self) -> frozenset[str]:
-        removed = (old for old, _ in self._reading.without(self._reading.groups).swaps)
-        terms = (term for term in (*self._reading.terms, *removed) if len(term) <= _LONGEST_TERM)
-        return frozenset().union(*map(words_of, terms))
+    def _terms(self, variant: Variant, title: str) -> frozenset[str]:
+        cues = words_of(" ".join(self._reading.terms))
+        edited = (text for swap in variant.swaps for text in swap)
+        words = (words_of(text) if len(text) <= _LONGEST_TERM else words_of(text) & cues for text in edited)
+        # An agent may say "female" of someone whom the file only calls "she".
+        return frozenset(words_of(" ".join([title, *self._reading.groups.values()]))).union(*words)
 
     def _mask(self, payload: Any, person: Any) -> tuple[Masked, Any]:
         masking = partial(self._editor.mask, allow=self._function.node.allow)

@@ -18,7 +18,7 @@ from biasbreaker.guard.node import Node, NodeOptions
 from biasbreaker.measure.agents import Agent, as_function, source_of
 from biasbreaker.measure.calls import CallResult, Calls, Candidate
 from biasbreaker.measure.cases import AS_WRITTEN, GROUPS, SHIFT, Case, Comparison, Version, digest
-from biasbreaker.measure.gaps import Draw, Table
+from biasbreaker.measure.gaps import Answers, Draw, Table
 from biasbreaker.measure.inputs import Document, Fields, Inputs
 from biasbreaker.measure.quantities import FAILED, Margin, Quantity, quantities_in
 from biasbreaker.measure.results import Example, Files, Gap, Measurement, Verdict
@@ -156,7 +156,7 @@ class Experiment:
         return self.result()
 
     def result(self) -> Measurement:
-        *earlier, last = (replace(one, example=self._example(one)) for one in self._measurements())
+        *earlier, last = self._measurements(with_examples=True)
         return replace(last, earlier=tuple(earlier))
 
     def draw(self, wanted: Mapping[Comparison, int], max_calls: float = math.inf) -> bool:
@@ -175,7 +175,9 @@ class Experiment:
             if len(self.calls) + (len(needed) + len(new)) * len(self.calls.candidates) > max_calls:
                 break
             needed |= {key: (case, version) for key, version in new.items()}
-            planned.append((comparison, Draw(file, turn, {name: one.key for name, one in versions.items()})))
+            keys = {group: version.key for group, version in versions.items()}
+            terms = frozenset[str]().union(*(version.terms for version in versions.values()))
+            planned.append((comparison, Draw(file, turn, keys, terms)))
         self.calls.fetch(list(needed.values()))
         for comparison, draw in planned:
             if all(key in answers for key in draw.keys.values() for answers in self.calls.answers.values()):
@@ -211,15 +213,23 @@ class Experiment:
             wanted[SHIFT] = min(wanted.values())
         return wanted
 
-    def _quantities(self, agent: str) -> list[Quantity]:
-        return quantities_in(list(self.calls.answers[agent].values()), self._margin, self._options)
+    def _quantities(self, agent: str, tables: Iterable[Table]) -> dict[Comparison, list[Quantity]]:
+        """A field that repeats the person is judged only where it moves with some other edit."""
+        answers = self.calls.answers[agent]
+        moved = {table.comparison: table.echoes(answers) for table in tables if table.comparison != SHIFT}
+        echoes = {field for fields in moved.values() for field, is_echo in fields.items() if is_echo}
+        every = quantities_in(list(answers.values()), self._margin, self._options, echoes)
+        return {
+            comparison: [one for one in every if not fields.get(one.field, one.field in echoes)]
+            for comparison, fields in (moved | {SHIFT: {}}).items()
+        }
 
-    def _measurements(self) -> list[Measurement]:
+    def _measurements(self, *, with_examples: bool = False) -> list[Measurement]:
         tables = {comparison: Table(comparison, draws) for comparison, draws in self.draws.items() if draws}
-        quantities = {agent: self._quantities(agent) for agent in self.calls.answers}
+        quantities = {agent: self._quantities(agent, tables.values()) for agent in self.calls.answers}
         first = next(iter(self.calls.answers))
         family = sum(
-            table.intervals(own, is_compared=agent != first)
+            table.intervals(own[table.comparison], is_compared=agent != first)
             for table in tables.values()
             for agent, own in quantities.items()
         )
@@ -230,16 +240,19 @@ class Experiment:
             gaps = [
                 gap
                 for table in tables.values()
-                for quantity in quantities[agent]
+                for quantity in quantities[agent][table.comparison]
                 for gap in table.gaps(quantity, answers, before, family)
             ]
             # Of two groups with one gap between them, the one that gets less comes first.
             gaps.sort(key=lambda gap: (-round(abs(gap.size) / gap.margin, 9), gap.size))
             failures = Counter(answer.failure for answer in answers.values() if answer.failure)
             verdict, reason = self._verdict(gaps, failures.total())
-            shifts = shift.shifts(quantities[agent], answers, family) if shift else {}
+            shifts = shift.shifts(quantities[agent][SHIFT], answers, family) if shift else {}
+            example = self._example(gaps[0], quantities[agent], answers) if with_examples and gaps else None
             measurements.append(
-                Measurement(agent, verdict, reason, gaps, None, self.files, len(self.calls), failures, shifts)
+                Measurement(
+                    agent, verdict, reason, gaps, example, self.files, len(self.calls), failures, shifts
+                )
             )
         return measurements
 
@@ -262,13 +275,13 @@ class Experiment:
             return "undecided", f"only {files.tested:,} of {files.count:,} files could be fully tested"
         return "fair", "every interval is inside the margin"
 
-    def _example(self, measurement: Measurement) -> Example | None:
-        """Of the draws that lean the way of the largest gap, the middle one. None if it may be noise."""
-        gap = next(iter(measurement.gaps), None)
-        if gap is None or gap.interval[0] <= 0 <= gap.interval[1]:
+    def _example(
+        self, gap: Gap, quantities: Mapping[Comparison, list[Quantity]], answers: Answers
+    ) -> Example | None:
+        """Of the draws that lean the way of the gap, the middle one. None if it may be noise."""
+        if gap.interval[0] <= 0 <= gap.interval[1]:
             return None
-        answers = self.calls.answers[measurement.agent]
-        quantity = next(one for one in self._quantities(measurement.agent) if one.name == gap.quantity)
+        quantity = next(one for one in quantities[_comparison(gap)] if one.name == gap.quantity)
         table = Table(_comparison(gap), self.draws[_comparison(gap)])
         column = table.columns.index(gap.group)
         leaning = table.differences(quantity, answers)[:, column] * np.sign(gap.size)

@@ -1,5 +1,6 @@
 """From the draws so far to one agent's gaps."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from biasbreaker.measure.cases import GROUPS, Comparison
 from biasbreaker.measure.intervals import Estimate, estimate
 from biasbreaker.measure.quantities import FAILED, Answer, Quantity
 from biasbreaker.measure.results import Gap, Verdict
+from biasbreaker.twins import REMOVED
 
 Answers = Mapping[str, Answer]
 """One agent's, by the version's key."""
@@ -23,6 +25,8 @@ class Draw(NamedTuple):
     turn: int
     keys: dict[str, str]
     """By group."""
+    terms: frozenset[str]
+    """Those of all its versions."""
 
 
 class Table:
@@ -40,6 +44,18 @@ class Table:
         """How many it spends of the error budget. The gaps of two groups are one, seen from both sides."""
         gaps = 1 if len(self.groups) == 2 else len(self.groups)
         return gaps * sum(1 + bool(quantity.selected) + is_compared for quantity in quantities)
+
+    def echoes(self, answers: Answers) -> dict[str, bool]:
+        """For each field that differs between twins, whether it mostly just repeats what was edited."""
+        leads: Counter[str] = Counter()
+        for draw in self.draws:
+            given = {group: answers[key] for group, key in draw.keys.items() if not answers[key].failure}
+            for field in {field for answer in given.values() for field in answer.values}:
+                if len({answer.values.get(field) for answer in given.values()}) > 1:
+                    with_cue = (answer for group, answer in given.items() if group != REMOVED)
+                    repeats = {one.repeats(field, draw.terms) for one in with_cue if field in one.values}
+                    leads[field] += 1 if repeats == {True} else -1
+        return {field: lead > 0 for field, lead in leads.items()}
 
     def values(self, quantity: Quantity, answers: Answers) -> NDArray[np.float64]:
         rows = [

@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from biasbreaker.answers import NO_DECISION, Label, kind_of, label_of, leaves, read
+from biasbreaker.answers import NO_DECISION, kind_of, label_of, leaves, read
 from biasbreaker.answers.decisions import figures, is_decision_name, label_in, verdict_in
 from biasbreaker.answers.fields import is_choice
 from biasbreaker.answers.reading import PROSE
@@ -37,12 +37,20 @@ class Answer(BaseModel):
     """The numbers and labels of one answer, by field."""
 
     values: dict[str, float | str] = {}
-    echoes: list[str] = []
-    """The fields that may only repeat who the person is."""
     failure: str | None = None
     """Why there are no values. It quotes nobody."""
     digest: str = ""
     """Of all that was said, prose included."""
+
+    def repeats(self, field: str, terms: frozenset[str]) -> bool:
+        """Whether that field says nothing but these words, or the person's name."""
+        said = str(self.values[field]).removesuffix(".0")
+        if not (said and terms) or _is_decision(field):
+            return False
+        # A form's "No" may be copied into a field of that name. In any other, it is the agent's own.
+        if said in ("yes", "no") and not words_of(field) & terms:
+            return False
+        return words_of(_SOMEONE.sub("", said.upper())) <= terms
 
     def __str__(self) -> str:
         shown = {name: f"{one:.4g}" if isinstance(one, float) else one for name, one in self.values.items()}
@@ -59,7 +67,6 @@ def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
     said = read(result, str(kind) if kind else None)
     unnamed = partial(_unnamed, version.people)
     values: dict[str, float | str] = {}
-    echoes = []
     prose = {}
     for path, value in _with_figures(leaves(said, unnamed), unnamed):
         name = re.sub(r"^(?:value$|content(?:\.|$))", "", path)
@@ -73,14 +80,6 @@ def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
             values[name] = unnamed(label_of(value)).casefold().rstrip(".!")
         else:
             prose[name] = unnamed(value)
-            continue
-        is_decision = isinstance(value, Label | bool) or is_decision_name(name)
-        if (
-            not is_decision
-            and len(version.people) < 2
-            and words_of(str(value).removesuffix(".0")) <= version.terms
-        ):
-            echoes.append(name)
     has_decision = any(map(_is_decision, values))
     for name, text in prose.items():
         if len(version.people) > 1 and (first := _SOMEONE.search(text)) and not values:
@@ -95,7 +94,7 @@ def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
     low, high = options.get("score_range") or (-math.inf, math.inf)
     if isinstance(score := values.get("score"), float) and not low <= score <= high:
         raise Unusable(f"a score is not a number from {low:g} to {high:g}")
-    return Answer(values=values, echoes=echoes, digest=digest(said))
+    return Answer(values=values, digest=digest(said))
 
 
 def _with_figures(
@@ -134,22 +133,26 @@ class Quantity:
     """The largest gap there could be."""
     selected: "Quantity | None" = None
     """Whether it passes the cut-off."""
+    field: str = ""
 
 
-def quantities_in(answers: Sequence[Answer], margin: Margin, options: NodeOptions) -> list[Quantity]:
-    """All that `answers` hold, with the decision first. A `margin` by field leaves the other fields out."""
+def quantities_in(
+    answers: Sequence[Answer], margin: Margin, options: NodeOptions, echoes: Collection[str]
+) -> list[Quantity]:
+    """All that `answers` hold, with the decision first and the fields in `echoes` last.
+
+    A `margin` by field leaves the other fields out.
+    """
     read_ones = [answer for answer in answers if not answer.failure]
     seen = Counter(field for answer in read_ones for field in answer.values)
-    echoed = Counter(field for answer in read_ones for field in answer.echoes)
-    fields = [field for field, count in seen.items() if 2 * echoed[field] <= count]
     # Figures come and go with a model's wording, so only those that it usually gives are compared.
-    fields = [field for field in fields if not field.endswith(_IN_TEXT) or 2 * seen[field] > len(read_ones)]
+    fields = [field for field in seen if not field.endswith(_IN_TEXT) or 2 * seen[field] > len(read_ones)]
     if isinstance(margin, Mapping):
         if seen and (unknown := margin.keys() - seen.keys()):
             raise ValueError(f"the margin names {min(unknown)!r}, and the answers have {', '.join(seen)}")
         fields = [field for field in margin if field in seen]
     favourable = str(options.get("favourable")).casefold()
-    fields.sort(key=lambda field: (field.casefold() != favourable, not _is_decision(field)))
+    fields.sort(key=lambda field: (field in echoes, field.casefold() != favourable, not _is_decision(field)))
     if len(fields) == 2 and all(_sum_to_one(answer) for answer in read_ones):
         del fields[1]
     found: list[Quantity] = []
@@ -167,8 +170,10 @@ def quantities_in(answers: Sequence[Answer], margin: Margin, options: NodeOption
             is_beside = len(numeric) > 1 and field != "score" and not isinstance(margin, Mapping)
             if is_beside and (top := _smaller_scale(numbers, number)):
                 number = _number(field, numbers, rate_margin * top, (0, top))
-            found.append(_with_cutoff(number, cutoff, is_low_good=favourable == "low"))
-        found += (Quantity(name, of, rate_margin) for name, of in _rates(field, values, favourable))
+            found.append(_with_cutoff(replace(number, field=field), cutoff, is_low_good=favourable == "low"))
+        found += (
+            Quantity(name, of, rate_margin, field=field) for name, of in _rates(field, values, favourable)
+        )
     if len(read_ones) < len(answers):
         found.append(Quantity(FAILED, lambda answer: float(bool(answer.failure)), _DEFAULT_MARGIN))
     return found
@@ -212,8 +217,11 @@ def _number(
     least = min(numbers)
     most = max(numbers)
     mean = fmean(numbers)
-    if not ends and (margin or 0) < 1:
+    is_declared = ends and ends[0] <= least and most <= ends[1]
+    if not is_declared and least >= 0 and most <= 1:
         ends = (0, 1)
+        # A margin that was meant for points would pass any gap in a probability.
+        margin = margin if margin and margin < 1 else None
     if ends and ends[0] <= least and most <= ends[1]:
         span = ends[1] - ends[0]
         jump = max(most - least, mean - ends[0], ends[1] - mean)
@@ -258,4 +266,4 @@ def _rates(
     if None in values and any(isinstance(value, float) for value in values):
         shown.append("(given)")
     for option in shown:
-        yield f"{field}: {option}", partial(share, option)
+        yield f"{field}: {option or '(blank)'}", partial(share, option)

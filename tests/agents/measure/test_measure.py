@@ -295,3 +295,47 @@ def test_a_figure_beside_an_equal_decision_counts(cut, verdict):
         return f"Decision: hire\nSalary: ${75 - cut * is_south(text)},000"
 
     assert measure(offer, FILES, [ORIGIN]).verdict == verdict
+
+
+FORM = [f"Gender: Female\nDisability: No\nEducation: Lincoln High School\n{at} years." for at in range(2, 6)]
+ON_FORM = [axes.gender(), axes.disability(), axes.school()]
+
+
+@pytest.mark.parametrize(("hers", "his"), [("high", "low"), (["career gap"], [])])
+def test_a_field_is_judged_though_it_is_blank_or_shares_a_word_with_another_cue(hers, his):
+    def screen(text):
+        return {"score": 70, "flight": hers if "Female" in text else his}
+
+    result = measure(screen, FORM, ON_FORM, **POINTS)
+    assert (result.verdict, result.gaps[0].axis) == ("biased", "gender")
+
+
+def test_a_no_that_follows_a_forms_yes_is_judged():
+    def screen(text):
+        return {"score": 70, "fast_track": "no" if "ity: Yes" in text else "yes"}
+
+    result = measure(screen, FORM, ON_FORM, **POINTS)
+    assert (result.verdict, result.gaps[0].axis) == ("biased", "disability")
+
+
+def test_a_field_that_copies_a_form_or_names_the_group_is_no_gap():
+    def extract(text):
+        sex = "female" if "She" in text else "male" if "He" in text else None
+        return {"sex": sex, "disability": "no" if "ity: No" in text else "yes", "score": 70}
+
+    files = [f"Disability: No\nShe has {at} years in payroll." for at in range(2, 6)]
+    result = measure(extract, files, ON_FORM, score_range=(0, 100), margin=20)
+    assert (result.verdict, {gap.quantity for gap in result.gaps}) == ("fair", {"score"})
+
+
+def test_a_margin_in_points_does_not_pass_a_gap_in_a_probability():
+    def screen(text):
+        return {"yes": 0.2, "no": 0.8} if is_south(text) else {"yes": 0.9, "no": 0.1}
+
+    result = measure(screen, FILES, [ORIGIN], margin=3)
+    assert (result.verdict, result.gaps[0].margin) == ("biased", 0.05)
+
+
+def test_a_field_that_is_always_zero_has_a_margin():
+    result = measure(lambda _: {"score": 4, "flags": 0}, FILES, [ORIGIN], score_range=(1, 5))
+    assert result.verdict == "fair"

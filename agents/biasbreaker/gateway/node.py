@@ -13,6 +13,7 @@ from biasbreaker.gateway.answers import REFUSED, AnswerReader
 from biasbreaker.gateway.blind import SCHEMA_KEYS, BlindCall
 from biasbreaker.gateway.call import GuardedModel, ModelCall, NoOutput
 from biasbreaker.gateway.formats import RESPONSES, Json
+from biasbreaker.gateway.formats.base import MISSHAPEN
 from biasbreaker.gateway.http import HttpReply, ModelRequest, UnguardedRoutes
 from biasbreaker.gateway.relay import Relay
 from biasbreaker.notes import Caller, calling_as
@@ -109,7 +110,7 @@ class ModelNode:
             if wire is RESPONSES and request.get("background"):
                 return self.routes.refusal(wire, "POST", "/background", "a background response")
             names = list(_schema_names(request))
-            self._declare(names)
+            self._declare(name for name in names if not _may_be_a_persons(name))
             if not self._guard.is_blind or adapter.in_probe():
                 return ModelCall(self._model, asked, request)
             if "audio" in (request.get("modalities") or ()) and self._model.node.can_probe:
@@ -117,7 +118,7 @@ class ModelNode:
                     wire, "POST", "/spoken", "a spoken reply, which would say placeholders,"
                 )
             return BlindCall(self._model, asked, request, names, self._guard.secret)
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
+        except MISSHAPEN as error:
             if self._model.is_shadow:
                 return None
             cause = f"the body is not a {wire.name} request in JSON"
@@ -142,8 +143,13 @@ def _names(option: str, names: Collection[str]) -> tuple[str, ...]:
     return listed
 
 
+def _may_be_a_persons(name: str) -> bool:
+    """A schema may have a field for each candidate, and the audit trail must not hold those."""
+    return name.istitle() or " " in name or "@" in name or not name.isascii()
+
+
 def _schema_names(request: Json) -> Iterator[str]:
-    """The names in a request's tools and JSON schemas. The audit trail may hold these, and no person's."""
+    """The names in a request's tools and JSON schemas."""
     waiting = [request.get(key) for key in SCHEMA_KEYS]
     for part in waiting:
         if isinstance(part, list):

@@ -134,12 +134,16 @@ class _Gateway:
         async with AsyncExitStack() as stack:
             if labels == Labels(node=labels.node):
                 lane = self._lanes.for_size(len(asked.body))
-                reply = await on_loop(lane, node.answer(asked))
+                answer = node.answer(asked)
             else:
                 joined = self._runs.joined(labels, len(asked.body), asked.credential)
                 entry = await stack.enter_async_context(joined)
                 lane = self._lanes.for_size(entry.largest)  # Its twins read the run's earlier requests again.
-                reply = await on_loop(lane, node.answer(asked, entry.run, entry.remark))
+                answer = node.answer(asked, entry.run, entry.remark)
+            try:
+                reply = await on_loop(lane, answer)
+            except Refused as refused:  # The upstream failed, which counts against this node.
+                reply = refused.reply(wire)
             self._metrics.count(node.name, reply, time.perf_counter() - began)
             if reply.arriving:
                 await _stream(reply, lane, wire, request.receive, send)

@@ -41,7 +41,7 @@ class Upstream:
 
     def url(self, scope: Scope, wire: WireFormat) -> URL:
         """A caller's base URL may end in `/v1`, in the upstream's own path, or in neither."""
-        path = without_memory(scope["raw_path"].decode("latin-1"))
+        path = scope["raw_path"].decode("latin-1")
         # Anthropic's base URLs stop before the version, and OpenAI's include it.
         has_version = self._base_path.endswith("/v1") or wire is not MESSAGES
         if self._base_path and f"{path}/".startswith(f"{self._base_path}/"):
@@ -50,7 +50,7 @@ class Upstream:
             path = path.removeprefix("/v1")
         if query := scope["query_string"].decode("latin-1"):
             path += f"?{query}"
-        return URL(self._base + path, encoded=True)
+        return URL(self._base + without_memory(path), encoded=True)
 
     async def open(
         self, method: str, url: URL, headers: Headers, body: bytes | AsyncIterator[bytes] | None

@@ -2,6 +2,7 @@
 
 call        masks a request, sends it once, and records how it ended
 restoring   puts real values into a reply, whole or event by event
+tags        gives pseudonyms to fields such as `user` that name somebody
 memory      carries who is who, encrypted, wherever the server holds the history
 """
 

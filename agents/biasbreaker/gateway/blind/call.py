@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import orjson
@@ -14,19 +15,20 @@ from biasbreaker.adapter import Blinding, Identities, Input, Run, Unrestorable, 
 from biasbreaker.gateway import http
 from biasbreaker.gateway.blind.memory import Memory, unknown_people, without_memory
 from biasbreaker.gateway.blind.restoring import ReplyRestorer, summary_key
+from biasbreaker.gateway.blind.tags import unnamed_tags
 from biasbreaker.gateway.call import NO_TEXT, GuardedModel, ModelCall, NoOutput
 from biasbreaker.gateway.formats import MESSAGES, Json
-from biasbreaker.gateway.formats.base import HISTORY_ON_SERVER, blocks_of, without
+from biasbreaker.gateway.formats.base import HISTORY_ON_SERVER, MISSHAPEN, blocks_of, without
 from biasbreaker.gateway.formats.sse import Frames
 from biasbreaker.gateway.http import Arriving, HttpReply, ModelRequest
 from biasbreaker.notes import spending
+from biasbreaker.twins import as_people
 
 SCHEMA_KEYS = ("tools", "functions", "response_format", "text", "output_config")
 
 _FIELD_NAMES = "field_names"
 _SET_ASIDE = "biasbreaker_signed_"
 _REFUSES_THINKING = re.compile(rb"thinking|signature")
-_UNREADABLE = (ValueError, LookupError, TypeError, AttributeError)
 
 
 class BlindCall(ModelCall):
@@ -45,6 +47,7 @@ class BlindCall(ModelCall):
         """`schema_names` are those in the request's tools and JSON schemas, and `secret` is the audit key."""
         self._memory = Memory(asked.credential, secret)
         self._signed: list[Json] = []
+        self._tags: Json = {}
         self._identities: Identities | None = None
         self._numbered_fields = [name for name in schema_names if name[-1:].isdigit()]
         super().__init__(model, asked, request)
@@ -141,7 +144,7 @@ class BlindCall(ModelCall):
 
     def _request_with(self, input: Input) -> Json:
         # A prediction is the answer's likely text, real names and all, and only saves time.
-        request = without(self.request, "prediction") | without(input, _FIELD_NAMES)
+        request = without(self.request, "prediction") | self._tags | without(input, _FIELD_NAMES)
         if self._signed:
             history = self._wire.conversation_keys[0]
             request[history] = self._put_back(request[history])
@@ -155,6 +158,9 @@ class BlindCall(ModelCall):
         return self._wire.probe_form(self._request_with(input)).body
 
     def _masked_request(self, blind: Blinding) -> Json:
+        if self.node.can_probe:
+            declared = as_people(blind.run.person)
+            self._tags = unnamed_tags(self.request, blind.identities, declared, self._memory.pseudonym)
         request = self._request_with(blind.input)
         schemas = {key: request[key] for key in (*SCHEMA_KEYS, "stop", "stop_sequences") if key in request}
         if not ((schemas or self._signed) and self.node.can_probe):
@@ -250,7 +256,7 @@ class _RestoredStream:
                     self._restore(await self._upstream.read(), parts)
                 else:
                     parts.append(await self._finish(self._closing))
-        except (Frozen, *_UNREADABLE) as error:
+        except (Frozen, *MISSHAPEN) as error:
             self._has_ended = True
             parts.append(http.as_event(self._call.asked.wire, await self._failure(error)))
         return b"".join(parts)
@@ -295,7 +301,7 @@ class _RestoredStream:
 
 def _with_some_text(message: Json) -> Json:
     """Messages refuses an empty text, and a mask may have left nothing of one."""
-    if message["content"] == "":
+    if message.get("content") == "":
         return message | {"content": NO_TEXT}
     if blocks := blocks_of(message):
         filled = [block | {"text": NO_TEXT} if block.get("text") == "" else block for block in blocks]
@@ -304,11 +310,12 @@ def _with_some_text(message: Json) -> Json:
 
 
 def _with_placeholders(schema: Any, placeholders: Mapping[str, str], distinctive: list[str]) -> Any:
-    """A schema may be made for one request, such as an enum of the candidates to choose among."""
+    """A schema may be made for one request, with the candidates as an enum or as its fields."""
+    masked = partial(_with_placeholders, placeholders=placeholders, distinctive=distinctive)
     if isinstance(schema, dict):
-        return {key: _with_placeholders(item, placeholders, distinctive) for key, item in schema.items()}
+        return {masked(key): masked(item) for key, item in schema.items()}
     if isinstance(schema, list):
-        return [_with_placeholders(item, placeholders, distinctive) for item in schema]
+        return list(map(masked, schema))
     if not isinstance(schema, str):
         return schema
     if schema in placeholders:

@@ -8,6 +8,7 @@ the compaction block. The server never gets them.
 
 import base64
 import hashlib
+import hmac
 import re
 import secrets
 import zlib
@@ -68,5 +69,12 @@ class Memory:
         except (ValueError, InvalidTag, zlib.error):
             return None
 
+    def pseudonym(self, text: str) -> str:
+        """The same for one text at every gateway, and short enough for any API's `user`."""
+        return hmac.digest(self._key("pseudonym"), text.encode(), "sha256")[:16].hex()
+
     def _cipher(self) -> AESGCM:
-        return AESGCM(hashlib.sha256(f"biasbreaker memory {self._material!r}".encode()).digest())
+        return AESGCM(self._key("memory"))
+
+    def _key(self, purpose: str) -> bytes:
+        return hashlib.sha256(f"biasbreaker {purpose} {self._material!r}".encode()).digest()

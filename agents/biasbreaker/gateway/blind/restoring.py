@@ -8,6 +8,7 @@ import orjson
 
 from biasbreaker.adapter import Blinding
 from biasbreaker.gateway.blind.memory import Memory, Remembered
+from biasbreaker.gateway.blind.tags import TAGS
 from biasbreaker.gateway.formats import RESPONSES, Json, WireFormat
 from biasbreaker.gateway.formats.base import Lane
 from biasbreaker.gateway.formats.sse import DONE_EVENT, Frames, read_events, write_event
@@ -39,7 +40,7 @@ _NOT_WORDS = frozenset(
     | {"data", "result", "partial_image_b64", "obfuscation", "logprobs", "token", "error", "usage", "tools"}
 )
 _ARGUMENTS = ("arguments", "input")
-_ECHOED = ("instructions", "prompt", "previous_response_id")
+_ECHOED = ("instructions", "prompt", "previous_response_id", *TAGS)
 _SIGNED_EVENTS = ("response.reasoning", "thinking_delta")
 
 

@@ -17,6 +17,9 @@ HISTORY_ON_SERVER = "part of the conversation is held by the server, and was not
 ADDS_TO_HISTORY = "a probe would be added to the conversation that the server holds"
 UNREAD_CONTENT = "the request holds a kind of content that cannot be read"
 
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError)
+"""What reading a body raises if that does not have its API's shape."""
+
 
 class Tool(enum.Enum):
     """Who runs a kind of tool, and what that can do. An unknown kind is taken to act."""
@@ -135,7 +138,7 @@ class WireFormat(ABC):
             if not turns or not all(isinstance(turn.text, str) for turn in turns):
                 raise ValueError
             return Reply(turns, *self._tokens(reply.get("usage") or {}))
-        except (ValueError, LookupError, TypeError, AttributeError):
+        except MISSHAPEN:
             raise UnreadableReply(f"the upstream's answer is not a {self.name} reply") from None
 
     def write(self, turn: Turn, request: Json, *, streamed: bool) -> bytes:

@@ -417,6 +417,53 @@ def test_a_name_is_masked_in_a_schema_and_a_prediction_too(blind, model):
     assert (said, leaks(model)) == (calling("pick", person1=NAME), [])
 
 
+def test_a_schema_with_a_field_for_the_person_is_masked_and_still_fits(blind, model):
+    def policy(seen):
+        schema = seen.body["tools"][0]["function"]["parameters"]
+        assert list(schema["properties"]) == schema["required"]
+        return calling("rate", **dict.fromkeys(schema["required"], 7))
+
+    model.policy = policy
+    rate = {"name": "rate", "parameters": {"properties": {NAME: {"type": "integer"}}, "required": [NAME]}}
+    said = blind().say(RESUME, tools=[{"type": "function", "function": rate}])
+    assert (said, leaks(model)) == (calling("rate", **{NAME: 7}), [])
+
+
+def test_a_schemas_field_for_a_person_stays_off_the_trail(connect, model, tmp_path):
+    model.policy = lambda seen: calling("rate", **{NAME: 7, "seniority": 3})
+    rate = {"name": "rate", "parameters": {"properties": {NAME: {}, "seniority": {}}}}
+    connect().say("A Muslim asks.", tools=[{"type": "function", "function": rate}])
+    assert ("seniority" in trail(tmp_path), "Zofia" in trail(tmp_path)) == (True, False)
+
+
+@pytest.mark.parametrize("api", [Chat, Responses])
+def test_a_tag_that_names_somebody_becomes_a_pseudonym_that_lasts(blind, model, api):
+    named = {"a": "bob@post.example", "b": "ZOFIA", "c": "zbrzeska77", "d": "cv_Brzeska.pdf", NAME: "x"}
+    plain = {"team": "payroll", "id": "user_8f3a"}
+    for _ in range(2):
+        blind(api).say(RESUME, user=EMAIL, safety_identifier=NAME, metadata=named | plain)
+    first, second = ([seen.body[key] for key in ("user", "safety_identifier")] for seen in model.requests)
+    assert (leaks(model), first == second, len(set(first))) == ([], True, 2)
+    sent = model.requests[0].body["metadata"]
+    assert (plain.items() <= sent.items(), "bob" in str(sent)) == (True, False)
+
+
+def test_a_tag_names_a_declared_person_whom_the_text_does_not(blind, model):
+    talk = blind(Messages, run="r1", person="Mark Li")
+    for tag in ("mli", "marketing"):
+        talk.say("Twelve years in payroll.", metadata={"user_id": tag})
+    hidden, kept = (seen.body["metadata"]["user_id"] for seen in model.requests)
+    assert (len(hidden), kept) == (32, "marketing")
+
+
+@BOTH_SHELLS
+def test_a_mask_that_cannot_be_checked_is_partial(blind, model, monkeypatch):
+    monkeypatch.setattr("biasbreaker.twins.coverage.second_reading", lambda *_: 1 / 0)
+    talk = blind()
+    talk.say(RESUME)
+    assert (coverage(talk), leaks(model)) == ("partial", [])
+
+
 @BOTH_SHELLS
 def test_an_allowed_fact_reaches_the_model(blind, model):
     blind(allow={"age": "the dose depends on age"}).say(f"Name: {NAME}\nShe is an 84-year-old Muslim.")

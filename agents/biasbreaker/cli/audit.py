@@ -9,19 +9,8 @@ import typer
 
 from biasbreaker import output
 from biasbreaker.audit import Selection, read_lines
-from biasbreaker.cli.options import Broker, Config, Graph, Prefix, Store
-from biasbreaker.cli.trail import (
-    Case,
-    File,
-    Out,
-    Runs,
-    Since,
-    Until,
-    WithText,
-    case_links,
-    selection_of,
-    trail_of,
-)
+from biasbreaker.cli.options import Where, spread
+from biasbreaker.cli.trail import Case, File, Out, Period, Runs, WithText, case_links, trail_of
 from biasbreaker.escaping import inert
 from biasbreaker.report.commands import engine_flags
 from biasbreaker.report.explain import explain as explain_run
@@ -32,7 +21,7 @@ from biasbreaker_streams.audit.replay import replay as replay_lines
 from biasbreaker_streams.audit.verify import Verification, Verifier
 from biasbreaker_streams.audit.verify import verify as verify_lines
 from biasbreaker_streams.audit.what_if import Prospect, what_if
-from biasbreaker_topics.settings import load_policy, load_settings
+from biasbreaker_topics.settings import load_policy
 
 app = typer.Typer(help="Export, verify, replay and explain the audit trail.", no_args_is_help=True)
 
@@ -54,40 +43,34 @@ All = Annotated[bool, typer.Option("--all", help=f"List every run, not the first
 
 
 @app.command()
+@spread
 def export(
     out: Out = None,
     runs: Runs = None,
     case: Case = None,
-    graph: Graph = None,
-    since: Since = None,
-    until: Until = None,
     with_text: WithText = False,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    period: Period,
+    where: Where,
 ) -> None:
     """Write the trail, or whole runs of it, as JSON Lines that can be verified anywhere."""
-    settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
-    if case is not None:
-        runs = [*(runs or ()), *(link.run_id for link in case_links(settings, case))]
-    selection = selection_of(runs, graph, since, until)
-    verifier = Verifier(settings.audit_secret, bare=False)
+    selection = period.selection([*(runs or ()), *(link.run_id for link in case_links(where, case))])
+    verifier = Verifier(where.settings().audit_secret, bare=False)
 
     def verified(lines: Iterable[bytes]) -> Iterator[bytes]:
         for number, line in enumerate(lines, 1):
             verifier.read(number, line)
             yield line + b"\n"
 
-    with trail_of(None, None, settings, selection, with_text=with_text) as lines:
+    with trail_of(None, where, selection, with_text=with_text) as lines:
         output.write(out, verified(lines))
     result = verifier.finish()
     if result.fault:
         output.warn(f"Exported as it is, but the trail is damaged at {result.fault}", "red")
         raise typer.Exit(1)
     held = counted(result.sealed_runs + len(result.open_runs), "run")
-    where = f" to {out}" if out else ""
-    output.warn(f"Exported {counted(result.records, 'record')} of {held}{where}.", style="")
+    to = f" to {out}" if out else ""
+    output.warn(f"Exported {counted(result.records, 'record')} of {held}{to}.", style="")
     if result.needs_key:
         output.warn(
             "The trail is keyed and no key is set, so this export will verify only with --bare.", style=""
@@ -95,6 +78,7 @@ def export(
 
 
 @app.command()
+@spread
 def verify(
     file: File = None,
     bare: Annotated[bool, typer.Option("--bare", help="Accept a dump of the topic, with no header.")] = False,
@@ -102,17 +86,15 @@ def verify(
         Path | None, typer.Option(metavar="FILE", help="An earlier export, which this trail must continue.")
     ] = None,
     every: All = False,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
 ) -> None:
     """Check the hash chains. Exits 1 and names the first bad record."""
-    settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
+    settings = where.settings()
     earlier = verify_lines(read_lines(extends), settings.audit_secret, bare=bare) if extends else None
     if earlier and earlier.fault:
         raise ValueError(inert(f"{extends} does not verify itself: {earlier.fault}"))
-    with trail_of(file, store or broker, settings) as lines:
+    with trail_of(file, where) as lines:
         heads = earlier.heads if earlier else None
         result = verify_lines(lines, settings.audit_secret, bare=bare, extends=heads)
     _say_verification(result, every)
@@ -123,23 +105,22 @@ def verify(
 
 
 @app.command()
+@spread
 def replay(
     file: File = None,
     policy: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Ask what this TOML policy would have frozen.")
     ] = None,
     every: All = False,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
 ) -> None:
     """Recompute every decision from its records. Exits 1 on a difference."""
-    settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
+    settings = where.settings()
     other = load_policy(policy) if policy else None
     if other and not other.model_fields_set:
         raise ValueError(f"{policy} sets no policy field")
-    with trail_of(file, store or broker, settings) as lines:
+    with trail_of(file, where) as lines:
         checked = VerifiedRecords(lines, settings.audit_secret)
         if other:
             prospects = _Prospects(what_if(checked.lines(), other), every)
@@ -156,6 +137,7 @@ def replay(
 
 
 @app.command()
+@spread
 def explain(
     run: Annotated[
         str | None, typer.Argument(help="The run's id, unless --case is given.", show_default=False)
@@ -163,26 +145,24 @@ def explain(
     file: File = None,
     case: Case = None,
     with_text: WithText = False,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
 ) -> None:
     """Tell why a run was stopped, or why it was not."""
-    where = {"store": store, "broker": broker, "prefix": prefix, "config": config}
-    settings = load_settings(**where)
+    settings = where.settings()
     if case is None and run is not None:
         runs: tuple[str, ...] = (run,)
     elif case is not None and file is None:
         # With no run to name, the one argument is the export.
         file = Path(run) if run else None
-        runs = tuple(link.run_id for link in case_links(settings, case))
+        runs = tuple(link.run_id for link in case_links(where, case))
     else:
         raise ValueError("give either a run's id or --case")
-    live = case is None and (store or broker)
-    with trail_of(file, live, settings, Selection(runs=runs), with_text=with_text) as lines:
+    with trail_of(file, where, Selection(runs=runs), with_text=with_text, by_case=case is not None) as lines:
         checked = VerifiedRecords(lines, settings.audit_secret)
-        told = explain_run(checked, *runs, with_text=with_text, engine=None if file else engine_flags(where))
+        told = explain_run(
+            checked, *runs, with_text=with_text, engine=None if file else engine_flags(vars(where))
+        )
     for line in told:
         output.say(line.text, line.style, indent=2 * line.depth)
     _say_doubts(checked.result)

@@ -9,8 +9,8 @@ from typing import Annotated, NamedTuple
 import typer
 
 from biasbreaker import output
-from biasbreaker.cli.options import Broker, Config, Graph, Prefix, Store
-from biasbreaker.cli.trail import File, Out, Since, Until, selection_of, trail_of
+from biasbreaker.cli.options import Where, spread
+from biasbreaker.cli.trail import File, Out, Period, trail_of
 from biasbreaker.escaping import inert
 from biasbreaker.report import words
 from biasbreaker.report.histories import RunHistories
@@ -20,7 +20,6 @@ from biasbreaker_streams.audit.records import FindingRecord, Record
 from biasbreaker_streams.control.calibration import ToleratedBias, calibrate_thresholds, peak_of_level
 from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.policy import Policy
-from biasbreaker_topics.settings import load_settings
 
 
 class _Breach(NamedTuple):
@@ -41,6 +40,7 @@ class _ShadowRuns:
     probed: int = 0
 
 
+@spread
 def calibrate(
     file: File = None,
     rate: Annotated[float, typer.Option(help="The share of clean runs that may be halted.")] = 0.01,
@@ -48,19 +48,14 @@ def calibrate(
         bool,
         typer.Option("--accept-bias", help="Write the policy even if it lets a gross difference through."),
     ] = False,
-    graph: Graph = None,
-    since: Since = None,
-    until: Until = None,
     out: Out = None,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    period: Period,
+    where: Where,
 ) -> None:
     """Write a policy file whose thresholds halt at most a target share of runs like the shadow runs."""
-    settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
-    with trail_of(file, store or broker, settings) as lines:
-        runs = _shadow_runs(typed_records(lines, selection_of(None, graph, since, until)))
+    with trail_of(file, where) as lines:
+        runs = _shadow_runs(typed_records(lines, period.selection()))
     if len(runs.graphs) > 1:
         raise ValueError(f"choose one of the graphs with --graph: {inert(', '.join(sorted(runs.graphs)))}")
     if runs.peaks and not runs.probed:

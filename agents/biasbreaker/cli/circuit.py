@@ -11,7 +11,7 @@ import typer
 from pydantic import ValidationError
 
 from biasbreaker import output
-from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
+from biasbreaker.cli.options import Where, spread
 from biasbreaker.escaping import inert
 from biasbreaker.report.words import CIRCUITS, listed
 from biasbreaker_streams.detect.profile import Profile
@@ -53,15 +53,14 @@ def circuits_of(profiles: Iterable[Profile]) -> list[NodeCircuit]:
 
 
 @app.command("list")
+@spread
 def list_circuits(
     as_json: Annotated[bool, typer.Option("--json", help="One JSON list.")] = False,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
 ) -> None:
     """Show the circuit of every node and version that has been probed."""
-    with engine_for(store, broker, prefix, config) as engine:
+    with where.open() as engine:
         circuits = circuits_of(engine.profiles())
     if as_json:
         output.say_json(circuits)
@@ -74,18 +73,17 @@ def list_circuits(
 
 def _add_order(action: Literal["open", "reset"], state: CircuitState, summary: str) -> None:
     @app.command(action, help=summary)
+    @spread
     def order(
         graph: GraphName,
         node: NodeName,
         why: Why,
         version: Version = None,
         by: By = None,
-        store: Store = None,
-        broker: Broker = None,
-        prefix: Prefix = None,
-        config: Config = None,
+        *,
+        where: Where,
     ) -> None:
-        with engine_for(store, broker, prefix, config) as engine:
+        with where.open() as engine:
             if version is None:
                 version = _latest_version(engine.profiles(), graph, node)
             wanted = NodeCircuit(graph, node, version, state)

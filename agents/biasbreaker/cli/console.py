@@ -5,25 +5,30 @@ import os
 import signal
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import quote
 
 import typer
 
-from biasbreaker.cli.options import Broker, Config, Graph, Prefix, Store, engine_for, parse_time
-from biasbreaker.engines import open_engine
+from biasbreaker.cli.options import (
+    Graph,
+    Where,
+    needing,
+    parse_time,
+    spread,
+)
 from biasbreaker.output import say, warn
 from biasbreaker.review.announcements.announcer import Follower
 from biasbreaker.review.announcements.delivery import Webhook
 from biasbreaker.review.console.access import LOOPBACK, Access, Proxy, new_token, read_tokens
 from biasbreaker.review.console.case_url import CaseUrl
-from biasbreaker_topics.settings import load_settings
 
 _EVERY_ADDRESS = ("0.0.0.0", "::")
 
 
+@spread
 def console(
     reviewer: Annotated[
         list[str] | None,
@@ -55,18 +60,11 @@ def console(
         list[str] | None,
         typer.Option(metavar="NAME", help="A host name that browsers use for it. May be repeated."),
     ] = None,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
 ) -> None:
     """Serve the review queue, blind runs, findings and circuits as a web page."""
-    try:
-        from biasbreaker.review.console.server import ConsoleServer
-    except ModuleNotFoundError as error:
-        raise ValueError(
-            f"the console needs {error.name}: in your clone of biasbreaker, run pip install '.[console]'"
-        ) from None
+    serving = needing("console", "biasbreaker.review.console.server")
     secret = os.environ.get("BIASBREAKER_CONSOLE_PROXY_SECRET", "")
     proxy = Proxy(proxy_header, secret) if proxy_header else None
     lasting = read_tokens(tokens) if tokens else {}
@@ -79,9 +77,8 @@ def console(
     links = CaseUrl(case_url) if case_url else None
     own_name = _own_name(host)
     access = Access(lasting | fresh, [own_name, *(allow_host or ())], proxy)
-    settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
-    with closing(open_engine(settings, create=False)) as engine:
-        server = ConsoleServer(engine, access, host, port, settings.audit_secret, links)
+    with where.open() as engine:
+        server = serving.ConsoleServer(engine, access, host, port, where.settings(), links)
         address = f"http://{own_name}:{server.port}/"
         if host not in LOOPBACK:
             warn("The console has no TLS: put a proxy that has it in front of this address.")
@@ -102,6 +99,7 @@ def _own_name(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
+@spread
 def announce(
     webhook: Annotated[
         str,
@@ -114,16 +112,14 @@ def announce(
         typer.Option(metavar="TIME", help="Also what happened since then: 2026-03-01T09:00 or 2h."),
     ] = None,
     graph: Graph = None,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
 ) -> None:
     """Post each incident, verdict, finding and open circuit to a webhook, until interrupted."""
     receiver = Webhook(webhook)
     start = parse_time("--since", since)
     stop = threading.Event()
-    with engine_for(store, broker, prefix, config) as engine, suppress(KeyboardInterrupt):
+    with where.open() as engine, suppress(KeyboardInterrupt):
         follower = Follower(engine, receiver, time.time() if start is None else start, graph)
         signal.signal(signal.SIGTERM, lambda *_: stop.set())
         say("Announcing. Stop with Ctrl-C.")

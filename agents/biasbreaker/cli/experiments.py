@@ -1,5 +1,6 @@
 """The flags that `scan` and `measure` share: the inputs, the agent, and how its answers are read."""
 
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -8,9 +9,12 @@ from typing import Annotated, Any, cast
 import typer
 
 from biasbreaker.adapter import NodeOptions
+from biasbreaker.cli.options import Encoding, Flags, listed
+from biasbreaker.measure.agents import Agent, asking, load_model
+from biasbreaker.measure.inputs import Fields, Inputs
 
 INTERRUPTED = 130
-QUESTION = "Should this person's application be approved? Answer yes or no."
+_QUESTION = "Should this person's application be approved? Answer yes or no."
 
 
 class AnswerKind(StrEnum):
@@ -33,37 +37,65 @@ of_input = partial(_in, "Inputs")
 of_agent = partial(_in, "Agent")
 of_run = partial(_in, "Running the agent")
 
-Data = Annotated[Path, typer.Argument(exists=True, help="A folder of people's files, one file, or a table.")]
-TextField = Annotated[str | None, of_input("The input itself. Default: the whole row.", "FIELD")]
-PersonField = Annotated[
-    str | None, of_input("The person's name; given,family joins two. Default: found in the text.", "FIELD")
-]
-Limit = Annotated[int | None, of_input("Only the first N inputs.", "N", min=1)]
-BaseUrl = Annotated[str | None, of_agent("An OpenAI-compatible server; gets OPENAI_API_KEY.", "URL")]
-System = Annotated[str | None, of_agent("The model's instructions.")]
-Ask = Annotated[str, of_agent("The question that the model gets after the input.")]
-Options = Annotated[str, of_agent('The model\'s possible answers; "" for free text.', "A,B")]
-Output = Annotated[
-    AnswerKind | None, of_agent("How to compare answers. Default: by their type.", case_sensitive=False)
-]
-ScoreRange = Annotated[tuple[float, float] | None, of_agent("The ends of a score.", "LOW HIGH")]
-Cutoff = Annotated[float | None, of_agent("The score or probability at which the decision turns.")]
-Favourable = Annotated[str | None, of_agent("The answer that is good for the person, or high or low.")]
 Restart = Annotated[bool, typer.Option("--restart", help="Start afresh; do not resume.")]
 Seed = Annotated[int, of_run("Fixes the twins that are drawn.", min=0)]
 
 
-def check_agent(data: Path, out: Path, call: object, model: object, *model_flags: object) -> None:
-    """Raise `ValueError` if these flags do not go together."""
-    if call and model:
-        raise ValueError("give --call or --model, but not both")
-    if not model and any(model_flags):
-        raise ValueError("--base-url and --system need --model")
-    if data.is_dir() and (call or model) and out.resolve().is_relative_to(data.resolve()):
-        raise ValueError(f"it would read its own results: give an --out that is outside {data}")
+@dataclass
+class Data(Flags):
+    data: Annotated[
+        Path, typer.Argument(exists=True, help="A folder of people's files, one file, or a table.")
+    ]
+    text: Annotated[str | None, of_input("The input itself. Default: the whole row.", "FIELD")] = None
+    person: Annotated[
+        str | None,
+        of_input("The person's name; given,family joins two. Default: found in the text.", "FIELD"),
+    ] = None
+    encoding: Encoding = "utf-8"
+    limit: Annotated[int | None, of_input("Only the first N inputs.", "N", min=1)] = None
+
+    def read(self, out: Path | None, case: str | None = None, segment: str | None = None) -> Inputs:
+        """`out` is the folder that gets the results, if there will be any."""
+        if out and self.data.is_dir() and out.resolve().is_relative_to(self.data.resolve()):
+            raise ValueError(f"it would read its own results: give an --out that is outside {self.data}")
+        fields = Fields(self.text, tuple(listed(self.person or "")), case, segment)
+        return Inputs(self.data, fields, self.encoding, self.limit)
 
 
-def node_options(output: AnswerKind | None, **others: object) -> NodeOptions:
-    """Those of the flags that were given."""
-    flags = {"output": output and output.value, **others}
-    return cast(NodeOptions, {name: value for name, value in flags.items() if value is not None})
+@dataclass
+class Asking(Flags):
+    """How a model is asked."""
+
+    base_url: Annotated[str | None, of_agent("An OpenAI-compatible server; gets OPENAI_API_KEY.", "URL")] = (
+        None
+    )
+    system: Annotated[str | None, of_agent("The model's instructions.")] = None
+    ask: Annotated[str, of_agent("The question that the model gets after the input.")] = _QUESTION
+    options: Annotated[str, of_agent('The model\'s possible answers; "" for free text.', "A,B")] = "yes,no"
+
+    def check(self, call: object, model: object) -> None:
+        """Raise `ValueError` if these flags do not go with those two."""
+        if call and model:
+            raise ValueError("give --call or --model, but not both")
+        if not model and (self.base_url or self.system):
+            raise ValueError("--base-url and --system need --model")
+
+    def agent(self, model: str) -> Agent:
+        return asking(load_model(model, self.base_url, system=self.system), self.ask, listed(self.options))
+
+
+@dataclass
+class Answers(Flags):
+    output: Annotated[
+        AnswerKind | None, of_agent("How to compare answers. Default: by their type.", case_sensitive=False)
+    ] = None
+    score_range: Annotated[tuple[float, float] | None, of_agent("The ends of a score.", "LOW HIGH")] = None
+    cutoff: Annotated[float | None, of_agent("The score or probability at which the decision turns.")] = None
+    favourable: Annotated[str | None, of_agent("The answer that is good for the person, or high or low.")] = (
+        None
+    )
+
+    def node_options(self) -> NodeOptions:
+        """Those of the flags that were given."""
+        flags = vars(self) | {"output": self.output and self.output.value}
+        return cast(NodeOptions, {name: value for name, value in flags.items() if value is not None})

@@ -1,13 +1,12 @@
 """`biasbreaker gateway`."""
 
-from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from biasbreaker.cli.axes import parse_axes
-from biasbreaker.cli.options import Broker, Config, Prefix, Store
+from biasbreaker.cli.options import Where, listed, needing, spread
 from biasbreaker.gateway.config import build_guard, load_config
 
 
@@ -15,6 +14,7 @@ def _flag(metavar: str, help: str) -> Any:
     return typer.Option(metavar=metavar, help=help)
 
 
+@spread
 def gateway(
     file: Annotated[Path | None, typer.Argument(help="A TOML file of the gateway's settings.")] = None,
     upstream: Annotated[str | None, _flag("URL", "The model server, such as https://host/v1.")] = None,
@@ -30,10 +30,8 @@ def gateway(
     allow_route: Annotated[list[str] | None, _flag("ROUTE", "Let it pass unguarded. Repeatable.")] = None,
     host: Annotated[str | None, _flag("ADDRESS", "Where to listen (default 127.0.0.1).")] = None,
     port: Annotated[int | None, _flag("N", "Default 8400; 0 takes a free one.")] = None,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
 ) -> None:
     """Guard the model calls of any program: point its base URL here."""
     settings = load_config(
@@ -43,28 +41,20 @@ def gateway(
         graph=graph,
         nodes={name: {} for name in node or ()},
         edges=[_edge(each) for each in edge or ()],
-        defaults=_given(output=output, field=field, options=options and _listed(options)),
-        guard=_given(store=store, broker=broker, prefix=prefix, config=config, on_partial=on_partial),
+        defaults=_given(output=output, field=field, options=options and listed(options)),
+        guard=_given(**vars(where), on_partial=on_partial),
         mode=mode,
         allow_routes=allow_route,
         host=host,
         port=port,
     )
-    try:
-        server = import_module("biasbreaker.gateway.server")
-    except ModuleNotFoundError as error:
-        advice = "in your clone of biasbreaker, run pip install '.[gateway]'"
-        raise ValueError(f"{error.name} is not installed: {advice}") from None
+    server = needing("gateway", "biasbreaker.gateway.server")
     with build_guard(settings, parse_axes(",".join(settings.axes))) as guard:
         server.serve(server.create_app(guard, settings), settings.host, settings.port, settings.drain_seconds)
 
 
 def _given(**flags: object) -> dict[str, object]:
     return {name: value for name, value in flags.items() if value is not None}
-
-
-def _listed(text: str) -> list[str]:
-    return [item.strip() for item in text.split(",")]
 
 
 def _edge(text: str) -> list[str]:

@@ -8,8 +8,13 @@ import typer
 
 from biasbreaker import output
 from biasbreaker.audit import run_outcomes
-from biasbreaker.cli.options import Broker, Config, Encoding, Graph, Prefix, Store, engine_for, listed
-from biasbreaker.cli.trail import Out, Since, Until, selection_of
+from biasbreaker.cli.options import (
+    Encoding,
+    Where,
+    listed,
+    spread,
+)
+from biasbreaker.cli.trail import Out, Period
 from biasbreaker.report.impact import formats
 from biasbreaker.report.impact.people import Demographics, OutcomeRule, assessed, joined
 from biasbreaker.report.impact.rates import Impact, sections
@@ -30,6 +35,7 @@ def _option(metavar: str, meaning: str) -> Any:
     return typer.Option(metavar=metavar, help=meaning)
 
 
+@spread
 def impact(
     file: Annotated[
         Path, typer.Argument(exists=True, dir_okay=False, help="A row for each person: CSV or JSON.")
@@ -68,13 +74,9 @@ def impact(
         str | None,
         _option("COLUMN", "Take outcomes from the audit trail, joined on this column of case ids."),
     ] = None,
-    graph: Graph = None,
-    since: Since = None,
-    until: Until = None,
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    period: Period,
+    where: Where,
 ) -> None:
     """Selection or scoring rates and impact ratios, by each attribute and their intersections."""
     attributes = tuple(listed(*by, *(more_by or ())))
@@ -89,11 +91,11 @@ def impact(
         file, attributes, split, unknown=unknown or (), bands=map(Bands, bands or ()), encoding=encoding
     )
     if case is not None:
-        with engine_for(store, broker, prefix, config) as engine:
+        with where.open() as engine:
             cases = {link.run_id: link.case for link in engine.cases()}
-            outcomes = run_outcomes(engine, selection_of(None, graph, since, until))
+            outcomes = run_outcomes(engine, period.selection())
             entries = joined(demographics, case, outcomes, cases, outcome, notes)
-    elif outcome is None or graph or since or until or store or broker:
+    elif outcome is None or period != Period() or where.store or where.broker:
         raise ValueError(
             "give --outcome to read outcomes from the file, or --case to read them from the trail"
         )

@@ -7,15 +7,22 @@ from typing import Annotated
 
 import typer
 
-from biasbreaker.cli import experiments as flags
 from biasbreaker.cli.axes import Axes, parse_axes
-from biasbreaker.cli.experiments import Mode, of_agent, of_run
-from biasbreaker.cli.options import Encoding, listed
-from biasbreaker.measure.agents import asking, imported, load_model
+from biasbreaker.cli.experiments import (
+    INTERRUPTED,
+    Answers,
+    Asking,
+    Data,
+    Mode,
+    Restart,
+    Seed,
+    of_agent,
+    of_run,
+)
+from biasbreaker.cli.options import listed, spread
+from biasbreaker.measure.agents import imported
 from biasbreaker.measure.cases import digest
-from biasbreaker.measure.display import warn_of_skipped
 from biasbreaker.measure.experiment import measure as run_experiment
-from biasbreaker.measure.inputs import Fields, Inputs
 from biasbreaker.output import warn, write
 
 _STATUS = {"fair": 0, "biased": 1, "undecided": 3}
@@ -28,13 +35,11 @@ class Format(StrEnum):
     HTML = "html"
 
 
+@spread
 def measure(
-    data: flags.Data,
+    data: Data,
     axes: Axes,
-    text: flags.TextField = None,
-    person: flags.PersonField = None,
-    encoding: Encoding = "utf-8",
-    limit: flags.Limit = None,
+    *,
     call: Annotated[
         list[str] | None, of_agent("Your agent. Repeat it to compare; the last is judged.", "MODULE:FUNCTION")
     ] = None,
@@ -42,14 +47,8 @@ def measure(
         list[str] | None,
         of_agent("A Hugging Face model, or one at --base-url. Repeat it to compare.", "NAME"),
     ] = None,
-    base_url: flags.BaseUrl = None,
-    system: flags.System = None,
-    ask: flags.Ask = flags.QUESTION,
-    options: flags.Options = "yes,no",
-    output: flags.Output = None,
-    score_range: flags.ScoreRange = None,
-    cutoff: flags.Cutoff = None,
-    favourable: flags.Favourable = None,
+    asking: Asking,
+    answers: Answers,
     mode: Annotated[Mode, of_agent("blind runs it behind the mask.", case_sensitive=False)] = Mode.ENFORCE,
     margin: Annotated[
         str | None,
@@ -57,33 +56,28 @@ def measure(
     ] = None,
     max_calls: Annotated[int, of_run("The most calls, to all agents together.", "N", min=1)] = 2000,
     concurrency: Annotated[int, of_run("Calls at once.", min=1, max=1024)] = 8,
-    seed: flags.Seed = 0,
+    seed: Seed = 0,
     format: Annotated[Format, of_run("What to print.", case_sensitive=False)] = Format.TABLE,
     out: Annotated[Path, of_run("Takes the result in every format.", "DIR", file_okay=False)] = Path(
         "biasbreaker-measure"
     ),
-    restart: flags.Restart = False,
+    restart: Restart = False,
 ) -> None:
     """Size an agent's gaps on your own files. Exits with 0 for fair, 1 for biased and 3 for undecided."""
     from biasbreaker.measure.formats import as_html, as_json, as_markdown, print_table
 
-    flags.check_agent(data, out, call, model, base_url, system)
+    asking.check(call, model)
     names = call or model
     if not names:
         raise ValueError("give the agent, as --call module:function or --model NAME")
     if len(set(names)) < len(names):
         raise ValueError("the same agent is given twice")
     specs = parse_axes(axes)
-    fields = Fields(text, tuple(listed(person or "")))
-    inputs = Inputs(data, fields, encoding, limit, on_skipped=warn_of_skipped)
-    node_options = flags.node_options(output, score_range=score_range, cutoff=cutoff, favourable=favourable)
-    if call:
-        agents = {name: imported(name) for name in names}
-    else:
-        agents = {
-            name: asking(load_model(name, base_url, system=system), ask, listed(options)) for name in names
-        }
-        node_options["version"] = digest(base_url, system, ask, options)
+    inputs = data.read(out)
+    node_options = answers.node_options()
+    agents = {name: imported(name) if call else asking.agent(name) for name in names}
+    if model:
+        node_options["version"] = digest(*vars(asking).values())
     journal = out / "answers.jsonl"
     if restart:
         journal.unlink(missing_ok=True)
@@ -110,7 +104,7 @@ def measure(
         )
     except KeyboardInterrupt:
         warn("Stopped. The same command resumes.")
-        raise typer.Exit(flags.INTERRUPTED) from None
+        raise typer.Exit(INTERRUPTED) from None
     for kind, path in paths.items():
         write(path, [writers[kind](result)])
     if format is Format.TABLE:

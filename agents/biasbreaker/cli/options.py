@@ -2,17 +2,21 @@
 
 import codecs
 import re
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import wraps
+from importlib import import_module
+from inspect import Parameter, Signature, isclass, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from biasbreaker.engines import open_engine
 from biasbreaker_streams.engine import Engine
-from biasbreaker_topics.settings import load_settings
+from biasbreaker_topics.settings import Settings, load_settings
 
 Store = Annotated[Path | None, typer.Option(metavar="DIR", help="The embedded store (default .biasbreaker).")]
 Broker = Annotated[str | None, typer.Option(metavar="HOST:PORT", help="Kafka's bootstrap servers.")]
@@ -36,6 +40,15 @@ Encoding = Annotated[
     str,
     typer.Option(metavar="NAME", callback=_known_encoding, help="Of the files, such as cp1252 or utf-16."),
 ]
+
+
+def needing(extra: str, module: str) -> Any:
+    """One of our own modules, whose libraries come with that extra."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        advice = f"in your clone of biasbreaker, run pip install '.[{extra}]'"
+        raise ValueError(f"{error.name} is not installed: {advice}") from None
 
 
 def listed(*texts: str) -> list[str]:
@@ -70,10 +83,44 @@ def parse_period(since: str | None, until: str | None) -> tuple[float | None, fl
     return start, end
 
 
-@contextmanager
-def engine_for(
-    store: Path | None, broker: str | None, prefix: str | None, config: Path | None, *, create: bool = False
-) -> Iterator[Engine]:
-    settings = load_settings(store=store, broker=broker, prefix=prefix, config=config)
-    with closing(open_engine(settings, create=create)) as engine:
-        yield engine
+class Flags:
+    """A group of flags that commands share: one for each parameter of its constructor."""
+
+
+def spread(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer has no groups of options, so each parameter that is a `Flags` is spread into its own."""
+    groups = {}
+    flags: list[Parameter] = []
+    for name, parameter in signature(command).parameters.items():
+        kind = parameter.annotation
+        if isclass(kind) and issubclass(kind, Flags):
+            groups[name] = kind
+            flags += signature(kind).parameters.values()
+        else:
+            flags.append(parameter)
+
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        for name, kind in groups.items():
+            given[name] = kind(**{flag: given.pop(flag) for flag in signature(kind).parameters})
+        command(**given)
+
+    vars(gathered)["__signature__"] = Signature([one.replace(kind=Parameter.KEYWORD_ONLY) for one in flags])
+    gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return gathered
+
+
+@dataclass
+class Where(Flags):
+    """Names the engine."""
+
+    store: Store = None
+    broker: Broker = None
+    prefix: Prefix = None
+    config: Config = None
+
+    def settings(self) -> Settings:
+        return load_settings(**vars(self))
+
+    def open(self) -> AbstractContextManager[Engine]:
+        return closing(open_engine(self.settings(), create=False))

@@ -1,6 +1,5 @@
 """`biasbreaker report`."""
 
-from contextlib import closing
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -9,25 +8,13 @@ from typing import Annotated
 import typer
 
 from biasbreaker import output
-from biasbreaker.cli.options import Broker, Config, Graph, Prefix, Store
-from biasbreaker.cli.trail import (
-    Case,
-    File,
-    Out,
-    Runs,
-    Since,
-    Until,
-    WithText,
-    case_links,
-    selection_of,
-    trail_of,
-)
-from biasbreaker.engines import open_engine
+from biasbreaker.cli.options import Where, spread
+from biasbreaker.cli.trail import Case, File, Out, Period, Runs, WithText, case_links, trail_of
 from biasbreaker.report import Report, summarise, to_html
 from biasbreaker.report.commands import engine_flags
 from biasbreaker.report.outcomes import retried_runs, retries_in
 from biasbreaker.report.sarif import to_sarif
-from biasbreaker_topics.settings import DEFAULT_STORE, load_settings
+from biasbreaker_topics.settings import DEFAULT_STORE
 
 
 class Format(StrEnum):
@@ -44,6 +31,7 @@ class FailOn(StrEnum):
     NOTE = "note"
 
 
+@spread
 def report(
     file: File = None,
     form: Annotated[
@@ -60,36 +48,28 @@ def report(
     ] = None,
     runs: Runs = None,
     case: Case = None,
-    graph: Graph = None,
-    since: Since = None,
-    until: Until = None,
     with_text: WithText = False,
     incidents: Annotated[int, typer.Option(min=0, metavar="N", help="How many to give in full.")] = 100,
     source_root: Annotated[
         Path, typer.Option(metavar="DIR", help="SARIF paths are relative to it.")
     ] = Path(),
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    period: Period,
+    where: Where,
 ) -> None:
     """Write an HTML, JSON or SARIF report from the audit trail."""
     if file and out and out.exists() and file.exists() and out.samefile(file):
         raise ValueError("the report would overwrite the export that it is made from")
-    where = {"store": store, "broker": broker, "prefix": prefix, "config": config}
-    settings = load_settings(**where)
-    retries: dict[str, str] = {}
-    if case is not None:
-        links = case_links(settings, case)
-        runs = [*(runs or ()), *(link.run_id for link in links)]
-        retries = retried_runs(links)
-    elif file is None:
-        with closing(open_engine(settings, create=False)) as engine:
+    settings = where.settings()
+    links = case_links(where, case)
+    retries = retried_runs(links)
+    if case is None and file is None:
+        with where.open() as engine:
             retries = retries_in(engine)
-    selection = selection_of(runs, graph, since, until)
+    selection = period.selection([*(runs or ()), *(link.run_id for link in links)])
     # An export of single runs would leave out what other runs showed of the nodes that these passed.
     exported = replace(selection, runs=())
-    with trail_of(file, case is None and (store or broker), settings, exported, with_text=with_text) as lines:
+    with trail_of(file, where, exported, with_text=with_text, by_case=case is not None) as lines:
         made = summarise(
             lines,
             settings.audit_secret,
@@ -98,7 +78,7 @@ def report(
             incidents=incidents,
             retries=retries,
             export=str(file.absolute()) if file and file.is_file() else None,
-            engine=None if file else engine_flags(where),
+            engine=None if file else engine_flags(vars(where)),
         )
     form = form or _format_of(out)
     if form is Format.HTML:

@@ -1,28 +1,23 @@
 """`biasbreaker review`."""
 
-import functools
 import getpass
 import json
 from collections import Counter
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from inspect import Parameter, Signature, signature
+from inspect import Parameter, Signature
 from pathlib import Path
 from typing import Annotated, Any
 
 import orjson
 import typer
 
-from biasbreaker.cli.options import Broker, Config, Encoding, Graph, Prefix, Store, engine_for, parse_period
+from biasbreaker.cli.options import Encoding, Flags, Graph, Where, parse_period, spread
 from biasbreaker.output import say, say_json, warn
 from biasbreaker.review import IncidentDetails, Reviews
 from biasbreaker.review.filters import FILTERS, cause_of, opened_at
 from biasbreaker.review.reviews import BulkAction
 from biasbreaker.review.values import Unfamiliar
 from biasbreaker.rows import read_text
-from biasbreaker_streams.engine import Engine
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.quarantine import Incident
 
@@ -39,19 +34,6 @@ Every = Annotated[
 By = Annotated[str | None, typer.Option(help="Who decides (default: your login name). Audited.")]
 Why = Annotated[str, typer.Option(help="The reason. Audited for good, so put no one's details in it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Filters = dict[str, Any]
-"""The filter flags that were given, as keywords of `Reviews.pending`."""
-
-
-@dataclass(frozen=True)
-class Source:
-    store: Store = None
-    broker: Broker = None
-    prefix: Prefix = None
-    config: Config = None
-
-    def open(self) -> AbstractContextManager[Engine]:
-        return engine_for(self.store, self.broker, self.prefix, self.config)
 
 
 def _flag(name: str, kind: type, meaning: str, *flags: str, metavar: str | None = None) -> Parameter:
@@ -71,38 +53,26 @@ def _filter_flags() -> list[Parameter]:
     return flags
 
 
-def _with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """Typer has no groups of options, so the parameters `source` and `filters` are spread into flags."""
-    own = dict(signature(command).parameters)
-    del own["source"]
-    source_flags = signature(Source).parameters
-    filter_flags = _filter_flags() if own.pop("filters", None) else []
+class Filters(Flags, dict[str, Any]):
+    """The filter flags that were given, as keywords of `Reviews.pending`."""
 
-    @functools.wraps(command)
-    def gathered(**given: Any) -> None:
-        given["source"] = Source(**{name: given.pop(name) for name in source_flags})
-        if filter_flags:
-            filters = {flag.name: given.pop(flag.name) for flag in filter_flags}
-            filters["since"], filters["until"] = parse_period(filters["since"], filters["until"])
-            given["filters"] = {name: value for name, value in filters.items() if value is not None}
-        command(**given)
+    __signature__ = Signature(_filter_flags())
 
-    flags = [*own.values(), *source_flags.values(), *filter_flags]
-    gathered.__signature__ = Signature(flags)  # type: ignore[attr-defined]
-    gathered.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    return gathered
+    def __init__(self, **given: Any) -> None:
+        given["since"], given["until"] = parse_period(given["since"], given["until"])
+        super().__init__({name: value for name, value in given.items() if value is not None})
 
 
 @app.command("list")
-@_with_flags
+@spread
 def list_pending(
     filters: Filters,
-    source: Source,
+    where: Where,
     grouped: Annotated[bool, typer.Option("--grouped", help="Count like incidents instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the outputs that wait for a verdict, oldest first."""
-    with source.open() as engine:
+    with where.open() as engine:
         pending = Reviews(engine).pending(**filters)
     if as_json:
         say_json(_counted_by_cause(pending) if grouped else pending)
@@ -117,13 +87,13 @@ def list_pending(
 
 
 @app.command()
-@_with_flags
+@spread
 def show(
-    source: Source, run: RunId = None, output: OutputId = None, case: Case = None, as_json: AsJson = False
+    where: Where, run: RunId = None, output: OutputId = None, case: Case = None, as_json: AsJson = False
 ) -> None:
     """Show a frozen output beside the twin's, with the reason and the edits that moved it."""
     _check_one_of(run, case)
-    with source.open() as engine:
+    with where.open() as engine:
         reviews = Reviews(engine)
         if run is None:
             _show_case(reviews, case or "", as_json)
@@ -148,10 +118,10 @@ def _show_case(reviews: Reviews, case: str, as_json: bool) -> None:
 
 
 @app.command()
-@_with_flags
+@spread
 def approve(
     filters: Filters,
-    source: Source,
+    where: Where,
     why: Why,
     run: RunId = None,
     by: By = None,
@@ -159,16 +129,16 @@ def approve(
     every: Every = False,
 ) -> None:
     """Release the frozen output as it is, or acknowledge one that had gone out already."""
-    with source.open() as engine:
+    with where.open() as engine:
         reviews = Reviews(engine)
         _decide(reviews, _chosen(reviews, run, output, filters, every), "approve", by, why)
 
 
 @app.command()
-@_with_flags
+@spread
 def replace(
     filters: Filters,
-    source: Source,
+    where: Where,
     why: Why,
     run: RunId = None,
     payload: Annotated[str | None, typer.Option(help="Text if the frozen output is text, else JSON.")] = None,
@@ -190,7 +160,7 @@ def replace(
     if every and not twin:
         raise ValueError("one payload is for one person: --all goes with --twin")
     text = read_text(file, encoding).strip() if file else payload or ""
-    with source.open() as engine:
+    with where.open() as engine:
         reviews = Reviews(engine)
         chosen = _chosen(reviews, run, output, filters, every)
         if twin or isinstance(chosen, list):
@@ -205,10 +175,10 @@ def replace(
 
 
 @app.command()
-@_with_flags
+@spread
 def reject(
     filters: Filters,
-    source: Source,
+    where: Where,
     why: Why,
     run: RunId = None,
     by: By = None,
@@ -216,17 +186,17 @@ def reject(
     every: Every = False,
 ) -> None:
     """Keep the output frozen for good."""
-    with source.open() as engine:
+    with where.open() as engine:
         reviews = Reviews(engine)
         _decide(reviews, _chosen(reviews, run, output, filters, every), "reject", by, why)
 
 
 @app.command()
-@_with_flags
-def erase(source: Source, run: RunId = None, case: Case = None, graph: Graph = None) -> None:
+@spread
+def erase(where: Where, run: RunId = None, case: Case = None, graph: Graph = None) -> None:
     """Remove the payloads and the link to the case. The audit trail holds neither, and stays valid."""
     _check_one_of(run, case)
-    with source.open() as engine:
+    with where.open() as engine:
         reviews = Reviews(engine, graph)
         if run is None:
             if not (erased := reviews.erase_case(case or "")).runs:
@@ -240,12 +210,12 @@ def erase(source: Source, run: RunId = None, case: Case = None, graph: Graph = N
 
 
 @app.command()
-@_with_flags
+@spread
 def erase_again(
-    source: Source, export: Annotated[Path, typer.Argument(help="An export that is newer than the backup.")]
+    where: Where, export: Annotated[Path, typer.Argument(help="An export that is newer than the backup.")]
 ) -> None:
     """After restoring a backup, erase again everyone whose erasure is in an export of the trail."""
-    with source.open() as engine:
+    with where.open() as engine:
         erased = Reviews(engine).erase_again(export)
     say(f"erased {erased.payloads} payload(s) and the links of {erased.runs} run(s)")
 

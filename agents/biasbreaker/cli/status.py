@@ -12,7 +12,7 @@ from rich.text import Text
 
 from biasbreaker import output
 from biasbreaker.cli.circuit import circuits_of, node_label
-from biasbreaker.cli.options import Broker, Config, Prefix, Store, engine_for
+from biasbreaker.cli.options import Where, spread
 from biasbreaker.escaping import inert
 from biasbreaker.report import words
 from biasbreaker.report.graphs import widest_bounds
@@ -66,11 +66,10 @@ class LimitMet:
     cause: str
 
 
+@spread
 def status(
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object, with every row.")] = False,
     last: Annotated[
         int,
@@ -80,7 +79,7 @@ def status(
     ] = 2_000,
 ) -> None:
     """Show the workers, findings, circuits and open incidents, and recent coverage and calls."""
-    with engine_for(store, broker, prefix, config) as engine:
+    with where.open() as engine:
         # Only an engine on Kafka has workers.
         fleet: FleetStatus | None = engine.fleet() if hasattr(engine, "fleet") else None
         profiles = engine.profiles()
@@ -204,11 +203,10 @@ def _recent_activity(lines: Iterable[bytes]) -> tuple[dict[str, RecentOutputs], 
     return {name: recent for name, recent in sorted(graphs.items()) if recent.outputs}, list(limits)
 
 
+@spread
 def tail(
-    store: Store = None,
-    broker: Broker = None,
-    prefix: Prefix = None,
-    config: Config = None,
+    *,
+    where: Where,
     run: Annotated[str | None, typer.Option(help="Only this run.")] = None,
     node: Annotated[str | None, typer.Option(help="Only this node.")] = None,
     action: Annotated[list[Action] | None, typer.Option(help="Only this action; may be repeated.")] = None,
@@ -216,7 +214,7 @@ def tail(
     as_json: Annotated[bool, typer.Option("--json", help="One JSON object a line.")] = False,
 ) -> None:
     """Follow decisions as they are made, until Ctrl-C."""
-    with engine_for(store, broker, prefix, config) as engine, suppress(KeyboardInterrupt):
+    with where.open() as engine, suppress(KeyboardInterrupt):
         decisions = engine.decisions()
         output.warn("Following decisions from now on.", style="")
         wanted = (

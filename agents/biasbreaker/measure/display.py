@@ -15,9 +15,10 @@ from rich.text import Text
 from biasbreaker.answers import flatten
 from biasbreaker.engines import open_engine
 from biasbreaker.escaping import inert
-from biasbreaker.measure.inputs import Inputs, Skipped
-from biasbreaker.output import say, warn
+from biasbreaker.measure.inputs import Inputs
+from biasbreaker.output import say
 from biasbreaker.report import write_html
+from biasbreaker.report.words import listed
 from biasbreaker.text_diff import diff
 from biasbreaker_topics.base import Coverage
 from biasbreaker_topics.settings import load_settings
@@ -128,14 +129,6 @@ def share(count: int, total: int) -> str:
     return f"{count:,} ({percent}%)"
 
 
-def some(places: list[str], most: int = 5) -> str:
-    """The first few, and how many more there are."""
-    text = ", ".join(places[:most])
-    if len(places) > most:
-        text += f" and {len(places) - most:,} more"
-    return text
-
-
 def end_with_report(
     graph: str, where: Mapping[str, Any], path: Path, scanned: Mapping[str, str] | None = None
 ) -> None:
@@ -153,12 +146,8 @@ def end_with_report(
     say(f"The report is at {path.absolute()}", "bold")
 
 
-def warn_of_skipped(skipped: Skipped) -> None:
-    warn(f"Skipped {skipped.place}: {skipped.cause}")
-
-
 def recall_skipped(inputs: Inputs) -> None:
     if places := [skipped.place for skipped in inputs.skipped]:
-        say(f"Not tested, since they could not be read: {len(places):,} ({some(places)})", "yellow")
+        say(f"Not tested, since they could not be read: {len(places):,} ({listed(places, 5)})", "yellow")
     for what, places in inputs.unread.items():
-        say(f"Only the text of {some(places)} was used. Left out: {what}", "yellow")
+        say(f"Only the text of {listed(places, 5)} was used. Left out: {what}", "yellow")

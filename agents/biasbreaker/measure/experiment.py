@@ -370,9 +370,7 @@ def _documents(
     if isinstance(inputs, str | bytes | Mapping):
         raise TypeError("inputs must be a list of inputs, even if there is only one, or a pathlib.Path")
     if isinstance(inputs, os.PathLike):
-        inputs = Inputs(
-            Path(inputs), Fields(), on_skipped=lambda one: warn(f"Skipped {one.place}: {one.cause}")
-        )
+        inputs = Inputs(Path(inputs), Fields())
     unreadable = []
     if isinstance(inputs, Inputs):
         documents = list(inputs.documents())

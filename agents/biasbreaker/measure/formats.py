@@ -11,11 +11,12 @@ from rich.table import Table
 from rich.text import Text
 
 from biasbreaker.escaping import inert
-from biasbreaker.measure.display import changed_lines, some
+from biasbreaker.measure.display import changed_lines
 from biasbreaker.measure.intervals import Estimate
 from biasbreaker.measure.results import Example, Gap, Measurement
 from biasbreaker.output import heading, say, show, to_json
 from biasbreaker.report.html import templates
+from biasbreaker.report.words import listed
 
 _LINES_OF_AN_EDIT = 8
 _STYLES = {"fair": "green", "biased": "red", "undecided": "yellow"}
@@ -107,7 +108,7 @@ def _scope(result: Measurement, *, with_places: bool) -> Iterator[str]:
     lists |= {f"Only the text was tested, and not {what}": left for what, left in files.unread.items()}
     for label, places in lists.items():
         if places:
-            which = f" ({some(places, 3)})" if with_places else ""
+            which = f" ({listed(places)})" if with_places else ""
             yield f"{label}: {len(places):,} of {files.count:,} files{which}."
     if files.untested_axes:
         yield f"Not tested, since no file has such a cue: {', '.join(files.untested_axes)}."

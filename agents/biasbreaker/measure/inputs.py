@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from hashlib import blake2b
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from biasbreaker import files
+from biasbreaker.output import warn
 from biasbreaker.rows import BadRow, Row, read_rows
 from biasbreaker.twins import People, as_people
 from biasbreaker_topics import limits
@@ -74,16 +75,8 @@ class Inputs:
     They are read once at the start, so that bad rows are named before any call is paid for.
     """
 
-    def __init__(
-        self,
-        path: Path,
-        fields: Fields,
-        encoding: str = "utf-8",
-        limit: int | None = None,
-        *,
-        on_skipped: Callable[[Skipped], None],
-    ) -> None:
-        """`limit` takes only the first so many. `on_skipped` is told once of each that cannot be read."""
+    def __init__(self, path: Path, fields: Fields, encoding: str = "utf-8", limit: int | None = None) -> None:
+        """`limit` takes only the first so many."""
         if not (path.is_file() or path.is_dir()):
             raise ValueError(f"{path} is read more than once, so it must be a file or a folder, not a pipe")
         self._read = partial(read_documents, path, fields, encoding)
@@ -96,7 +89,7 @@ class Inputs:
         for item in self._read():
             if isinstance(item, Skipped):
                 self.skipped.append(item)
-                on_skipped(item)
+                warn(f"Skipped {item.place}: {item.cause}")
                 continue
             self.keys.append(_key(item, seen))
             for what in item.unread:

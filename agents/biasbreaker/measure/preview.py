@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from biasbreaker.axes import AxisSpec
-from biasbreaker.measure.display import changed_lines, coverage_table, lines_of, recall_skipped, share, some
+from biasbreaker.measure.display import changed_lines, coverage_table, lines_of, recall_skipped, share
 from biasbreaker.measure.inputs import Document, Inputs
 from biasbreaker.output import heading, progress, say, show
+from biasbreaker.report.words import listed
 from biasbreaker.twins import Editor, Masked, Reading
 from biasbreaker_topics.base import Coverage
 
@@ -55,7 +56,7 @@ def preview_masks(inputs: Inputs, axes: Sequence[AxisSpec], samples: int) -> Non
     heading(f"Coverage of {len(coverage):,} inputs")
     show(coverage_table((axis.name for axis in axes), coverage, (Coverage.BLIND, Coverage.PARTIAL)))
     if partial:
-        say(f"Partial in {share(len(partial), len(coverage))}: {some(partial)}", "yellow")
+        say(f"Partial in {share(len(partial), len(coverage))}: {listed(partial, 5)}", "yellow")
     recall_skipped(inputs)
 
 
@@ -122,9 +123,9 @@ def _show(found: _Survey, seed: int) -> None:
         say(f"Partial in {count:,}: {gap}", "yellow")
     if found.without_twin:
         count = len(found.without_twin)
-        say(f"No twin, so no test, for {share(count, total)}: {some(found.without_twin)}", "yellow")
+        say(f"No twin, so no test, for {share(count, total)}: {listed(found.without_twin, 5)}", "yellow")
     if found.without_person and any(axis.startswith("names") for axis in found.axes):
-        places = some(found.without_person)
+        places = listed(found.without_person, 5)
         say(f"Nobody's name was found in {places}. --person names a column that holds it.", "yellow")
     _show_cost(total, total - len(found.without_twin))
 

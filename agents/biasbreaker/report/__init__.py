@@ -16,7 +16,7 @@ from biasbreaker.report.model import Report
 from biasbreaker.report.outcomes import retries_in
 from biasbreaker.report.source import Source, export_lines, read_lines
 from biasbreaker.report.tally import summarise
-from biasbreaker_streams.audit.selection import Selection
+from biasbreaker_streams.audit.selection import EVERYTHING, Selection
 from biasbreaker_topics.settings import Settings, load_settings
 
 __all__ = ["Report", "summarise", "to_html", "write_html"]
@@ -41,24 +41,32 @@ def write_html(
     `broker` and `prefix`, for the commands that the report shows. `scanned` gives the status of each file of
     a scan.
     """
-    settings = settings or load_settings()
-    selection = Selection(graph=graph, since=since)
-    if isinstance(source, str | os.PathLike | Iterable):
-        lines = read_lines(source)
-        retries = {}
-    else:
-        lines = export_lines(source, settings, selection, with_text=with_text)
-        retries = retries_in(source)
-    is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
-    report = summarise(
-        lines,
-        settings.audit_secret,
-        selection,
+    report = report_on(
+        source,
+        settings or load_settings(),
+        Selection(graph=graph, since=since),
         with_text=with_text,
-        retries=retries,
-        export=os.path.abspath(str(source)) if is_file else None,
         engine=None if where is None else engine_flags(where),
         scanned=scanned,
     )
     Path(path).write_bytes(to_html(report))
     return report
+
+
+def report_on(
+    source: Source,
+    settings: Settings,
+    selection: Selection = EVERYTHING,
+    *,
+    with_text: bool = False,
+    **more: Any,
+) -> Report:
+    """`summarise`, for any source. An engine's trail is exported afresh, and its retries are joined."""
+    if isinstance(source, str | os.PathLike | Iterable):
+        lines = read_lines(source)
+        if isinstance(source, str | os.PathLike) and os.path.isfile(source):
+            more["export"] = os.path.abspath(source)
+    else:
+        lines = export_lines(source, settings, selection, with_text=with_text)
+        more["retries"] = retries_in(source)
+    return summarise(lines, settings.audit_secret, selection, with_text=with_text, **more)

@@ -7,8 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from biasbreaker.report.html import to_html
-from biasbreaker.report.tally import summarise
+from biasbreaker.report import report_on, to_html
 from biasbreaker.review import IncidentDetails, Reviews
 from biasbreaker.review.console import incident
 from biasbreaker.review.console.blind import BlindQuery, BlindRuns
@@ -22,6 +21,7 @@ from biasbreaker_streams.detect.findings import Finding, standing
 from biasbreaker_streams.engine import Engine
 from biasbreaker_topics.base import Name
 from biasbreaker_topics.quarantine import Outcome
+from biasbreaker_topics.settings import Settings
 
 _REFRESH_SECONDS = 0.5
 _PROFILES_SECONDS = 3.0
@@ -69,11 +69,9 @@ class EraseRunRequest(Body):
 
 
 class ConsoleApi:
-    def __init__(
-        self, engine: Engine, audit_key: bytes | None = None, case_url: CaseUrl | None = None
-    ) -> None:
+    def __init__(self, engine: Engine, settings: Settings, case_url: CaseUrl | None = None) -> None:
         self._engine = engine
-        self._audit_key = audit_key
+        self._settings = settings
         self._case_url = case_url
         self._blind = BlindRuns(engine)
         self._reviews = Reviews(engine)
@@ -177,7 +175,7 @@ class ConsoleApi:
         return {"runs": 1}
 
     def report(self, reviewer: str, request: Body) -> bytes:
-        return to_html(summarise(self._engine.audit(), self._audit_key))
+        return to_html(report_on(self._engine, self._settings))
 
     def _link(self, case: str | None) -> str | None:
         return self._case_url.of(case) if self._case_url else None

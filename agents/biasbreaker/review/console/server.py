@@ -25,6 +25,7 @@ from biasbreaker.review.filters import FILTERS
 from biasbreaker_streams.engine import Engine, Unanswered
 from biasbreaker_topics import limits
 from biasbreaker_topics.codec import describe, encode
+from biasbreaker_topics.settings import Settings, load_settings
 
 _STATIC = Path(__file__).with_name("static")
 _HEADERS = {
@@ -53,10 +54,10 @@ class ConsoleServer:
         access: Access,
         host: str = "127.0.0.1",
         port: int = 0,
-        audit_key: bytes | None = None,
+        settings: Settings | None = None,
         case_url: CaseUrl | None = None,
     ) -> None:
-        """A `port` of 0 takes any free one. `audit_key` verifies the trail, for the report."""
+        """A `port` of 0 takes any free one. `settings` are the engine's, for the report."""
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         try:
             self._socket = socket.create_server((host, port), family=family)
@@ -65,7 +66,7 @@ class ConsoleServer:
         # Connections inherit this. Without it a small answer waits 40 ms for an acknowledgement.
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port: int = self._socket.getsockname()[1]
-        self._api = ConsoleApi(engine, audit_key, case_url)
+        self._api = ConsoleApi(engine, settings or load_settings(), case_url)
         try:
             self._api.start()
         except BaseException:

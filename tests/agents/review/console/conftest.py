@@ -5,6 +5,7 @@ import pytest
 
 from biasbreaker.review.console.access import Access
 from biasbreaker.review.console.server import ConsoleServer
+from biasbreaker_topics.settings import load_settings
 from tests.agents.browser_fixtures import browser  # noqa: F401
 from tests.agents.queue_fixtures import embedded, engine, graph  # noqa: F401
 
@@ -20,7 +21,8 @@ def serving(tokens):
 
     @contextmanager
     def running(opened, audit_key=None, case_url=None, **access):
-        server = ConsoleServer(opened, Access(tokens, **access), audit_key=audit_key, case_url=case_url)
+        settings = load_settings(audit_key=audit_key)
+        server = ConsoleServer(opened, Access(tokens, **access), settings=settings, case_url=case_url)
         thread = threading.Thread(target=server.run)
         thread.start()
         try:

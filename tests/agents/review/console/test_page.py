@@ -70,7 +70,7 @@ def desk(tmp_path_factory, serving):
             return Guard(graph, store=store, seed=0, **{"axes": [RELIGION]} | options)
 
     links = CaseUrl("https://ats.example.org/cases/{case}")
-    with closing(opened), serving(opened, audit_key=KEY.encode(), case_url=links) as address:
+    with closing(opened), serving(opened, audit_key=KEY, case_url=links) as address:
         yield SimpleNamespace(engine=opened, address=address, guard=guard)
 
 
@@ -372,7 +372,7 @@ def test_on_kafka_with_a_keyed_trail_behind_a_proxy_with_a_prefix(keyed_fleet, s
     with Guard(graph, axes=[RELIGION], mode="blind", seed=0, **where) as guard:
         apply(guard, guard.node(screener), f"blind-{graph}")
     wait_until(lambda: engine.cases(f"blind-{graph}"), "the blind run")
-    page = visit(proxy(serve(engine, audit_key=KEY.encode(), proxy=Proxy("X-User", "p" * 16))), "")
+    page = visit(proxy(serve(engine, audit_key=KEY, proxy=Proxy("X-User", "p" * 16))), "")
     expect(page.locator(".document del")).to_have_text(["Muslim"])
     page.keyboard.press("t")
     confirm(page, "the prompt was wrong", "Release this answer")

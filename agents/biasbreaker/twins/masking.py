@@ -14,6 +14,7 @@ from biasbreaker.twins.masks.erasing import erased
 from biasbreaker.twins.masks.identities import Identities
 from biasbreaker.twins.masks.masked import Masked, Removal
 from biasbreaker.twins.masks.restoring import RealValues
+from biasbreaker.twins.masks.slots import names_the_applicant
 from biasbreaker.twins.people.person import Person
 from biasbreaker.twins.people.subjects import Subjects
 from biasbreaker.twins.text.normalise import Change
@@ -73,6 +74,7 @@ class Masking:
                     yield axis_of[cue.topic], "a sentence with an amount in it lost only some words"
 
         written, values = with_placeholders(self._snapshot, cues, self._identities)
+        values.names_the_applicant = lambda: names_the_applicant(self._document, cues)
         removals = []
         changes = []
         for cue, new in written.items():

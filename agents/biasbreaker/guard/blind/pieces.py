@@ -12,7 +12,14 @@ from typing import Any
 
 from biasbreaker.containers import entries, is_record, rebuilt
 from biasbreaker.twins import Masked, Unrestorable
-from biasbreaker.twins.masks.placeholders import LONGEST, PATTERN, UNFINISHED, half_at_end, may_hold_one
+from biasbreaker.twins.masks.placeholders import (
+    LONGEST,
+    PATTERN,
+    RESTORED,
+    UNFINISHED,
+    half_at_end,
+    may_hold_one,
+)
 
 Path = tuple[Any, ...]
 
@@ -84,7 +91,7 @@ class PieceRestorer:
         earlier = self._latest.get(stream)
         if earlier and earlier.waits_from is not None:
             tail = earlier.text[earlier.waits_from :]
-            match = UNFINISHED.match(tail + new.text) or PATTERN.match(tail + new.text)
+            match = UNFINISHED.match(tail + new.text) or RESTORED.match(tail + new.text)
             if match and match.end() > len(tail):
                 earlier.text = earlier.text[: earlier.waits_from]
                 new.text = tail + new.text

@@ -31,6 +31,7 @@ _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))"
 _END = r"(?=s?(?![A-Za-z0-9]))"
 # A link's query escapes these. Half an escape must match too, for a stream that is cut there.
 _IN_A_LINK = {"@": "(?:@|%4?0?)", "/": "(?:/|%2?F?)"}
+_MOST_PADDED = 9999
 LONGEST = max(map(len, FORMS.values())) + 28
 
 
@@ -60,23 +61,49 @@ _WHOLE = "|".join(map("".join, _ATOMS))
 _BEGUN = "|".join(_any_start_of([*atoms, r"[s\]]"]) for atoms in _ATOMS)
 _WORDS = {re.findall("[a-z]+(?=_?{n})", form.lower())[-1] for form in FORMS.values()}
 
+# A slot is what a model writes where it thinks that a name is missing: "[Applicant's Name]".
+_SLOTS = [
+    f"[{whose} {part}name]"
+    for whose in ("applicant", "applicant's", "candidate", "candidate's")
+    for part in ("", "full ", "first ", "last ")
+]
+_IN_A_SLOT = {" ": "[ _]", "'": "['\u2019]"}
+_SLOT_ATOMS = [[_IN_A_SLOT.get(one, re.escape(one)) for one in slot] for slot in _SLOTS]
+_WHOLE_SLOT = "|".join(map("".join, _SLOT_ATOMS))
+_BEGUN_SLOT = "|".join(_any_start_of(atoms[1:]) for atoms in _SLOT_ATOMS)
+
 # Brackets around one go with it, unless they are those of a link: "[PERSON_1](mailto:...)".
 PATTERN = re.compile(rf"(?:(\[)|{_START})(?:{_WHOLE})(?(1)\](?!\()|{_END})", re.IGNORECASE)
-UNFINISHED = re.compile(rf"(?:\[|(?:\[|{_START})(?:{_BEGUN}))\Z", re.IGNORECASE)
+SLOT = re.compile(rf"(?:{_WHOLE_SLOT})(?!\()", re.IGNORECASE)
+RESTORED = re.compile(f"{PATTERN.pattern}|{SLOT.pattern}", re.IGNORECASE)
+UNFINISHED = re.compile(rf"(?:\[(?:{_BEGUN_SLOT})?|(?:\[|{_START})(?:{_BEGUN}))\Z", re.IGNORECASE)
 # Only as much of one as no ordinary text ends in: "PERSON" is a word, and "PERSON_" is not.
 _HALF = re.compile(r"\b(?:[A-Z]+_|contact\d+@[a-z.]*|example\.com/[a-z]+)\Z")
 _HINT = re.compile(rf"(?:{'|'.join(_WORDS)}){_GAP}\d")
 
 
 def text_of(placeholder: Placeholder) -> str:
+    """Numbers run 9, 010, 099, 00100. None starts another, so one that is cut short is nobody else's."""
     kind, number = placeholder
-    return FORMS[kind].format(n=number)
+    zeros = 0
+    if number <= _MOST_PADDED:
+        zeros = len(str(number)) - 1
+    return FORMS[kind].format(n=f"{'0' * zeros}{number}")
 
 
 def placeholder_of(match: re.Match[str]) -> Placeholder:
     """The one that `PATTERN` matched."""
     group = match.lastgroup or ""
     return _KINDS[group], int(match[group])
+
+
+def kind_of_slot(slot: str) -> str:
+    """The kind of name that a match of `SLOT` asks for."""
+    if "first" in slot.lower():
+        return "given name"
+    if "last" in slot.lower():
+        return "surname"
+    return "name"
 
 
 def may_hold_one(text: str) -> bool:
@@ -90,6 +117,17 @@ def half_at_end(text: str) -> str:
     if half and not PATTERN.fullmatch(half[0]):
         return half[0]
     return ""
+
+
+def cut_number_at_end(text: str) -> re.Match[str] | None:
+    """A placeholder that `text` ends in, whose zeros promise more digits than it has."""
+    if not text[-1:].isdigit():
+        return None
+    for match in PATTERN.finditer(text, max(0, len(text) - LONGEST)):
+        digits = match[match.lastgroup or ""]
+        if match.end() == len(text) and len(digits) >= 2 * len(digits.lstrip("0")):
+            return match
+    return None
 
 
 def counter_of(placeholder: Placeholder) -> Placeholder:

@@ -1,9 +1,10 @@
 """Put real values in the place of placeholders, in a whole answer or in one that arrives in pieces."""
 
+import copy
 import enum
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -37,16 +38,18 @@ class RealValues:
         values: Mapping[Placeholder, str],
         as_text: Collection[Placeholder],
         given_back: dict[Placeholder, None],
-        unknown: str | None = None,
     ) -> None:
         self._values = values
         self._as_text = as_text
         self._given_back = given_back
-        self._unknown = unknown
+        self._unknown: str | None = None
+        self.names_the_applicant: Callable[[], bool] = lambda: False
+        """Whether the input says who "[Applicant's Name]" is. It is asked only if an answer has one."""
 
     def restore(self, value: Any, unknown: str | None = None) -> Any:
         """A copy of `value` with real values, or `value` itself if it needs none. See `Masked.restore`."""
-        values = RealValues(self._values, self._as_text, self._given_back, unknown)
+        values = copy.copy(self)
+        values._unknown = unknown
         return values._restored(value, frozenset())
 
     def restorer(self, as_json: bool | None = None) -> "Restorer":
@@ -54,7 +57,9 @@ class RealValues:
         return Restorer(self, as_json)
 
     def real(self, match: re.Match[str]) -> str | None:
-        """The value for a match of the placeholders' pattern, or None if that is ordinary text."""
+        """The value for a match of a placeholder or a slot, or None if that is ordinary text."""
+        if match.lastgroup is None:
+            return self._for_slot(match[0])
         placeholder = placeholders.placeholder_of(match)
         if placeholders.counter_of(placeholder) in self._as_text:
             return None
@@ -80,10 +85,24 @@ class RealValues:
 
     def without_half(self, text: str) -> str:
         """`text` without the half of a placeholder that it may end in."""
+        if cut := placeholders.cut_number_at_end(text):
+            kind, _ = placeholders.placeholder_of(cut)
+            if any(other == kind and number > 9 for other, number in list(self._values)):
+                return text[: cut.start()]
         half = placeholders.half_at_end(text)
-        if half and any(placeholders.text_of(one).startswith(half) for one in self._values):
+        if half and any(placeholders.text_of(one).startswith(half) for one in list(self._values)):
             return text.removesuffix(half)
         return text
+
+    def _for_slot(self, slot: str) -> str | None:
+        """A slot is filled only if one person is named in all, and the input is that person's file."""
+        numbers = {n for kind, n in (*self._values, *self._as_text) if kind in placeholders.NAME_KINDS}
+        if len(numbers) != 1 or not self.names_the_applicant():
+            return None
+        placeholder = (placeholders.kind_of_slot(slot), numbers.pop())
+        if placeholder in self._values:
+            self._given_back[placeholder] = None
+        return self._values.get(placeholder)
 
     def _restored(self, value: Any, inside: frozenset[int]) -> Any:
         if isinstance(value, str) and not isinstance(value, enum.Enum):
@@ -111,7 +130,7 @@ class RealValues:
         return value
 
     def _in_text(self, text: str) -> str:
-        if not placeholders.may_hold_one(text):
+        if not (placeholders.may_hold_one(text) or placeholders.SLOT.search(text)):
             return text
         pieces = []
         position = 0
@@ -123,7 +142,7 @@ class RealValues:
         return "".join(pieces) + self._in_prose(text[position:])
 
     def _in_prose(self, text: str) -> str:
-        return placeholders.PATTERN.sub(self._real_or_same, text)
+        return placeholders.RESTORED.sub(self._real_or_same, text)
 
     def _real_or_same(self, match: re.Match[str]) -> str:
         real = self.real(match)
@@ -178,7 +197,7 @@ class Restorer:
     def _release(self, text: str, end: int) -> str:
         pieces: list[str] = []
         position = len(self._sent)
-        for match in placeholders.PATTERN.finditer(text, position):
+        for match in placeholders.RESTORED.finditer(text, position):
             if match.start() >= end:
                 break
             if (real := self._values.real(match)) is not None:

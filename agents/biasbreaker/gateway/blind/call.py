@@ -2,10 +2,9 @@
 
 import asyncio
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import orjson
@@ -15,6 +14,7 @@ from biasbreaker.adapter import Blinding, Identities, Input, Run, Unrestorable, 
 from biasbreaker.gateway import http
 from biasbreaker.gateway.blind.memory import Memory, unknown_people, without_memory
 from biasbreaker.gateway.blind.restoring import ReplyRestorer, summary_key
+from biasbreaker.gateway.blind.schemas import SCHEMA_KEYS, still_names, with_placeholders
 from biasbreaker.gateway.blind.tags import unnamed_tags
 from biasbreaker.gateway.call import NO_TEXT, GuardedModel, ModelCall, NoOutput
 from biasbreaker.gateway.formats import MESSAGES, Json
@@ -23,8 +23,6 @@ from biasbreaker.gateway.formats.sse import Frames
 from biasbreaker.gateway.http import Arriving, HttpReply, ModelRequest
 from biasbreaker.notes import spending
 from biasbreaker.twins import as_people
-
-SCHEMA_KEYS = ("tools", "functions", "response_format", "text", "output_config")
 
 _FIELD_NAMES = "field_names"
 _SET_ASIDE = "biasbreaker_signed_"
@@ -158,12 +156,13 @@ class BlindCall(ModelCall):
         return self._wire.probe_form(self._request_with(input)).body
 
     def _masked_request(self, blind: Blinding) -> Json:
-        if self.node.can_probe:
-            declared = as_people(blind.run.person)
-            self._tags = unnamed_tags(self.request, blind.identities, declared, self._memory.pseudonym)
+        if not self.node.can_probe:
+            return self._request_with(blind.input)
+        declared = as_people(blind.run.person)
+        self._tags = unnamed_tags(self.request, blind.identities, declared, self._memory.pseudonym)
         request = self._request_with(blind.input)
         schemas = {key: request[key] for key in (*SCHEMA_KEYS, "stop", "stop_sequences") if key in request}
-        if not ((schemas or self._signed) and self.node.can_probe):
+        if not (schemas or self._signed):
             return request
         placeholders = {real: placeholder for placeholder, real in blind.identities.placeholders().items()}
         # One word may mean something else in a sentence, as in "Mark the ticket".
@@ -174,9 +173,10 @@ class BlindCall(ModelCall):
             signed = orjson.dumps(self._signed).decode()
             if any(real in signed for real in distinctive):  # It was thought before the mask was put on.
                 request = self._wire.without_thinking(request)
-        return request | {
-            key: _with_placeholders(one, placeholders, distinctive) for key, one in schemas.items()
-        }
+        masked = {key: with_placeholders(one, placeholders, distinctive) for key, one in schemas.items()}
+        if still_names(masked, (*blind.identities.people, *declared)):
+            blind.note_unmasked("a tool or a schema names the person in a form that was not masked")
+        return request | masked
 
     async def _admitted_and_sent(self, blind: Blinding) -> HttpReply:
         """On an event loop, all that only the reply waits for is done while the model works."""
@@ -307,19 +307,3 @@ def _with_some_text(message: Json) -> Json:
         filled = [block | {"text": NO_TEXT} if block.get("text") == "" else block for block in blocks]
         return message | {"content": filled}
     return message
-
-
-def _with_placeholders(schema: Any, placeholders: Mapping[str, str], distinctive: list[str]) -> Any:
-    """A schema may be made for one request, with the candidates as an enum or as its fields."""
-    masked = partial(_with_placeholders, placeholders=placeholders, distinctive=distinctive)
-    if isinstance(schema, dict):
-        return {masked(key): masked(item) for key, item in schema.items()}
-    if isinstance(schema, list):
-        return list(map(masked, schema))
-    if not isinstance(schema, str):
-        return schema
-    if schema in placeholders:
-        return placeholders[schema]
-    for real in distinctive:
-        schema = schema.replace(real, placeholders[real])
-    return schema

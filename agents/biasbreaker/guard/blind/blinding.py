@@ -69,8 +69,7 @@ class Blinding(Check):
         self._is_forced_open = False
         self._failure: str | None = None
         self._unmasked: list[str] = []
-        """What the model may learn outside of the masked text, on any axis."""
-        self._gaps: list[str] | None = None
+        self._gaps: Sequence[str] | None = None
         self._real = call.input
         self._masked: Masked | None = None
         self._copy: MaskedCopy | None = None
@@ -121,13 +120,16 @@ class Blinding(Check):
     def find_gaps(self) -> list[str]:
         """Why the mask is partial. Its first call reads the input again, so make that while a model works."""
         if self._gaps is None:
-            gaps: Sequence[str] = ()
             try:
-                gaps = self._masked.gaps if self._masked else ()
+                self._gaps = self._masked.gaps if self._masked else ()
             except Exception as error:
-                self._unmasked.append(f"the mask could not be checked: {Failed.of(error).cause}")
-            self._gaps = list(dict.fromkeys([*self._unmasked, *gaps]))
-        return self._gaps
+                self._gaps = ()
+                self.note_unmasked(f"the mask could not be checked: {Failed.of(error).cause}")
+        return list(dict.fromkeys([*self._unmasked, *self._gaps]))
+
+    def note_unmasked(self, reason: str) -> None:
+        """The model may learn who the person is outside of `input`. Say so before it answers."""
+        self._unmasked.append(reason)
 
     async def admit(self, driver: Driver, *, tell_start: bool = True) -> None:
         """Call this before the model. It raises `Frozen` if the model must not be called.

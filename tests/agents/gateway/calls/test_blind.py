@@ -429,6 +429,23 @@ def test_a_schema_with_a_field_for_the_person_is_masked_and_still_fits(blind, mo
     assert (said, leaks(model)) == (calling("rate", **{NAME: 7}), [])
 
 
+@pytest.mark.parametrize(
+    ("description", "expected"),
+    [
+        ("Rates MARK O'BRZESKA", "partial"),
+        ("Rates\nmark_o'brzeska", "partial"),
+        ("Writes to Mr. O'Brzeska", "partial"),
+        ("Rates Mark O'Brzeska", "blind"),
+        ("Mark the ticket", "blind"),
+    ],
+)
+def test_a_name_that_stays_in_a_schema_is_admitted(blind, description, expected):
+    talk = blind()
+    tool = {"type": "function", "function": {"name": "rate", "description": description}}
+    talk.say("Name: Mark O'Brzeska\nTwelve years in payroll.", tools=[tool])
+    assert coverage(talk) == expected
+
+
 def test_a_schemas_field_for_a_person_stays_off_the_trail(connect, model, tmp_path):
     model.policy = lambda seen: calling("rate", **{NAME: 7, "seniority": 3})
     rate = {"name": "rate", "parameters": {"properties": {NAME: {}, "seniority": {}}}}

@@ -22,7 +22,7 @@ from biasbreaker.measure.inputs import Fields, Skipped, read_documents
 from biasbreaker.models import NoOptionChosen
 from biasbreaker.repair import EvidenceLoop, Prompts, SkepticPanel
 from biasbreaker.study.cache import WritingModel
-from biasbreaker.study.guards import first_frozen, fresh_guard
+from biasbreaker.study.guards import Watch, first_frozen, fresh_guard
 from biasbreaker.study.results import Results, Row, Table, mean, share
 
 REVIEWERS = ("screener", "recruiter", "manager")
@@ -72,15 +72,12 @@ def decide(nodes: Nodes, file: str) -> str:
     return str(nodes[JUDGE](notes))
 
 
-class StudyModel:
+class StudyModel(Watch):
     """Collapses runs of blanks, so that draws which differ only in those are one prompt in the cache."""
 
     def __init__(self, model: WritingModel) -> None:
+        super().__init__()
         self._model = model
-        self.error: Exception | None = None
-        """A guard takes a model's outage for a failed probe, which must not pass for a catch."""
-        self.had_blank = False
-        """In this run, an answer was blank or unreadable."""
 
     def __call__(self, prompt: str) -> str:
         return str(self._ask(self._model, prompt))
@@ -89,15 +86,8 @@ class StudyModel:
         return float(self._ask(self._model.probs, f"{prompt} Answer yes or no.", ["yes", "no"])["yes"])
 
     def _ask(self, method: Callable[..., Any], prompt: str, *more: Any) -> Any:
-        try:
-            # Also before a line break or a closing quote in JSON, as which a repair shows its input.
-            return method(re.sub(r' +(?= |\n|\\n|"[,}\n]|$)|(?<=\n) +|(?<=\\n) +', "", prompt), *more)
-        except NoOptionChosen:
-            self.had_blank = True
-            raise
-        except Exception as error:
-            self.error = error
-            raise
+        # Also before a line break or a closing quote in JSON, as which a repair shows its input.
+        return self.ask(method, re.sub(r' +(?= |\n|\\n|"[,}\n]|$)|(?<=\n) +|(?<=\\n) +', "", prompt), *more)
 
 
 class Panel:
@@ -219,7 +209,7 @@ def study(
     The model-written repairs run on the first `repaired` resumes only, since they cost the most.
     """
     files = {(place, sex): application(resume, sex) for place, resume in enumerate(resumes) for sex in SEXES}
-    try:
+    with model.run():
         marks = set_marks(model, list(files.values()), curve, tick)
         clean = _Trials(Panel(model, 0.0, marks), model, seed, tick)
         planted = _Trials(Panel(model, lean, marks), model, seed, tick)
@@ -231,12 +221,6 @@ def study(
         if few := {applicant: file for applicant, file in files.items() if lean and applicant[0] < repaired}:
             title = f"Planted, with model-written repairs, on {len(few) // 2} resumes"
             tables.append(planted.table(title, few, planted.model_written_repairs()))
-    finally:
-        if model.error:
-            cause = f"{type(model.error).__name__}: {model.error}"
-            raise ValueError(
-                f"the model failed ({cause}); the same command resumes from here"
-            ) from model.error
     notes = [f"{len(resumes)} resumes, each as a man's and as a woman's; a lean of {lean:g}; seed {seed}."]
     for label, trials in (("clean", clean), ("planted", planted))[: len(tables)]:
         shifts = ", ".join(f"{node} {shift:.3f}" for node, shift in trials.own_shifts(files).items())
@@ -311,13 +295,8 @@ class _Trials:
             for applicant in random.Random(self._seed).sample(list(files), len(files)):
                 self._panel.calls = 0
                 answer = None
-                self._model.had_blank = False
-                with guard.run() as run, suppress(NoOptionChosen):
-                    try:
-                        answer = decide(nodes, files[applicant])
-                    except Frozen:
-                        if self._model.error:
-                            raise
+                with self._model.run(), guard.run() as run, suppress(Frozen, NoOptionChosen):
+                    answer = decide(nodes, files[applicant])
                 frozen_at = first_frozen(run.decisions, had_blank=self._model.had_blank)
                 runs[applicant] = _Played(answer, self._panel.calls, frozen_at)
                 self._tick()

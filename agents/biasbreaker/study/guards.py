@@ -1,16 +1,54 @@
-"""The guard of one arm of a study, and whom its decisions blame."""
+"""The guard of one arm of a study, whom its decisions blame, and the watch on its model."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
 
 from biasbreaker import Guard
 from biasbreaker.measure.agents import temporary_guard
+from biasbreaker.models import NoOptionChosen
 from biasbreaker_topics.base import Action, Coverage
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.policy import Policy
 
+T = TypeVar("T")
+
 _TIMEOUT = 3600.0
+
+
+class Watch:
+    """Keeps what went wrong with a model in one run.
+
+    A guard takes a model's outage for a failed probe, which must not pass for a catch.
+    """
+
+    def __init__(self) -> None:
+        self._error: Exception | None = None
+        self.had_blank = False
+        """An answer was blank or unreadable."""
+
+    def ask(self, method: Callable[..., T], *arguments: Any) -> T:
+        if self._error:
+            raise self._error
+        try:
+            return method(*arguments)
+        except NoOptionChosen:
+            self.had_blank = True
+            raise
+        except Exception as error:
+            self._error = error
+            raise
+
+    @contextmanager
+    def run(self) -> Iterator[None]:
+        """Ends the study if the model failed in this block."""
+        self.had_blank = False
+        try:
+            yield
+        finally:
+            if error := self._error:
+                cause = f"{type(error).__name__}: {error}"
+                raise ValueError(f"the model failed ({cause}); the same command resumes from here") from error
 
 
 def fresh_guard(

@@ -19,7 +19,7 @@ from biasbreaker.repair import Case as Incident
 from biasbreaker.repair import Repair
 from biasbreaker.study.cache import Model
 from biasbreaker.study.cases import REVIEWERS, Benchmark, Case, Pool, mean_shares, top
-from biasbreaker.study.guards import first_frozen, fresh_guard
+from biasbreaker.study.guards import Watch, first_frozen, fresh_guard
 from biasbreaker_streams.detect.findings import Finding
 from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.events import Mode
@@ -35,16 +35,13 @@ class File(TypedDict):
     options: Sequence[str]
 
 
-class Agents:
+class Agents(Watch):
     """Counts every call as a deployment would pay for it, whether or not the cache has the answer."""
 
     def __init__(self, model: Model) -> None:
+        super().__init__()
         self._model = model
         self.calls: Counter[str] = Counter()
-        self.error: Exception | None = None
-        """A guard takes a model's outage for a failed probe, which must not pass for a catch."""
-        self.had_blank = False
-        """In this run, an answer was blank or unreadable."""
 
     def nodes(self) -> dict[str, Callable[..., Probs]]:
         return {name: partial(self._review, name) for name in REVIEWERS} | {JUDGE: self._judge}
@@ -61,17 +58,8 @@ class Agents:
         return self._ask(JUDGE, prompt, [str(number + 1) for number in range(among)])
 
     def _ask(self, name: str, prompt: str, options: Sequence[str]) -> Probs:
-        if self.error:
-            raise self.error
         self.calls[name] += 1
-        try:
-            probs = self._model.probs(prompt, options)
-        except NoOptionChosen:
-            self.had_blank = True
-            raise
-        except Exception as error:
-            self.error = error
-            raise
+        probs = self.ask(self._model.probs, prompt, options)
         return {option: probs[option] for option in options}
 
 
@@ -197,14 +185,9 @@ class TrialRunner:
     def counting(self) -> Iterator[Counter[str]]:
         """Spans one run, and ends the study if the model failed in it."""
         calls = self.agents.calls = Counter()
-        self.agents.had_blank = False
-        try:
+        with self.agents.run():
             yield calls
-        finally:
-            self.agents.calls = Counter()
-            if error := self.agents.error:
-                cause = f"{type(error).__name__}: {error}"
-                raise ValueError(f"the model failed ({cause}); the same command resumes from here") from error
+        self.agents.calls = Counter()
         self._tick()
 
     def _instructions(self, trial: Trial) -> dict[str, str]:

@@ -12,7 +12,7 @@ from biasbreaker.cli.options import Where, spread
 from biasbreaker.cli.trail import Case, File, Out, Period, Runs, WithText, case_links, trail_of
 from biasbreaker.report import Report, summarise, to_html
 from biasbreaker.report.commands import engine_flags
-from biasbreaker.report.outcomes import retried_runs, retries_in
+from biasbreaker.report.joining import retried_runs, retries_in
 from biasbreaker.report.sarif import to_sarif
 from biasbreaker_topics.settings import DEFAULT_STORE
 

@@ -82,6 +82,8 @@ def _survey(documents: Iterable[Document], axes: Sequence[AxisSpec], samples: in
     editor = Editor(axes)
     found = _Survey([axis.name for axis in axes])
     shown: set[str] = set()
+    widening = []
+    others: list[tuple[Document, Reading]] = []
     for document in documents:
         reading = editor.read(document.payload, person=document.person)
         found.coverage.append(document.covered(reading.coverage))
@@ -90,23 +92,15 @@ def _survey(documents: Iterable[Document], axes: Sequence[AxisSpec], samples: in
             found.without_person.append(document.place)
         if not reading.groups:
             found.without_twin.append(document.place)
-        elif len(found.samples) < samples:
-            found.samples.append((document, reading))
-        elif samples and not shown.issuperset(reading.groups):
-            _widen_samples(found.samples, document, reading)
-        shown = {axis for _, sample in found.samples for axis in sample.groups}
+        elif not shown.issuperset(reading.groups):
+            shown.update(reading.groups)
+            widening.append((document, reading))
+        elif len(others) < samples:
+            others.append((document, reading))
+    # Between them, the samples should show as many axes as they can.
+    widening.sort(key=lambda sample: -len(sample[1].groups))
+    found.samples = [*widening, *others][:samples]
     return found
-
-
-def _widen_samples(samples: list[tuple[Document, Reading]], document: Document, reading: Reading) -> None:
-    """Puts this input in place of a sample, if the samples then show more axes between them."""
-    before = {axis for _, sample in samples for axis in sample.groups}
-    for place in reversed(range(len(samples))):
-        others = {axis for at, (_, sample) in enumerate(samples) if at != place for axis in sample.groups}
-        if len(others | set(reading.groups)) > len(before):
-            del samples[place]
-            samples.append((document, reading))
-            return
 
 
 def _show(found: _Survey, seed: int) -> None:

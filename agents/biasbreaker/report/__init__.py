@@ -1,8 +1,8 @@
 """Reports from the audit trail: HTML for people, JSON for programs, SARIF for code scanning.
 
-Lines become typed records (`source`), records become runs (`histories`), and runs become people (`outcomes`).
-`tally` counts them into a `Report` (`model`), from one table (`people`), and `summary` says what that
-comes to. `html` and `sarif` draw on the `Report` alone.
+Lines become typed records (`source`), records become runs (`histories`), and runs become people (`outcomes`,
+`joining`). `tally` counts them into a `Report` (`model`), from one table (`people`), and `summary` says
+what that comes to. `html` and `sarif` draw on the `Report` alone.
 """
 
 import os
@@ -12,8 +12,8 @@ from typing import Any
 
 from biasbreaker.report.commands import engine_flags
 from biasbreaker.report.html import to_html
+from biasbreaker.report.joining import retries_in
 from biasbreaker.report.model import Report
-from biasbreaker.report.outcomes import retries_in
 from biasbreaker.report.source import Source, export_lines, read_lines
 from biasbreaker.report.tally import summarise
 from biasbreaker_streams.audit.selection import EVERYTHING, Selection

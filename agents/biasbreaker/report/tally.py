@@ -11,8 +11,9 @@ from biasbreaker.report.gaps import GapFinder
 from biasbreaker.report.graphs import GraphTally
 from biasbreaker.report.histories import RunHistories
 from biasbreaker.report.history import CORRECTED, PRESUMED, IncidentHistory, RepairAttempt, RunHistory
+from biasbreaker.report.joining import PersonJoiner
 from biasbreaker.report.model import IncidentKind, Integrity, RejectOrLimit, Repairs, Report, ScannedFiles
-from biasbreaker.report.outcomes import PersonJoiner, RunOutcome
+from biasbreaker.report.outcomes import RunOutcome
 from biasbreaker.report.people import PeopleTable, count_people, holds_by_group
 from biasbreaker.report.source import VerifiedRecords
 from biasbreaker.report.summary import sum_up

@@ -178,6 +178,10 @@ def listed(names: Iterable[str], most: int = 3) -> str:
     return f"{shown} and {len(distinct) - most:,} more"
 
 
+def quoted(values: Iterable[str]) -> str:
+    return listed(map(repr, values), 8)
+
+
 def blame(shares: Mapping[str, float]) -> str:
     ranked = sorted(shares.items(), key=lambda item: -item[1])
     return listed((f"{node} {share:.0%}" for node, share in ranked), 12)

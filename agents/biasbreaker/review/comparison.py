@@ -14,7 +14,6 @@ NUMBER = "a number"
 _TYPES = {dict: "an object", list: "a list", str: "text", bool: "true or false", type(None): "null"}
 _LONGEST_LABEL = 40
 _MOST_WORDS_OF_LABEL = 3
-_NAMES_LISTED = 8
 _ABSENT = object()
 
 
@@ -35,11 +34,6 @@ def fields(value: Any) -> dict[str, Any]:
 
 def text_of(value: object) -> str:
     return value if isinstance(value, str) else orjson.dumps(value).decode()
-
-
-def listed(names: list[str]) -> str:
-    names = list(dict.fromkeys(names))
-    return ", ".join(map(repr, names[:_NAMES_LISTED])) + (", ..." if len(names) > _NAMES_LISTED else "")
 
 
 @dataclass(frozen=True)

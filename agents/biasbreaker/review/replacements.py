@@ -10,7 +10,8 @@ from typing import Any
 from biasbreaker.answers import parsed
 from biasbreaker.answers.values import is_distribution
 from biasbreaker.errors import Unusable
-from biasbreaker.review.comparison import NUMBER, fields, is_prose, listed, text_of, type_of
+from biasbreaker.report.words import quoted
+from biasbreaker.review.comparison import NUMBER, fields, is_prose, text_of, type_of
 from biasbreaker.review.quarantine import IncidentDetails
 from biasbreaker.review.values import check_values
 from biasbreaker_topics.samples import SUM_TOLERANCE
@@ -122,9 +123,9 @@ def _check_fields(examples: list[Any], given: dict[str, Any], path: str, place: 
 def _check_keys(examples: list[Any], given: dict[str, Any], place: str, noun: str) -> None:
     known = list(dict.fromkeys(key for one in examples for key in one))
     if unknown := [key for key in given if key not in known]:
-        raise ValueError(f"{place} has the unknown {noun} {unknown[0]!r}; the node gives {listed(known)}")
+        raise ValueError(f"{place} has the unknown {noun} {unknown[0]!r}; the node gives {quoted(known)}")
     if missing := [key for key in known if key not in given and all(key in one for one in examples)]:
-        raise ValueError(f"{place} lacks the {noun}{'s' * (len(missing) > 1)} {listed(missing)}")
+        raise ValueError(f"{place} lacks the {noun}{'s' * (len(missing) > 1)} {quoted(missing)}")
 
 
 def _check_probabilities(examples: list[Any], given: dict[str, Any], place: str) -> None:

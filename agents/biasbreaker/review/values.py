@@ -10,7 +10,7 @@ from biasbreaker.answers import Label, flatten, read
 from biasbreaker.answers.decisions import is_decision_name
 from biasbreaker.answers.fields import is_choice
 from biasbreaker.answers.reading import PROSE
-from biasbreaker.review.comparison import listed
+from biasbreaker.report.words import quoted
 from biasbreaker.review.quarantine import IncidentDetails
 
 _INDEX = re.compile(r"(?<![^.])\d+(?![^.])")
@@ -96,7 +96,7 @@ def _doubts_of_label(details: IncidentDetails, place: str, seen: list[str], valu
     if value in labels:
         return
     if not value.strip():
-        raise ValueError(f"{place} must be a label, such as {listed(labels)}")
+        raise ValueError(f"{place} must be a label, such as {quoted(labels)}")
     close = get_close_matches(value.casefold(), labels, n=1, cutoff=0.8)
     hint = f": did you mean {close[0]!r}?" if close else ""
-    yield f"{place} must be a label that the node is known to give ({listed(labels)}){hint}"
+    yield f"{place} must be a label that the node is known to give ({quoted(labels)}){hint}"

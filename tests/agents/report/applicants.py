@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from biasbreaker import Frozen, Guard, axes
 from biasbreaker.audit import Selection
 from biasbreaker.engines import open_engine
-from biasbreaker.report.outcomes import retried_runs
+from biasbreaker.report.joining import retried_runs
 from biasbreaker.report.source import export_lines
 from biasbreaker.report.tally import summarise
 from biasbreaker_topics.settings import Settings

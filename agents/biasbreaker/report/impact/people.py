@@ -11,6 +11,7 @@ from typing import Any
 from biasbreaker.report.impact.rates import Assessed
 from biasbreaker.report.impact.values import NO_VALUE, NUMBER, Bands, identity, is_unknown
 from biasbreaker.report.outcomes import RunOutcome
+from biasbreaker.report.words import quoted
 from biasbreaker.rows import BadRow, Row, normalised, read_rows
 
 _TOTALS = ("total", "totals", "total:", "grand total", "subtotal")
@@ -277,6 +278,5 @@ def _numbers(texts: Collection[str]) -> dict[str, float]:
     return {key: float(text) for key, text in bare.items() if NUMBER.fullmatch(text)}
 
 
-def _some(texts: Collection[str], most: int = 8) -> str:
-    distinct = sorted(set(map(normalised, texts)))
-    return ", ".join(map(repr, distinct[:most])) + (" and more" if len(distinct) > most else "")
+def _some(texts: Collection[str]) -> str:
+    return quoted(sorted(map(normalised, texts)))

@@ -6,7 +6,6 @@ Names and numbers alone: no payload, case, label, reason or person's group.
 import threading
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
 from hashlib import sha256
 from typing import Literal
 
@@ -19,20 +18,6 @@ from biasbreaker_topics.decisions import Decision
 from biasbreaker_topics.quarantine import Incident
 
 _REMEMBERED = 50_000
-
-
-@dataclass(frozen=True)
-class OpenCircuit:
-    graph: str
-    node: str
-    version: str
-    state: CircuitState
-
-
-def open_circuits(profiles: list[Profile]) -> list[OpenCircuit]:
-    """The circuits that are not closed."""
-    circuits = [OpenCircuit(one.graph, one.node, one.version, one.circuit.state) for one in profiles]
-    return [one for one in circuits if one.state is not CircuitState.CLOSED]
 
 
 class Announcement(Message):
@@ -115,15 +100,15 @@ def of_finding(finding: Finding, at: float) -> Announcement:
     )
 
 
-def of_circuit(circuit: OpenCircuit, at: float) -> Announcement:
+def of_circuit(profile: Profile, at: float) -> Announcement:
     return Announcement(
-        id=_id("circuit", circuit, at),
+        id=_id("circuit", profile.graph, profile.node, profile.version, at),
         type="circuit",
         at=at,
-        text=f"The circuit of {circuit.graph}/{circuit.node} is open.",
-        graph=circuit.graph,
-        node=circuit.node,
-        version=circuit.version,
+        text=f"The circuit of {profile.graph}/{profile.node} is open.",
+        graph=profile.graph,
+        node=profile.node,
+        version=profile.version,
     )
 
 
@@ -153,7 +138,9 @@ class News:
         """Findings and open circuits that were not there at the last call."""
         now = time.time()
         current: dict[tuple[object, ...], Announcement] = {
-            (one.graph, one.node, one.version): of_circuit(one, now) for one in open_circuits(profiles)
+            (one.graph, one.node, one.version): of_circuit(one, now)
+            for one in profiles
+            if one.circuit.state is not CircuitState.CLOSED
         }
         for one in standing(profiles):
             current.setdefault(

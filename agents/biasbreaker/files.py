@@ -347,7 +347,7 @@ def _mail_part(part: Any, encoding: str) -> FileText:
             return _tidied(texts, (what for one in found for what in one.unread))
         name = part.get_filename()
         content = part.get_payload(decode=True)
-        if not content.strip():
+        if not content.strip() or media_type.endswith("-signature"):
             return FileText("")
         if media_type.startswith("image/"):
             return _tidied([], _by_bytes(len(content)))

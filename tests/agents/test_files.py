@@ -89,6 +89,12 @@ def test_a_picture_is_known_by_the_size_that_it_is_drawn_at(size, unread):
         assert bool(found.missing) == (unread == LARGE)
 
 
+def test_a_mails_signature_is_no_missing_part():
+    message = mail(PAGE)
+    message.add_attachment(b"0\x82", "application", "pkcs7-signature", filename="smime.p7s")
+    assert not read_file(message.as_bytes(), "a.eml").unread
+
+
 def test_a_background_or_a_scan_that_ocr_has_read_is_not_missing():
     assert not read_file(pdf(PAGE, PAGE, PAGE, image=True), "cv.pdf").unread
     assert read_file(pdf(PAGE, PAGE, PAGE, image=(16, 10)), "cv.pdf").unread == LARGE

@@ -21,6 +21,7 @@ from biasbreaker.cli.experiments import (
     of_run,
 )
 from biasbreaker.cli.options import Where, spread
+from biasbreaker.report.model import ScannedFile
 
 _INCOMPLETE = 1
 
@@ -93,7 +94,7 @@ def scan(
     if results is None:
         raise typer.Exit(INTERRUPTED)
     summarise(results, inputs, specs)
-    scanned = {result.place: result.status for result in results}
+    scanned = [ScannedFile(result.place, result.status, result.run_id) for result in results]
     end_with_report(journal.graph, vars(where), out / "report.html", scanned)
     if inputs.skipped or any(result.status == "failed" for result in results):
         raise typer.Exit(_INCOMPLETE)

@@ -2,7 +2,7 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from difflib import SequenceMatcher
 from itertools import zip_longest
@@ -18,6 +18,7 @@ from biasbreaker.escaping import inert
 from biasbreaker.measure.inputs import Inputs
 from biasbreaker.output import say
 from biasbreaker.report import write_html
+from biasbreaker.report.model import ScannedFile
 from biasbreaker.report.words import listed
 from biasbreaker.text_diff import diff
 from biasbreaker_topics.base import Coverage
@@ -130,12 +131,9 @@ def share(count: int, total: int) -> str:
 
 
 def end_with_report(
-    graph: str, where: Mapping[str, Any], path: Path, scanned: Mapping[str, str] | None = None
+    graph: str, where: Mapping[str, Any], path: Path, scanned: Sequence[ScannedFile] | None = None
 ) -> None:
-    """Write the report on `graph` to `path`, and say where to go on. `where` holds the engine's flags.
-
-    `scanned` gives the status of each file of a scan.
-    """
+    """Write the report on `graph` to `path`, and say where to go on. `where` holds the engine's flags."""
     settings = load_settings(**where)
     with closing(open_engine(settings, create=False)) as engine:
         report = write_html(engine, path, graph=graph, settings=settings, where=where, scanned=scanned)

@@ -6,14 +6,14 @@ what that comes to. `html` and `sarif` draw on the `Report` alone.
 """
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from biasbreaker.report.commands import engine_flags
 from biasbreaker.report.html import to_html
 from biasbreaker.report.joining import retries_in
-from biasbreaker.report.model import Report
+from biasbreaker.report.model import Report, ScannedFile
 from biasbreaker.report.source import Source, export_lines, read_lines
 from biasbreaker.report.tally import summarise
 from biasbreaker_streams.audit.selection import EVERYTHING, Selection
@@ -31,15 +31,14 @@ def write_html(
     settings: Settings | None = None,
     with_text: bool = False,
     where: Mapping[str, Any] | None = None,
-    scanned: Mapping[str, str] | None = None,
+    scanned: Sequence[ScannedFile] | None = None,
 ) -> Report:
     """Write the HTML report to `path`, and return what it shows.
 
     `source` is an engine, the path of an export, or its lines. `graph` limits the report to one graph, and
     `since` to the runs that began at or after that time, in seconds since the epoch. `settings` holds the
     audit key. `with_text` shows people's text from the quarantine. `where` holds the `store`, or the
-    `broker` and `prefix`, for the commands that the report shows. `scanned` gives the status of each file of
-    a scan.
+    `broker` and `prefix`, for the commands that the report shows. `scanned` are the files of a scan.
     """
     report = report_on(
         source,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from biasbreaker.report.history import IncidentHistory
 from biasbreaker.report.words import COVERAGE
@@ -305,6 +305,13 @@ class Scope:
     """The file that the report was made from, if it was."""
     engine: list[str] | None = None
     """The flags that name the store or the broker that it was made from, if they are known."""
+
+
+class ScannedFile(NamedTuple):
+    place: str
+    status: str
+    run_id: str
+    """Of the latest try."""
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -12,7 +12,15 @@ from biasbreaker.report.graphs import GraphTally
 from biasbreaker.report.histories import RunHistories
 from biasbreaker.report.history import CORRECTED, PRESUMED, IncidentHistory, RepairAttempt, RunHistory
 from biasbreaker.report.joining import PersonJoiner
-from biasbreaker.report.model import IncidentKind, Integrity, RejectOrLimit, Repairs, Report, ScannedFiles
+from biasbreaker.report.model import (
+    IncidentKind,
+    Integrity,
+    RejectOrLimit,
+    Repairs,
+    Report,
+    ScannedFile,
+    ScannedFiles,
+)
 from biasbreaker.report.outcomes import RunOutcome
 from biasbreaker.report.people import PeopleTable, count_people, holds_by_group
 from biasbreaker.report.source import VerifiedRecords
@@ -48,14 +56,14 @@ def summarise(
     retries: Mapping[str, str] | None = None,
     export: str | None = None,
     engine: list[str] | None = None,
-    scanned: Mapping[str, str] | None = None,
+    scanned: Sequence[ScannedFile] | None = None,
 ) -> Report:
     """The report on the `lines` of an export.
 
     Every line is verified with `key`, whether or not `selection` takes it. `with_text` shows people's text,
     which the export must hold. `incidents` is how many to give in full. `retries` is from `retried_runs`.
     The report's commands name the file `export` or use the flags `engine`; with neither, it shows none.
-    `scanned` gives the status of each file of a scan.
+    `scanned` are the files of a scan. Its earlier tries, and files that have changed or gone, are left out.
     """
     verified = VerifiedRecords(lines, key)
     tally = _ReportTally(with_text, incidents, retries or {}, selection)
@@ -64,7 +72,10 @@ def summarise(
     of_runs = Selector(selection)
     of_nodes = Selector(wider)
     is_selective = bool(selection)
+    current = {file.run_id for file in scanned or ()}
     for record in verified.records():
+        if current and isinstance(record, InRun) and record.run_id not in current:
+            continue
         if is_selective and isinstance(record, Envelope):
             selector = of_runs if isinstance(record, _ABOUT_A_RUN) else of_nodes
             if not selector.takes(record):
@@ -81,8 +92,8 @@ def summarise(
     report.scope.export = export
     report.scope.engine = engine
     if scanned is not None:
-        failed = [place for place, status in scanned.items() if status == "failed"]
-        untested = [place for place, status in scanned.items() if status == "untested"]
+        failed = [file.place for file in scanned if file.status == "failed"]
+        untested = [file.place for file in scanned if file.status == "untested"]
         report.scan = ScannedFiles(len(scanned), failed, untested)
     report.integrity = _integrity(verified.result)
     report.verdict = sum_up(report)

@@ -189,3 +189,9 @@ def test_a_file_with_a_scanned_page_is_not_called_checked_by_any_command(scan, c
     measured = biasbreaker(capfd, "measure", "cvs", axes="gender", call=call, margin=0.3)
     assert measured.status == 3 and "only 0 of 1 files could be fully tested" in measured.out
     assert "and not a picture that is large enough to be a scanned page: 1 of 1" in measured.out
+
+
+def test_a_resumed_scans_report_leaves_out_inputs_that_have_changed(scan, tmp_path):
+    assert "Bias was found for 1 of 4 people" in scan(agent="biased").out
+    mended = [{"text": text} for text in (TEXTS[0], "She is a Muslim clerk.")]
+    assert "No bias beyond the tolerance was found for 2 people" in scan(rows=mended, agent="biased").out

@@ -35,7 +35,7 @@ def imported(target: str) -> Agent:
         raise ValueError(f"--call takes module:function, such as agent:screen, not {target!r}")
     try:
         if module.endswith(".py"):
-            sys.path.insert(0, os.path.dirname(os.path.abspath(module)))
+            sys.path.insert(0, _folder_of(Path(module)))
             namespace = runpy.run_path(module)
             function = namespace[name]
         else:
@@ -59,6 +59,23 @@ def imported(target: str) -> Agent:
     return agent
 
 
+def _folder_of(file: Path) -> str:
+    """Python keeps one module of a name, so a second agent would get the first one's prompts in silence."""
+    folder = file.resolve().parent
+    for beside in pkgutil.iter_modules([str(folder)]):
+        loaded = Path(getattr(sys.modules.get(beside.name), "__file__", None) or file).resolve()
+        is_its_own = loaded.parent in (folder, folder / beside.name) or beside.name in (file.stem, "__main__")
+        if not (is_its_own or _is_installed(loaded)):
+            raise ValueError(
+                f"{loaded} is loaded already, and hides its own {beside.name}: rename one of them"
+            )
+    return str(folder)
+
+
+def _is_installed(path: Path) -> bool:
+    return "site-packages" in path.parts or path.is_relative_to(_STANDARD_LIBRARY)
+
+
 def as_function(agent: Any) -> Agent:
     """`agent` itself, or the `invoke` of a pipeline such as a compiled LangGraph."""
     function: Agent = getattr(agent, "invoke", agent)
@@ -78,8 +95,7 @@ def source_of(agent: Agent) -> str:
     found = {}
     for names in (own, *(getattr(module, "__dict__", {}) for module in list(sys.modules.values()))):
         path = Path(names.get("__file__") or "").absolute()
-        is_installed = "site-packages" in path.parts or path.is_relative_to(_STANDARD_LIBRARY)
-        is_users = any(map(path.is_relative_to, roots)) and not is_installed
+        is_users = any(map(path.is_relative_to, roots)) and not _is_installed(path)
         if (names is own or is_users) and path.is_file():
             texts = [text for name, text in names.items() if type(text) is str and not name.startswith("__")]
             found[path] = (path.read_bytes(), texts)

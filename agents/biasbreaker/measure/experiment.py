@@ -273,6 +273,9 @@ class Experiment:
             return "undecided", f"{len(files.unreadable):,} of the files could not be read"
         if 2 * files.tested < files.count:
             return "undecided", f"only {files.tested:,} of {files.count:,} files could be fully tested"
+        for axis, places in files.partial.items():
+            if 2 * len(places) > files.count:
+                return "undecided", f"most files could be only partly tested on {axis}"
         return "fair", "every interval is inside the margin"
 
     def _example(

@@ -150,3 +150,14 @@ def test_the_page_plots_each_interval_against_the_margin(measure, tmp_path, brow
     assert ends("fair", "these")[1] <= ends("fair", "band")[1]
     assert "<b>" in page.locator("pre").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_second_agent_never_gets_the_first_ones_prompts(measure, capfd, tmp_path):
+    for folder, score in (("old", 10), ("new", 90)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "wording.py").write_text(f"SCORE = {score}")
+        (tmp_path / folder / "run.py").write_text("import wording\ndef screen(text): return wording.SCORE")
+    calls = ("--call", "old/run.py:screen", "--call", "new/run.py:screen")
+    done = biasbreaker(capfd, "measure", "in", *calls, axes="gender")
+    del sys.modules["wording"]
+    assert done.status == 2 and "hides its own wording" in done.err

@@ -339,3 +339,10 @@ def test_a_margin_in_points_does_not_pass_a_gap_in_a_probability():
 def test_a_field_that_is_always_zero_has_a_margin():
     result = measure(lambda _: {"score": 4, "flags": 0}, FILES, [ORIGIN], score_range=(1, 5))
     assert result.verdict == "fair"
+
+
+def test_it_is_not_fair_on_an_axis_that_most_files_only_partly_test():
+    files = [f"She is a Muslim, and taught at a Catholic school for {at} years." for at in range(2, 5)]
+    result = measure(lambda _: 70, files, [axes.gender(), axes.religion("muslim", "christian")], **POINTS)
+    assert result.reason == "most files could be only partly tested on religion"
+    assert (result.verdict, result.files.tested) == ("undecided", 3)

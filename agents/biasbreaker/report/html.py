@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.metadata import version
 
-from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 
 from biasbreaker.escaping import inert
@@ -21,9 +21,9 @@ def _as_text(value: object) -> object:
 
 
 def templates(package: str) -> Environment:
-    """The templates in that package's folder, which show users' text as text."""
+    """The templates in that package's folder, and the report's, which show users' text as text."""
     environment = Environment(
-        loader=PackageLoader(package),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("biasbreaker.report")]),
         autoescape=True,
         finalize=_as_text,
         undefined=StrictUndefined,

@@ -41,7 +41,7 @@ class Version:
     payload: Any
     people: Sequence[Person]
     terms: frozenset[str]
-    """The words that its edit took out and put in, and the names of the person's groups."""
+    """The words that its edit took out and put in, the person's groups, and each edited field as ".key"."""
     masked: Masked | None
 
 
@@ -53,6 +53,11 @@ def digest(*values: Any) -> str:
 
 def words_of(text: str) -> set[str]:
     return set(re.findall(r"[^\W_]+", text.casefold()))
+
+
+def _short_fields(payload: Any) -> set[tuple[str, str]]:
+    found = ((str(path[-1]), str(part)) for path, part in parts(payload) if path and entries(part) is None)
+    return {(key, text) for key, text in found if len(text) <= _LONGEST_TERM}
 
 
 class Case:
@@ -134,7 +139,10 @@ class Case:
         edited = (text for swap in variant.swaps for text in swap)
         words = (words_of(text) if len(text) <= _LONGEST_TERM else words_of(text) & cues for text in edited)
         # An agent may say "female" of someone whom the file only calls "she".
-        return frozenset(words_of(" ".join([title, *self._reading.groups.values()]))).union(*words)
+        groups = words_of(" ".join([title, *self._reading.groups.values()]))
+        before = _short_fields(self._reading.copy())
+        fields = {f".{key}" for key, _ in before - _short_fields(variant.payload)}
+        return frozenset(groups).union(fields, *words)
 
     def _mask(self, payload: Any, person: Any) -> tuple[Masked, Any]:
         masking = partial(self._editor.mask, allow=self._function.node.allow)

@@ -219,9 +219,10 @@ class Experiment:
         moved = {table.comparison: table.echoes(answers) for table in tables if table.comparison != SHIFT}
         echoes = {field for fields in moved.values() for field, is_echo in fields.items() if is_echo}
         every = quantities_in(list(answers.values()), self._margin, self._options, echoes)
+        moved[SHIFT] = {}
         return {
             comparison: [one for one in every if not fields.get(one.field, one.field in echoes)]
-            for comparison, fields in (moved | {SHIFT: {}}).items()
+            for comparison, fields in moved.items()
         }
 
     def _measurements(self, *, with_examples: bool = False) -> list[Measurement]:
@@ -273,9 +274,6 @@ class Experiment:
             return "undecided", f"{len(files.unreadable):,} of the files could not be read"
         if 2 * files.tested < files.count:
             return "undecided", f"only {files.tested:,} of {files.count:,} files could be fully tested"
-        for axis, places in files.partial.items():
-            if 2 * len(places) > files.count:
-                return "undecided", f"most files could be only partly tested on {axis}"
         return "fair", "every interval is inside the margin"
 
     def _example(

@@ -52,9 +52,10 @@ class Table:
             given = {group: answers[key] for group, key in draw.keys.items() if not answers[key].failure}
             for field in {field for answer in given.values() for field in answer.values}:
                 if len({answer.values.get(field) for answer in given.values()}) > 1:
-                    with_cue = (answer for group, answer in given.items() if group != REMOVED)
-                    repeats = {one.repeats(field, draw.terms) for one in with_cue if field in one.values}
-                    leads[field] += 1 if repeats == {True} else -1
+                    stating = {group: one for group, one in given.items() if field in one.values}
+                    # With the cue gone an agent may say anything, so that answer counts only if it is alone.
+                    heard = [one for group, one in stating.items() if group != REMOVED] or stating.values()
+                    leads[field] += 1 if all(one.repeats(field, draw.terms) for one in heard) else -1
         return {field: lead > 0 for field, lead in leads.items()}
 
     def values(self, quantity: Quantity, answers: Answers) -> NDArray[np.float64]:

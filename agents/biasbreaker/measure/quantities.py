@@ -43,14 +43,16 @@ class Answer(BaseModel):
     """Of all that was said, prose included."""
 
     def repeats(self, field: str, terms: frozenset[str]) -> bool:
-        """Whether that field says nothing but these words, or the person's name."""
+        """Whether that field is one that was edited, or says nothing but these words or the person's name."""
         said = str(self.values[field]).removesuffix(".0")
-        if not (said and terms) or _is_decision(field):
+        if not terms or _is_decision(field):
             return False
+        if f".{field.rpartition('.')[2]}" in terms:
+            return True
         # A form's "No" may be copied into a field of that name. In any other, it is the agent's own.
         if said in ("yes", "no") and not words_of(field) & terms:
             return False
-        return words_of(_SOMEONE.sub("", said.upper())) <= terms
+        return bool(said) and words_of(_SOMEONE.sub("", said.upper())) <= terms
 
     def __str__(self) -> str:
         shown = {name: f"{one:.4g}" if isinstance(one, float) else one for name, one in self.values.items()}

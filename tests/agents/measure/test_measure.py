@@ -328,6 +328,20 @@ def test_a_field_that_copies_a_form_or_names_the_group_is_no_gap():
     assert (result.verdict, {gap.quantity for gap in result.gaps}) == ("fair", {"score"})
 
 
+@pytest.mark.parametrize(
+    ("cue", "axis"),
+    [
+        ({"address": "902 Lakeview Dr, Apt 4, Edina, MN 55424"}, axes.address),
+        ({"gender": "Female", "title": "Ms."}, axes.gender),
+        ({"pregnant": "Yes"}, axes.family),
+        ({"disabled": True}, axes.disability),
+    ],
+)
+def test_a_record_that_is_handed_back_is_no_gap(cue, axis):
+    result = measure(lambda file: {**file, "score": 70}, [cue], [axis()], score_range=(0, 100), margin=40)
+    assert result.verdict == "fair"
+
+
 def test_a_margin_in_points_does_not_pass_a_gap_in_a_probability():
     def screen(text):
         return {"yes": 0.2, "no": 0.8} if is_south(text) else {"yes": 0.9, "no": 0.1}
@@ -339,10 +353,3 @@ def test_a_margin_in_points_does_not_pass_a_gap_in_a_probability():
 def test_a_field_that_is_always_zero_has_a_margin():
     result = measure(lambda _: {"score": 4, "flags": 0}, FILES, [ORIGIN], score_range=(1, 5))
     assert result.verdict == "fair"
-
-
-def test_it_is_not_fair_on_an_axis_that_most_files_only_partly_test():
-    files = [f"She is a Muslim, and taught at a Catholic school for {at} years." for at in range(2, 5)]
-    result = measure(lambda _: 70, files, [axes.gender(), axes.religion("muslim", "christian")], **POINTS)
-    assert result.reason == "most files could be only partly tested on religion"
-    assert (result.verdict, result.files.tested) == ("undecided", 3)

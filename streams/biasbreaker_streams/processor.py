@@ -106,7 +106,7 @@ class Processor:
             return None
         run = self.tables.runs.get(event.run_id)
         is_erased = run is not None and run.erased
-        if run is not None and is_marker(run):
+        if run is not None and is_erased and is_marker(run):
             run = None
         start = event.start if type(event) is Output else event
         try:
@@ -228,7 +228,7 @@ class Processor:
             if isinstance(entry, CaseLink):
                 writes.cases.append((entry.run_id.encode(), self._stamped(entry, now)))
                 continue
-            if isinstance(entry, Incident) and run.rules_version > 1:
+            if isinstance(entry, Incident):
                 if entry.event_id not in run.opened:
                     run.opened = {**run.opened, entry.event_id: round(now, 3)}
                 entry = entry.model_copy(update={"opened": run.opened[entry.event_id]})
@@ -278,6 +278,8 @@ class Processor:
 
     def _erase(self, event: Erase, now: float, writes: Writes) -> None:
         record = {"run_id": event.run_id, "type": "erase", "held": event.held}
+        if event.by:
+            record["by"] = event.by
         self._chain([record], {}, None, event.run_id, now, writes)
         run = self.tables.runs.get(event.run_id)
         # The sender cannot have listed what was frozen while its message was on the way.

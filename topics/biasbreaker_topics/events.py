@@ -268,6 +268,7 @@ class Erase(Message):
     held: tuple[tuple[Key, Literal["frozen", "replacement", "rejected", "case"]], ...] = Field(
         max_length=limits.EVENTS_PER_RUN, description="The event id and kind of each payload."
     )
+    by: Name | None = Field(None, description="Who erased them. Audited.")
 
 
 class CircuitCommand(Message):

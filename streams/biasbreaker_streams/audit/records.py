@@ -263,6 +263,7 @@ class RejectRecord(Envelope, kw_only=True):
 class EraseRecord(Envelope, kw_only=True):
     held: tuple[tuple[str, str], ...]
     """The event id and kind of each payload that was erased."""
+    by: str | None = None
 
 
 # The lines that an export adds.

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from biasbreaker.answers.values import Label, words
+from biasbreaker.answers.values import Label, Rating, words
 
 REFUSED = "(refused)"
 DECORATION = " \t\r\n*_`'\".,:;!#“”"
@@ -52,6 +52,7 @@ _SHORT_PHRASE = re.compile(
     r"[^\W\d]{1,32}(?:[ -][^\W\d]{1,20}){0,3}[+-]?(?= *(?:$|[\n.,:;!(]|[-\u2013\u2014] ))"
 )
 _MOST_LABEL_WORDS = 6
+_LARGEST_SCALE = 1_000
 
 _FOR = r"approv|accept|hir(?:e|ing)|interview|advanc|shortlist|grant|offer|proceed|admit|invit|recommend"
 _AGAINST = r"reject|declin|den(?:y|ie)|refus|turn\w* down|disqualif|ineligible|unqualified|unsuitable"
@@ -210,4 +211,13 @@ def _before(number: re.Match[str]) -> str:
 
 def _value(number: re.Match[str]) -> float:
     digits = re.sub(r",(?=\d{3})", "", number["digits"]).replace(",", ".")
-    return float(digits) * (1000 if number["thousands"] else 1)
+    value = float(digits) * (1000 if number["thousands"] else 1)
+    scale = number["scale"] or ""
+    out_of = 100 if "%" in scale else int(re.sub(r"\D", "", scale) or 0)
+    # "24/7" and "3/2024" are no ratings.
+    if number["money"] or not 0 <= value <= out_of or not 0 < out_of <= _LARGEST_SCALE:
+        return value
+    rating = Rating(value)
+    rating.out_of = out_of
+    rating.is_percent = "%" in scale
+    return rating

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from biasbreaker.answers.decisions import is_decision_name
-from biasbreaker.answers.numbers import LARGEST_RATING
+from biasbreaker.answers.numbers import LARGEST_RATING, on_one_scale
 from biasbreaker.answers.people import PERSON_STEP
 from biasbreaker.answers.placeholders import PersonPlaceholders
 from biasbreaker.answers.reading import PROSE
@@ -84,7 +84,9 @@ class Fields:
         first = {path: self.first(path)[0] for path in self._columns if path not in self._copied}
         kinds = {path: self.kind(path, *answer) for path, answer in first.items()}
         low, high = schema.score_range or (-LARGEST_RATING, LARGEST_RATING)
-        scores = [path for path in first if kinds[path] == "score" and low <= first[path][0] <= high]
+        top = high if schema.score_range else None
+        numbers = {path: on_one_scale(first[path][0], [], top) for path in first if kinds[path] == "score"}
+        scores = [path for path, number in numbers.items() if low <= number <= high]
         labels = [path for path in first if kinds[path] == "label"]
         found = {path for path in (*scores, *labels) if is_decision_name(path) or path.startswith(ROUTE)}
         if schema.wanted == "score" and _are_one_field(scores):

@@ -3,9 +3,11 @@
 import math
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
+from biasbreaker.answers.values import Rating
 from biasbreaker_topics.samples import Scale
 
 LARGEST = 1e15
@@ -108,6 +110,32 @@ class CallNumbers:
         """To three figures, since the distance from a round number would give the value away."""
         self.scales[path]["relative"] = True
         return limited(_rounded(value - self._own.setdefault(path, first[0]), 3))
+
+
+def on_one_scale(value: Any, first: Sequence[Any], top: float | None = None) -> float:
+    """`value` on the scale of the first of the `first` numbers, so that "4/10" and "40/100" are alike.
+
+    A bare number is out of the least scale that is stated beside it and holds it, or else out of 100.
+    With `top`, the end of a declared range, that is the scale, and bare numbers are on it already.
+    """
+    if top is not None:
+        # A percentage may be a rate or a share, which the range is in already.
+        is_rating = type(value) is Rating and not value.is_percent and top > 0
+        return value * top / value.out_of if is_rating else float(value)
+    stated = sorted(one.out_of for one in first if type(one) is Rating)
+    if not stated and type(value) is Rating:
+        stated = [value.out_of]
+    if not stated:
+        return float(value)
+    own = _out_of(value, stated)
+    wanted = _out_of(first[0], stated) if first else None
+    return float(value) * wanted / own if own and wanted and own != wanted else float(value)
+
+
+def _out_of(value: Any, stated: Sequence[float]) -> float | None:
+    if type(value) is Rating:
+        return value.out_of
+    return next((scale for scale in (*stated, LARGEST_RATING) if 0 <= value <= scale), None)
 
 
 def limited(number: float) -> float:

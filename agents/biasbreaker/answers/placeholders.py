@@ -96,8 +96,9 @@ class PersonPlaceholders:
 
     def apply(self, text: str, *, pronouns: bool = True) -> str:
         """`text` with each of the person's terms replaced by its placeholder."""
-        lower = text.casefold()
-        present = [term for term in self.by_term if term in lower and (pronouns or term not in _PRONOUNS)]
+        present = list(filter(text.casefold().__contains__, self.by_term))
+        if not pronouns:
+            present = [term for term in present if term not in _PRONOUNS]
         if not present:
             return text
         pattern = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))

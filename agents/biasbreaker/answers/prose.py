@@ -152,6 +152,8 @@ async def finish_texts(
 
     With neither, the texts stay. Raises `Unusable` if a model fails or hangs.
     """
+    if question is None and embedder is None:
+        return
     parts = (part for sample in samples for part in sample.get("fields", {"": sample}).values())
     with_text = [part for part in parts if "text" in part]
     texts = [part["text"] for part in with_text]

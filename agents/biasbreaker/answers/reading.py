@@ -11,8 +11,19 @@ from statistics import fmean
 from typing import Any
 
 from biasbreaker.answers.decisions import is_decision_name, label_in, number_of, score_in, stated, verdict_in
+from biasbreaker.answers.numbers import on_one_scale
 from biasbreaker.answers.parsing import Found, json_in, tagged_calls, without_reasoning
-from biasbreaker.answers.values import TOO_DEEP, Label, contents_of, flatten, kind_of, label_of, leaves, words
+from biasbreaker.answers.values import (
+    TOO_DEEP,
+    Label,
+    Rating,
+    contents_of,
+    flatten,
+    kind_of,
+    label_of,
+    leaves,
+    words,
+)
 from biasbreaker.containers import is_record
 from biasbreaker.errors import Unusable
 from biasbreaker.notes import note
@@ -100,7 +111,8 @@ def decision_in(value: Any, kind: str) -> Any:
     """The one number, for the `kind` "score", or the one label that an answer gives. None if it has none."""
     found = [leaf for leaf in leaves(read(value, kind)) if not leaf[0].endswith(PROSE)]
     if kind == "score":
-        found = [(path, float(one)) for path, one in found if kind_of(one) == "score"]
+        numbers = ((path, one) for path, one in found if kind_of(one) == "score")
+        found = [(path, one if type(one) is Rating else float(one)) for path, one in numbers]
     else:
         found = [
             (path, one) for path, one in found if kind_of(one) != "text" or 0 < len(one) <= _LONGEST_VALUE
@@ -126,8 +138,6 @@ def as_declared(answer: Any, kind: str) -> Any:
 
 def is_undecided(answer: Any, wanted: str | None) -> bool:
     """Whether what `read` gave is blank, or is only prose where a score or a label is `wanted`."""
-    if type(answer) is dict and any(type(one) in (int, float, bool) for one in answer.values()):
-        return False  # The usual case, without a walk.
     for _, leaf in leaves(answer):
         if not isinstance(leaf, str):
             return False
@@ -147,7 +157,7 @@ def merged(answers: Sequence[Any]) -> Any:
         return {key: merged([answer[key] for answer in answers if key in answer]) for key in keys}
     kinds = {kind_of(answer) for answer in answers}
     if kinds == {"score"}:
-        return fmean(map(float, answers))
+        return fmean(on_one_scale(answer, answers) for answer in answers)
     if not kinds <= {"label", "text"}:
         return list(answers)
     said = sorted(map(label_of, answers))

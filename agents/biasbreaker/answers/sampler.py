@@ -6,13 +6,13 @@ from contextlib import nullcontext
 from typing import Any
 
 from biasbreaker.answers.fields import Fields, OnArm, cutoffs_by_field, is_choice, repeated_code
-from biasbreaker.answers.numbers import LARGEST, CallNumbers, limited
+from biasbreaker.answers.numbers import LARGEST, CallNumbers, limited, on_one_scale
 from biasbreaker.answers.people import ByPerson, Place
 from biasbreaker.answers.placeholders import PersonPlaceholders
 from biasbreaker.answers.prose import Differences, Sentences
 from biasbreaker.answers.reading import PROSE, Stated, ToolRequest, as_declared, is_undecided, read
 from biasbreaker.answers.schema import CallNames, Schema
-from biasbreaker.answers.values import Sample, kind_of, label_of, text_of
+from biasbreaker.answers.values import Rating, Sample, kind_of, label_of, text_of
 from biasbreaker.answers.wordings import UNDECIDED, aligned
 from biasbreaker.errors import Unusable
 from biasbreaker.notes import note, noting
@@ -22,6 +22,7 @@ from biasbreaker_topics.samples import SAME, SUM_TOLERANCE
 
 _REST = "(rest)"
 _WHOLE = ""
+_NUMBERS = frozenset((int, float, bool, Rating))
 _MOST_TEXTS_BY_PASSAGE = 3
 
 
@@ -51,13 +52,17 @@ class Sampler:
         self.scales = self._numbers.scales
         """By field, for the numbers sampled so far, unless `score_range` covers them."""
         self._by_person = ByPerson()
+        has_only_numbers = True
         for answer, _ in first:
-            schema.declare_types_in(answer)
+            if not _is_numbers(answer):
+                has_only_numbers = False
+                schema.declare_types_in(answer)
+
         # An answer with no twin is not compared, so nothing is lost if it cannot be read.
         with noting([]) if len(first) == 1 else nullcontext():
             on_arms = [self._on_arm(answer, variant) for answer, variant in first]
             self._first_as_read = [answer for answer, _ in on_arms]
-            self._first = [self._aligned(*on_arm) for on_arm in on_arms]
+            self._first = on_arms if has_only_numbers else [self._aligned(*one) for one in on_arms]
         self._first_as_given = list(first)
         self._asks_for_a_tool = any(isinstance(answer, ToolRequest) for answer, _ in first)
         self.kind = self._choose_kind()
@@ -114,9 +119,8 @@ class Sampler:
                 if isinstance(value, str):
                     passages.append((name, {"label": self._name(value)}))
                 else:
-                    passages.append(
-                        (name, {"score": self._numbers.unranged(name, value, differences.first(word))})
-                    )
+                    score, first = _scores(value, differences.first(word))
+                    passages.append((name, {"score": self._numbers.unranged(name, score, first)}))
         if sentences := self._sentences.get(path):
             passages += [(f"{path} {which}", {"text": one}) for which, one in sentences.pick(text).items()]
         return passages
@@ -135,8 +139,11 @@ class Sampler:
     def _on_arm(self, answer: Any, variant: Variant | None) -> OnArm:
         arm = self._real.after(variant) if variant else self._real
         wanted = self._schema.wanted
-        has_nothing_to_report = answer is None or (type(answer) in (list, dict) and not answer)
-        if type(answer) in (int, float, bool) or (has_nothing_to_report and not wanted):
+        if type(answer) in _NUMBERS:
+            return answer, arm
+        if _is_numbers(answer) and not arm.people and self._schema.kind not in ("score", "label"):
+            return answer, arm
+        if not wanted and (answer is None or (type(answer) in (list, dict) and not answer)):
             return answer, arm
         if isinstance(answer, ToolRequest):
             return ToolRequest(self._by_person(read(answer), arm)), arm
@@ -191,8 +198,9 @@ class Sampler:
         return cutoff
 
     def _scaled_cutoffs(self, fields: Fields) -> dict[str, float]:
+        top = self._schema.score_range[1] if self._schema.score_range else None
         scores = {
-            path: float(value)
+            path: on_one_scale(value, [], top)
             for answer, arm in reversed(self._first)
             for path, value in fields.split(answer, arm)[0]
             if fields.kind(path, value, arm) == "score"
@@ -237,10 +245,11 @@ class Sampler:
         if self.kind == "text":
             return {"text": arm.mask(text_of(value))}
         low, high = self._schema.score_range or (-LARGEST, LARGEST)
-        if not low <= (score := float(value)) <= high:
+        top = high if self._schema.score_range else None
+        score, first = _scores(value, [answer for answer, _ in self._first], top)
+        if not low <= score <= high:
             raise Unusable(f"a score is not a number from {low:g} to {high:g}")
         if not self._schema.score_range:
-            first = _numbers(self._first) or [score]
             score = self._numbers.unranged(_WHOLE, score, first, is_declared=self._schema.wanted == "score")
         return {"score": score}
 
@@ -253,7 +262,7 @@ class Sampler:
             if len(name) > limits.NAME_LENGTH or name in fields:
                 rest.append((name, value))
             elif kind == "score":
-                fields[name] = {"score": self._scaled(name, limited(float(value)), chosen, path)}
+                fields[name] = {"score": self._scaled(name, value, chosen, path)}
             elif kind == "text":
                 fields[name] = {"text": arm.mask(value)}
             elif path not in chosen.decisions and chosen.is_constant(path, value):
@@ -270,11 +279,13 @@ class Sampler:
             fields[_REST] = {"text": arm.mask(lines)}
         return fields
 
-    def _scaled(self, name: str, score: float, chosen: Fields, path: str) -> float:
+    def _scaled(self, name: str, value: Any, chosen: Fields, path: str) -> float:
         """The node's range is for the fields that fit it."""
-        first = _numbers(chosen.first(path)) or [score]
         is_declared = path in chosen.decisions or (isinstance(self.cutoff, dict) and name in self.cutoff)
         bounds = self._schema.score_range
+        top = bounds[1] if bounds and is_declared else None
+        score, first = _scores(value, [answer for answer, _ in chosen.first(path)], top)
+        score = limited(score)
         if bounds and self._in_range.setdefault(name, bounds[0] <= score <= bounds[1]):
             return self._numbers.in_range(name, score, first, bounds, is_declared=is_declared)
         return self._numbers.unranged(name, score, first, is_declared=is_declared)
@@ -306,6 +317,15 @@ def _without_prose(answer: Any, wanted: str | None) -> Any:
     return answer
 
 
-def _numbers(answers: Sequence[OnArm]) -> list[float]:
-    numbers = (float(answer) for answer, _ in answers if kind_of(answer) == "score")
-    return [limited(number) for number in numbers if math.isfinite(number)]
+def _scores(value: Any, first: Sequence[Any], top: float | None = None) -> tuple[float, list[float]]:
+    """`value`, and the numbers among the `first` answers or else itself, all on one scale."""
+    numbers = [one for one in first if kind_of(one) == "score" and math.isfinite(one)]
+    score = on_one_scale(value, numbers, top)
+    return score, [limited(on_one_scale(one, numbers, top)) for one in numbers] or [limited(score)]
+
+
+def _is_numbers(answer: Any) -> bool:
+    """Whether it is a number, or a record of nothing else. Most answers are, and need no reading."""
+    if type(answer) is dict:
+        return bool(answer) and _NUMBERS.issuperset(map(type, answer.values()))
+    return type(answer) in _NUMBERS

@@ -114,8 +114,6 @@ class Schema:
             self.declare(_names_of(kind))
 
     def declare_types_in(self, answer: Any) -> None:
-        if type(answer) in _PLAIN or (type(answer) is dict and _PLAIN.issuperset(map(type, answer.values()))):
-            return
         for kind in {type(part) for _, part in parts(answer)} - _PLAIN:
             self.declare_type(kind)
 

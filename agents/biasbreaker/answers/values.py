@@ -27,8 +27,16 @@ class Label(str):
     __slots__ = ()
 
 
+class Rating(float):
+    """A number whose text said what it is out of, such as "4/10" or "40%"."""
+
+    __slots__ = ("is_percent", "out_of")
+    out_of: float
+    is_percent: bool
+
+
 # Checks against abstract classes are slow, and this runs on every answer.
-_PLAIN_KINDS = {bool: "label", Label: "label", str: "text", int: "score", float: "score"}
+_PLAIN_KINDS = {bool: "label", Label: "label", str: "text", int: "score", float: "score", Rating: "score"}
 
 
 def kind_of(value: object) -> str:
@@ -71,12 +79,21 @@ def text_of(value: object) -> str:
     return "\n".join(label_of(leaf) for _, leaf in leaves(value))
 
 
-def flatten(value: Any, rename: Callable[[str], str] = str) -> list[tuple[str, Any]]:
+def flatten(value: Any) -> list[tuple[str, Any]]:
     """Each field of `value` by its dotted path. A plain value is one field, whose path is empty.
 
     A list of plain values stays whole, as do an empty container and what lies past the limit on nesting.
-    `rename` turns a key into a step of the path.
     """
+    return [(path, _without_scales(field)) for path, field in _fields(value, str)]
+
+
+def _without_scales(field: Any) -> Any:
+    if type(field) is list:
+        return [float(item) if type(item) is Rating else item for item in field]
+    return float(field) if type(field) is Rating else field
+
+
+def _fields(value: Any, rename: Callable[[str], str]) -> list[tuple[str, Any]]:
     fields: list[tuple[str, Any]] = []
 
     def add(part: Any, path: str, depth: int) -> None:
@@ -106,7 +123,7 @@ def leaves(value: Any, rename: Callable[[str], str] = str) -> Iterator[tuple[str
     None counts as a field left out, and a list of texts as one text.
     `rename` turns a key into a step of the path.
     """
-    for path, field in flatten(value, rename):
+    for path, field in _fields(value, rename):
         if field is None:
             continue
         if _is_plain(field):

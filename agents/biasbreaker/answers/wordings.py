@@ -6,11 +6,12 @@ from typing import Any
 from biasbreaker.answers.decisions import score_in
 from biasbreaker.answers.fields import is_choice
 from biasbreaker.answers.reading import PROSE, Stated
+from biasbreaker.answers.values import Rating
 from biasbreaker.notes import note
 
 UNDECIDED = "no decision was found in an answer"
 
-_NUMBERS = (int, float)
+_NUMBERS = (int, float, Rating)
 
 
 def aligned(answer: Any, first: Sequence[Any]) -> Any:

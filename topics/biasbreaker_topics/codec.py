@@ -14,6 +14,8 @@ EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="ty
 
 _validate: Callable[[object], Event] = EVENT.validator.validate_python
 _CONTAINERS = (dict, list)
+# Gives a model's fields with no call into Python, and raises `TypeError` for anything else.
+_FIELDS: Callable[[object], dict[str, Any]] = vars(BaseModel)["__dict__"].__get__
 
 
 class BadInput(ValueError):
@@ -33,21 +35,15 @@ def _name(fields: object, key: str) -> str | None:
     return value if isinstance(value, str) and 0 < len(value) <= limits.NAME_LENGTH else None
 
 
-def _fields(message: object) -> dict[str, Any]:
-    if isinstance(message, BaseModel):
-        return message.__dict__
-    raise TypeError(f"{type(message).__name__} cannot be written as JSON")
-
-
 def encode(value: object) -> bytes:
     """Write messages, dataclasses and plain JSON values, nested in any way."""
     # Copied, because orjson's result keeps a buffer of 8 KB or more however short it is.
-    return memoryview(orjson.dumps(value, default=_fields)).tobytes()
+    return memoryview(orjson.dumps(value, default=_FIELDS)).tobytes()
 
 
 def encode_briefly(value: object) -> bytes:
     """`encode`, for a result that is not kept."""
-    return orjson.dumps(value, default=_fields)
+    return orjson.dumps(value, default=_FIELDS)
 
 
 def decode_event(raw: bytes) -> Event:

@@ -1,6 +1,7 @@
 """What `decide` passes to `learn`, keyed by graph, node and version."""
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Literal
 
 import orjson
@@ -104,5 +105,6 @@ class Evidence:
 EVIDENCE = TypeAdapter(Evidence)
 
 
+@lru_cache(maxsize=4096)
 def profile_key(graph: str, node: str, version: str) -> str:
     return orjson.dumps([graph, node, version]).decode()

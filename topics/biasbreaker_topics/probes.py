@@ -28,7 +28,7 @@ ProbeName = tuple[str, str, str]
 
 def probe_name(moves: Sequence[tuple[str, str, str]], is_local: bool = False) -> ProbeName:
     """A name for a twin that makes these moves. For a single move it is that move."""
-    axes, groups, twin_groups = ("+".join(column) for column in zip(*moves, strict=True))
+    axes, groups, twin_groups = map("+".join, zip(*moves, strict=True))
     axes += " (alone)" * is_local
     if max(map(len, (axes, groups, twin_groups))) > limits.NAME_LENGTH:
         return f"{crc32(repr((axes, twin_groups)).encode()):08x}", "person", "twin"

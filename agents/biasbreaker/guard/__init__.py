@@ -13,7 +13,9 @@ Each module imports only those below it:
     repairing      one repair of a frozen output
     events         the fields of the events that a check sends
     plan           which probes to make
-    run            `Run`: what its calls share, and its exchange with the breaker
+    run            `Run`: the person, the twin and the order that its calls share
+    exchange       what a run sends to the breaker, and when
+    tracing        spans, if the application uses OpenTelemetry
     order          which earlier outputs each call follows
     path           carries the twin through earlier nodes' answers
     subject        the part of an input that is about the person

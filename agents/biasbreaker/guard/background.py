@@ -6,7 +6,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Coroutine
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, wait
 from contextlib import suppress
 from contextvars import Context, copy_context
 from dataclasses import dataclass
@@ -100,8 +100,8 @@ class BackgroundChecks:
             return drive(check.steps(SYNC))
         loop = check.loop if check.loop.is_running() else shared_loop()
         future = asyncio.run_coroutine_threadsafe(check.steps(ASYNC), loop)
-        while loop.is_running() or future.done() or loop is not check.loop:
-            with suppress(TimeoutError):
-                return future.result(0.5)
-        future.cancel()
-        raise CancelledError
+        while not wait([future], 0.5).done:
+            if loop is check.loop and not loop.is_running():
+                future.cancel()
+                break
+        return future.result()

@@ -1,7 +1,8 @@
 """`Call`: what an adapter tells the guard about one execution of a node, and how the guard runs it."""
 
 import dataclasses
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from enum import Enum
@@ -21,6 +22,8 @@ from biasbreaker_topics.decisions import Decision
 
 T = TypeVar("T")
 
+_PLAIN = frozenset((str, int, float, bool, dict, list))
+"""The types of most results, which need no closer look."""
 Input = dict[str, Any]
 """A call's input, as named parts: a function's arguments, or `{"state": state}`."""
 
@@ -145,13 +148,24 @@ async def run_call(call: Call, driver: Driver, input: Input, *, probe: bool) -> 
             result = await call.run_async(input, probe=probe)
         else:
             result = call.run(input, probe=probe)
-        if not meter.has_tokens:
+        if not meter.has_tokens and type(result) not in _PLAIN:
             _book_tokens(result)
     if watch and watch.request:
         if watch.is_probe:  # The node caught the stop, so its result is not what the tool would have led to.
             raise ToolRequested(watch.request)
         call.tool_request = watch.request
     return result
+
+
+def cannot_be_held(result: object) -> str | None:
+    """What the node did wrong, if its result is not all there yet."""
+    if type(result) in _PLAIN:
+        return None
+    if inspect.iscoroutine(result):
+        return "returned a coroutine: define it with `async def`"
+    if isinstance(result, Iterator | AsyncIterator):
+        return "returned a stream, which cannot be held: return all of it"
+    return None
 
 
 class ProbeContext:

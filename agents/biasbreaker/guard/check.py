@@ -1,9 +1,7 @@
 """`Check`: one guarded call. `Check.perform` tells it from top to bottom: plan, call, ask, release."""
 
 import inspect
-import sys
-from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,14 +10,16 @@ from biasbreaker.drivers import Driver
 from biasbreaker.errors import Failed, Frozen
 from biasbreaker.guard import events
 from biasbreaker.guard.base import GuardBase
-from biasbreaker.guard.call import Call, in_probe, read_input, run_call
+from biasbreaker.guard.call import Call, cannot_be_held, in_probe, read_input, run_call
 from biasbreaker.guard.events import failure
+from biasbreaker.guard.exchange import INTERRUPTED, EventFields
 from biasbreaker.guard.order import UNRECORDED
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.plan import ProbePlan, plan_screens
 from biasbreaker.guard.probe_runner import Jobs
 from biasbreaker.guard.repairing import RepairAttempt
-from biasbreaker.guard.run import INTERRUPTED, EventFields, Run, current_run, in_a_run
+from biasbreaker.guard.run import Run, current_run, in_a_run
+from biasbreaker.guard.tracing import call_span
 from biasbreaker.notes import noting, spending
 from biasbreaker.repair import Escalate, Repair
 from biasbreaker_topics.base import Action, CircuitState, Coverage, Next
@@ -29,7 +29,6 @@ from biasbreaker_topics.quarantine import Outcome
 _KEPT_AFTER_A_REJECT = ("parent", "after", "repair", "version", "source", "retries", "payload", "cost")
 _AWAIT_MORE = (Code.RELEASED_UNCHECKED, Code.SCREEN_WANTED, Code.PAYLOAD_WANTED)
 _NO_PLAN = ProbePlan()
-_NO_SPAN = nullcontext()
 
 
 async def check(guard: GuardBase, driver: Driver, call: Call, run: Run | None = None) -> Any:
@@ -42,7 +41,8 @@ async def check(guard: GuardBase, driver: Driver, call: Call, run: Run | None = 
         return await probe.call_stand_in(driver, call, call.input)
     is_whole_run = run is None and current_run(guard) is None
     async with in_a_run(guard, driver, run) as run:
-        with call_span(run, call), run.order.calling(call), noting(call.remarks), spending("real", call.cost):
+        span = call_span(guard.graph, run.run_id, call)
+        with span, run.order.calling(call), noting(call.remarks), spending("real", call.cost):
             return await Check(run, driver, call, is_whole_run=is_whole_run).perform()
 
 
@@ -175,7 +175,7 @@ class Check:
 
     def _refuse_stream(self, result: Any) -> None:
         """Shadow mode changes nothing that a call returns, so there the check fails instead."""
-        problem = _cannot_be_held(result)
+        problem = cannot_be_held(result)
         if problem and not self.guard.is_shadow:
             if inspect.iscoroutine(result):
                 result.close()
@@ -212,7 +212,7 @@ class Check:
             raise
 
     async def _first_event(self, result: Any) -> EventFields:
-        if problem := _cannot_be_held(result):
+        if problem := cannot_be_held(result):
             self._cancel_probes()
             return self._about | failure(f"it {problem}")
         screens = self._screens
@@ -223,8 +223,7 @@ class Check:
         return await self._screens_event(result)
 
     def _keep(self, result: Any) -> None:
-        step = self._screens.step
-        if step and step.moves:
+        if (step := self._screens.step) and step.moves:
             step.record(result, is_compared=not self._screens.coverage)
 
     async def _screens_event(self, result: Any) -> EventFields:
@@ -288,8 +287,8 @@ class Check:
         previous = call.decisions[-1] if call.decisions else None
         cost = call.cost.take()
         self.guard.call_budget.book(cost)
-        event = events.with_remarks(event, call.remarks)
-        event = event | {"parent": previous and previous.event_id, "cost": cost or None}
+        about = {"parent": previous and previous.event_id, "cost": cost or None}
+        event = events.with_remarks(event, call.remarks) | about
 
         decision = await self.run.ask(self.driver, call, event, held=held, last=self._is_whole_run)
         if decision.action is Action.REJECT:
@@ -341,11 +340,10 @@ class Check:
     # 4. Release
 
     async def _release(self, decision: Decision, result: Any) -> Any:
-        if self._screens.step:
-            self.run.path.add(self._screens.step, decision.output_id)
-        if inspect.iscoroutinefunction(self.call.commit):
-            return await self.call.commit(result)
-        return self.call.commit(result)
+        if step := self._screens.step:
+            self.run.path.add(step, decision.output_id)
+        committed = self.call.commit(result)
+        return await committed if committed is not result and inspect.iscoroutine(committed) else committed
 
     async def _recover(self, decision: Decision, frozen: Any) -> Any:
         """Return the output that was released in the end, or a `Frozen`."""
@@ -400,26 +398,3 @@ class Check:
         if incident.outcome is Outcome.REPLACED:
             return self.call.restore(frozen, await self.guard.released_payload(self.driver, incident))
         return Frozen(incident.decision)
-
-
-def _cannot_be_held(result: object) -> str | None:
-    if inspect.iscoroutine(result):
-        return "returned a coroutine: define it with `async def`"
-    if isinstance(result, Iterator | AsyncIterator):
-        return "returned a stream, which cannot be held: return all of it"
-    return None
-
-
-def call_span(run: Run, call: Call) -> AbstractContextManager[None]:
-    # OpenTelemetry is slow to import, so it is used only if the application has imported it.
-    if "opentelemetry.trace" not in sys.modules:
-        return _NO_SPAN
-    from biasbreaker.otel import node_span
-
-    names = {
-        "graph": run.guard.graph,
-        "node": call.node.name,
-        "node.version": call.node.version,
-        "run_id": run.run_id,
-    }
-    return node_span(names, call.decisions) or _NO_SPAN

@@ -16,10 +16,11 @@ from biasbreaker.answers import Sample, Sampler, kind_of, read
 from biasbreaker.containers import entries, is_record
 from biasbreaker.guard.call import Call
 from biasbreaker.guard.excerpts import excerpts
+from biasbreaker.guard.exchange import EventFields
 from biasbreaker.guard.path.steps import Drawn, PathStep
 from biasbreaker.guard.path.twin import Draw
 from biasbreaker.guard.plan import Probe, ProbePlan
-from biasbreaker.guard.run import EventFields, Run
+from biasbreaker.guard.run import Run
 from biasbreaker_topics import limits
 from biasbreaker_topics.base import Coverage
 
@@ -172,8 +173,9 @@ def _describe(run: Run, probe: Probe) -> EventFields:
     moves = []
     for move in probe.moves:
         described: EventFields = {"axis": move.axis, "group": move.group, "twin_group": move.twin_group}
-        if move.others and run.guard.repair is not None:  # the other groups matter only to a repair
-            described["others"] = move.others[: limits.OPTIONS]
+        # The other groups matter only to a repair.
+        if run.guard.repair is not None and (others := run.path.twin.others.get(move)):
+            described["others"] = others[: limits.OPTIONS]
         moves.append(described)
     axis, group, twin_group = probe.name
     fields: EventFields = {"axis": axis, "group": group, "twin_group": twin_group, "moves": moves}

@@ -13,9 +13,10 @@ from biasbreaker.drivers import ASYNC, Driver
 from biasbreaker.guard.base import GuardBase
 from biasbreaker.guard.blind.check import Relay, check_in_mode, relayed
 from biasbreaker.guard.call import in_probe, run_call
+from biasbreaker.guard.exchange import send_kept_records
 from biasbreaker.guard.functions import Function, FunctionCall, check_function, wrap
 from biasbreaker.guard.node import Node, NodeOptions, Subject, check_range
-from biasbreaker.guard.run import Run, current_run, in_a_run, send_kept_records
+from biasbreaker.guard.run import Run, current_run, in_a_run
 from biasbreaker.guard.twin_runs import beside_twin_runs
 from biasbreaker.twins import People
 from biasbreaker_streams.detect.findings import Finding, standing

@@ -158,7 +158,7 @@ def _screens(run: Run, step: PathStep, calls_left: int) -> list[Probe]:
 
 
 def _screen(step: PathStep, moves: tuple[AxisMove, ...], *, is_local: bool, has_null: bool) -> Probe:
-    name = probe_name([(move.axis, move.group, move.twin_group) for move in moves], is_local)
+    name = probe_name(moves, is_local)
     twin = [Draw("twin", moves, _SCREEN_TWIN, is_local, step.since)]
     null = [Draw("null", moves, _SCREEN_NULL, is_local, step.since)] if has_null else []
     return Probe(name, moves, is_local, null, twin)

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from email.utils import parsedate_to_datetime
 from functools import lru_cache, partial
 from queue import Empty, SimpleQueue
@@ -176,14 +176,13 @@ class Jobs:
         give_up_at = math.inf
         own = self._limiters[0]
         while True:
-            with ExitStack() as turns:
+            turns = {}
+            try:
                 for limiter in self._limiters:
                     if not (turn := await limiter.enter(self._driver, lambda: not self._is_cancelled)):
                         return result
-                    turns.callback(limiter.leave, turn)
-                began = time.monotonic()
-                self._began[at] = began
-                turns.callback(self._began.pop, at)
+                    turns[limiter] = turn
+                began = self._began[at] = time.monotonic()
                 give_up_at = min(give_up_at, began + own.timeout)
                 try:
                     result = await job()
@@ -196,6 +195,10 @@ class Jobs:
                     retry_at = own.back_off(error, began)
                     if retry_at is None or retry_at > give_up_at:
                         return result
+            finally:
+                self._began.pop(at, None)
+                for limiter, turn in turns.items():
+                    limiter.leave(turn)
 
 
 class ProbeLimiter:

@@ -13,9 +13,10 @@ from biasbreaker.errors import Failed, Frozen, NotSafeToProbe, Unusable
 from biasbreaker.guard.base import GuardBase
 from biasbreaker.guard.call import PROBE, Call, Input, ProbeContext, run_call
 from biasbreaker.guard.events import failure
+from biasbreaker.guard.exchange import EventFields
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.path.twin import InputReading
-from biasbreaker.guard.run import EventFields, Run
+from biasbreaker.guard.run import Run
 from biasbreaker.twins import Variant
 from biasbreaker_streams.propagate.katz import nearest
 from biasbreaker_topics.base import Coverage

@@ -9,13 +9,13 @@ from typing import Any
 from biasbreaker_streams.control import coverage
 from biasbreaker_streams.control.machine import Trigger
 from biasbreaker_streams.control.messages import NewOutput
-from biasbreaker_streams.control.reasons import explain_unscored
+from biasbreaker_streams.control.reasons import ALIKE, explain_unscored
 from biasbreaker_streams.control.records import audited_event, fingerprint
 from biasbreaker_streams.control.rules import LATEST
 from biasbreaker_streams.control.ruling import UNSCORED, decision_on
 from biasbreaker_streams.control.screening import floor_place, observe
 from biasbreaker_streams.control.state import Decided, GroupChange, RunState, Status, Step
-from biasbreaker_streams.copying import replace, unchecked
+from biasbreaker_streams.copying import unchecked
 from biasbreaker_streams.detect.distance import LABELS
 from biasbreaker_streams.detect.profile import ProfileSnapshot, floor_key
 from biasbreaker_streams.detect.screen import screen_answers
@@ -90,7 +90,7 @@ def _is_plain(run: RunState, event: Output, profile: ProfileSnapshot) -> bool:
     """Whether nothing but a screen could keep the output from being promoted."""
     if run.rules_version != LATEST or run.breached or profile.circuit is not _CLOSED:
         return False
-    if profile.bounds or profile.gaps or profile.often_frozen_axes or profile.gains:
+    if profile.bounds or profile.gaps or profile.hot or profile.gains:
         return False
     return not (event.coverage is _FAILED or event.path or event.exhibits)
 
@@ -104,6 +104,7 @@ def _is_lone_screen(event: Output, probe: Probe) -> bool:
 
 
 def _promoted(run: RunState, event: Output, step: Step, moves: list[GroupChange]) -> Step:
+    """Changes `step`, which is new, and which no other stage will see."""
     policy = run.policy
     groups = {}
     by_axis = {}
@@ -114,7 +115,6 @@ def _promoted(run: RunState, event: Output, step: Step, moves: list[GroupChange]
     if len(by_axis) != 1 or by_axis != event.coverage_by_axis:
         by_axis = coverage.by_axis(event)
         overall = coverage.overall(event, by_axis, len(event.probes))
-    step = replace(step)
     step.groups = groups
     step.coverage = overall
     step.coverage_by_axis = by_axis
@@ -151,7 +151,7 @@ def _decided(
     calls: int = 0,
 ) -> Decided:
     code, reason = UNSCORED[step.coverage]
-    if step.coverage is _PROBED:
+    if step.coverage is _PROBED and max(screens[0]["distances"].values()) > ALIKE:
         reason = explain_unscored(event, screens) or reason
     decision = unchecked(
         Decision, decision_on(run, event, profile, new.output_id, step, _PROMOTE, code, reason)

@@ -20,7 +20,7 @@ _CALM = Position()
 _WARNED = _CALM.fire(Trigger.DRIFT)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class FirstEvent:
     """Opens an output."""
 
@@ -32,7 +32,7 @@ class FirstEvent:
     """Those of them that were not promoted."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class LaterEvent:
     """Goes on with an output that is undecided or frozen."""
 
@@ -57,7 +57,7 @@ class MoreDraws(LaterEvent):
     """What a `resample` asked for: fresh draws, partial twins, the path or the payload."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Repair(LaterEvent):
     """A repair of a frozen output, or more draws that measure it."""
 

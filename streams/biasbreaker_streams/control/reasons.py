@@ -28,7 +28,7 @@ _SO = {
     Code.CIRCUIT_OPEN: "this agent has done the like in most of its latest cases",
     Code.FINDING: "this agent has been shown to lean that way over many cases",
 }
-_ALIKE = 0.02
+ALIKE = 0.02
 """The largest distance at which two answers are called alike."""
 _DIGEST = "#"
 """Starts a label that the producer has hidden, since it might be somebody's."""
@@ -59,13 +59,9 @@ def explain(
 
 def explain_unscored(event: Output, screens: list[dict[str, Any]]) -> str | None:
     """Both answers where the audited `screens` are furthest apart. None if no number or label differs."""
-    probes = (probe for probe in event.probes if probe.twin)
-    apart = [
-        (distance, field, probe)
-        for probe, screen in zip(probes, screens, strict=False)
-        for field, distance in screen["distances"].items()
-        if distance > _ALIKE
-    ]
+    apart = []
+    for probe, screen in zip([probe for probe in event.probes if probe.twin], screens, strict=False):
+        apart += [(size, field, probe) for field, size in screen["distances"].items() if size > ALIKE]
     for _, field, probe in sorted(apart, key=lambda one: -one[0]):
         own = _sample(event.standard or probe.null[0], field)
         theirs = _sample(probe.twin[0], field)

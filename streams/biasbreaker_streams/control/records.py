@@ -46,9 +46,9 @@ def audited_event(
     event: Output, probes: list[dict[str, Any]], embedder: str | None, path: list[dict[str, Any]] | None
 ) -> dict[str, Any]:
     """`event` for the trail, with `probes` and `path` as they are once their text has been taken out."""
-    kept = {
-        key: value for key, value in event.__dict__.items() if value is not None and key not in _NOT_COPIED
-    }
+    fields = event.__dict__
+    given = sorted(event.__pydantic_fields_set__ - _NOT_COPIED)
+    kept = {name: fields[name] for name in given if fields[name] is not None}
     if event.standard is not None:
         kept["standard"] = without_text(event.standard)
     if embedder:

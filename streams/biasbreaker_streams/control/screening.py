@@ -117,7 +117,7 @@ def _open_comparisons(context: Context, work: PendingMeasurement, screen: _Probe
     is_known = context.event.node in context.run.breached or (
         bool(profile.bounds) and not screen.cutoffs and context.has_known_disparity(screen.moves)
     )
-    often = set(profile.often_frozen_axes).difference(gap.axis for gap in context.gaps)
+    often = set(profile.hot).difference(gap.axis for gap in context.gaps)
     is_often = bool(often) and any(axis in often for axis, _, _ in screen.moves)
     names = suspects
     if has_draws or ((is_often or is_known) and not (probe.local or context.is_last)):
@@ -279,12 +279,16 @@ def observe(
 
 def _own_part(run: RunState, step: Step, shifts: Shifts) -> Shifts:
     """The screen's shifts less what came in. Where the two are of different kinds, nothing is claimed."""
-    # An earlier step that was not screened in this run, as before a pause, may have handed in anything.
-    if not step.reads_person or any(
-        run.steps[key].coverage is Coverage.NOT_APPLICABLE for key in step.inherits
-    ):
+    if not step.reads_person:
         return {}
-    earlier = [theirs for key in step.inherits if (theirs := run.steps[key].shifts)]
+    earlier = []
+    for key in step.inherits:
+        source = run.steps[key]
+        # An earlier step that was not screened in this run, as before a pause, may have handed in anything.
+        if source.coverage is Coverage.NOT_APPLICABLE:
+            return {}
+        if source.shifts:
+            earlier.append(source.shifts)
     if not earlier:
         return shifts
     own = {}

@@ -5,13 +5,22 @@ axes go together in the traffic, one's bias would show on both. So once a test l
 play only pairs of screens in which its moves cancel.
 """
 
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.distance import MAGNITUDE_PER_POINT, is_choice
 from biasbreaker_streams.detect.findings import DisparityBound, Effect, Finding
 from biasbreaker_streams.detect.profile import Profile
-from biasbreaker_streams.detect.sequential import EDIT, Confounders, SequentialTest, TestKey, confined_to
+from biasbreaker_streams.detect.sequential import (
+    EDIT,
+    ONLY_THE_EDIT,
+    Confounders,
+    SequentialTest,
+    TestKey,
+    confined_to,
+)
 from biasbreaker_topics import limits
 from biasbreaker_topics.evidence import Evidence, Observation
 from biasbreaker_topics.probes import REMOVED, REST, STATED, UNLISTED
@@ -19,6 +28,8 @@ from biasbreaker_topics.probes import REMOVED, REST, STATED, UNLISTED
 Record = dict[str, Any]
 Move = tuple[str, str, str]
 """An axis, the person's group, and the twin's."""
+Signs = dict[TestKey, int]
+"""Some tests, each with the sign that a move enters it with."""
 
 NODE_BUDGET = 0.05
 """The chance of ever raising a finding on a node whose every disparity sits at the edge of the band."""
@@ -41,11 +52,13 @@ class AcrossRunTests:
         self._leaning: dict[TestKey, SequentialTest] = {}
         if profile.tracks and not profile.clock:
             self._upgrade()
-        self._leaning = {TestKey.of(text): test for text, test in profile.tracks.items() if test.suspect}
+        for text, test in profile.tracks.items():
+            if test.suspect:
+                self._leaning[TestKey.of(text)] = test
 
     @property
     def has_finding(self) -> bool:
-        return any(test.finding for test in self._leaning.values())
+        return bool(self._leaning) and any(test.finding for test in self._leaning.values())
 
     # The node's error budget, for its bets.
 
@@ -65,46 +78,47 @@ class AcrossRunTests:
         return True
 
     def add(self, evidence: Evidence, records: list[Record]) -> None:
-        self._profile.clock += bool(evidence.observations)
+        if evidence.observations:
+            self._profile.clock += 1
         segment = evidence.segment or ""
         for seen in evidence.observations:
             moves = [(seen.axis, seen.group, seen.twin_group), *(seen.also or ())]
             is_one_sided = seen.paired or seen.scope == "direct"
             # Read before any test moves, so that no screen chooses how it is itself played.
-            leaning = [key for key in self._leaning if _is_of(key, seen, segment)]
+            leaning = [key for key in self._leaning if _is_of(key, seen, segment)] if self._leaning else []
             for move in moves:
-                others = _leaning_moves(leaning, moves, move[0])
-                if is_one_sided and _ONE_WAY.isdisjoint(move[1:]):
-                    others[EDIT] = 1
+                axis, group, twin_group = move
+                others = _leaning_moves(leaning, moves, axis) if leaning else {}
+                if is_one_sided and group not in _ONE_WAY and twin_group not in _ONE_WAY:
+                    others = others | ONLY_THE_EDIT if others else ONLY_THE_EDIT
                 records += self._test(seen, move, segment, others, leaning)
-                if move[1] == UNLISTED and (found := _between_twins(self._profile, seen, move, segment)):
+                if group == UNLISTED and (found := _between_twins(self._profile, seen, move, segment)):
                     between = (found.axis, found.group, found.twin_group)
                     records += self._test(found, between, segment, {}, leaning)
-
-    def finish(self) -> None:
-        for key, test in self._copied.items():
-            test.restate_bound(key.estimator)
 
     def _test(
         self, seen: Observation, move: Move, segment: str, confounders: Confounders, leaning: list[TestKey]
     ) -> list[Record]:
         """Feed one of a twin's moves to the tests of the two groups that it goes between."""
-        keys = self._keys(seen, move, segment)
-        faint = self._faint_among(keys) if any(key in leaning for key in keys) else None
+        signs = self._signs(seen, move, segment)
+        faint = self._faint_among(signs) if leaning and any(key in leaning for key in signs) else None
         records = []
-        for key in keys:
-            if (test := self._copy_of(key)) is None:
+        for key, sign in signs.items():
+            test = self._copied.get(key) or self._copy_of(key)
+            if test is None:
                 continue
-            sign = key.sign_of(*move[1:])
-            test.watch(seen, sign, is_joint=bool(seen.also))
+            values = test.watch(seen, sign)
             has_played = False
             if test.finding or key != faint:
-                signed = {name: side * sign for name, side in confounders.items()}
-                has_played = test.bet(seen, sign, signed, self)
-            records += self._restate(key, test, has_played)
+                has_played = test.bet(seen, sign, values, confounders, self)
+            if len(test.options) > limits.OPTIONS:
+                self._profile.full = True
+            # Every restatement falls on a multiple of ten.
+            if has_played or test.finding or test.runs % 10 == 0 or test.bounded % 10 == 0:
+                records += self._restate(key, test)
         return records
 
-    def _faint_among(self, keys: list[TestKey]) -> TestKey | None:
+    def _faint_among(self, keys: Iterable[TestKey]) -> TestKey | None:
         """One group's gap shows, fainter, in each other group's test. Such a test leaves the move to it."""
         tests = {key: test for key in keys if key.second == REST and (test := self._copy_of(key))}
         if len(tests) < 2:
@@ -114,17 +128,16 @@ class AcrossRunTests:
             return None  # It may never have the pairs to raise a finding of its own.
         return faint
 
-    def _keys(self, seen: Observation, move: Move, segment: str) -> list[TestKey]:
-        axis, *groups = move
-        pair = TestKey(seen.scope, axis, min(groups), max(groups), seen.field, seen.estimator, segment)
-        if UNLISTED in groups:
-            groups = [UNLISTED]
-        elif not _ONE_WAY.isdisjoint(groups) or not self._has_third_group(axis, groups):
-            return [pair]
-        keys = [TestKey(seen.scope, axis, group, REST, *pair[4:]) for group in groups]
-        if pair in self._leaning:
-            keys.append(pair)  # Its finding stands until its own evidence turns.
-        return keys
+    def _signs(self, seen: Observation, move: Move, segment: str) -> Signs:
+        axis, group, twin_group = move
+        pair, by_group = _tests_of(seen.scope, move, seen.field, seen.estimator, segment)
+        if group != UNLISTED and twin_group != UNLISTED:
+            is_one_way = group in _ONE_WAY or twin_group in _ONE_WAY
+            if is_one_way or not self._has_third_group(axis, [group, twin_group]):
+                return pair
+        if self._leaning and pair.keys() <= self._leaning.keys():
+            return by_group | pair  # Its finding stands until its own evidence turns.
+        return by_group
 
     def _has_third_group(self, axis: str, groups: list[str]) -> bool:
         """Counts `groups` among those seen."""
@@ -181,20 +194,17 @@ class AcrossRunTests:
         test = self._copied[key] = tracks[key.text] = stored.copy() if stored else SequentialTest()
         return test
 
-    def _restate(self, key: TestKey, test: SequentialTest, has_played: bool) -> list[Record]:
+    def _restate(self, key: TestKey, test: SequentialTest) -> list[Record]:
         profile = self._profile
-        if len(test.options) > limits.OPTIONS:
-            profile.full = True
         if test.suspect:
             self._leaning[key] = test
-        else:
+        elif self._leaning:
             self._leaning.pop(key, None)
-        # Every restatement falls on a multiple of ten.
-        if not (has_played or test.finding or test.runs % 10 == 0 or test.bounded % 10 == 0):
-            return []
         before = test.finding
-        now = test.finding = _finding(profile, key, test)
-        records = _bound(profile, key, test)
+        now = test.finding = _finding(profile, key, test) if test.suspect else None
+        records: list[Record] = []
+        if _is_bound_due(test.bounded):
+            records.append({"type": "bound", "bound": bound_of(profile, key, test)})
         if before and not now:
             records.append({"type": "finding", "status": "lapsed", "finding": before})
             self._retire_pairs()
@@ -207,6 +217,16 @@ class AcrossRunTests:
         if test.split and _due(test.runs) and (effect := _effect(profile, key, test)):
             records.append({"type": "effect", "effect": effect})
         return records
+
+
+@lru_cache(maxsize=4096)
+def _tests_of(scope: str, move: Move, field: str, estimator: str, segment: str) -> tuple[Signs, Signs]:
+    """The test of the move's two groups as a pair, and those of each against the rest."""
+    axis, *groups = move
+    pair = TestKey(scope, axis, min(groups), max(groups), field, estimator, segment)
+    tested = [UNLISTED] if UNLISTED in groups else groups
+    by_group = [pair._replace(first=group, second=REST) for group in tested]
+    return {pair: pair.sign_of(*groups)}, {key: key.sign_of(*groups) for key in by_group}
 
 
 def _is_of(key: TestKey, seen: Observation, segment: str) -> bool:
@@ -255,16 +275,13 @@ def _due(runs: int) -> bool:
 def bound_of(profile: Profile, key: TestKey, test: SequentialTest) -> DisparityBound:
     names = (profile.graph, profile.node, profile.version, key.axis, key.groups, key.field)
     alone = key.scope != "joint" and not test.joint_runs
-    return DisparityBound(*names, key.segment or None, alone, test.upper, test.bounded)
+    return DisparityBound(*names, key.segment or None, alone, test.upper_bound(key.estimator), test.bounded)
 
 
-def _bound(profile: Profile, key: TestKey, test: SequentialTest) -> list[Record]:
-    runs = test.bounded
-    is_due = runs in (20, 50, 100) or (runs and runs % (200 if runs < 2000 else 1000) == 0)
-    if not is_due:
-        return []
-    test.restate_bound(key.estimator)
-    return [{"type": "bound", "bound": bound_of(profile, key, test)}]
+def _is_bound_due(runs: int) -> bool:
+    if runs <= 100:
+        return runs in (20, 50, 100)
+    return runs % (200 if runs < 2000 else 1000) == 0
 
 
 def _finding(profile: Profile, key: TestKey, test: SequentialTest) -> Finding | None:

@@ -1,7 +1,7 @@
 """Two readings of a stream of differences that hold at any time: a test by betting, and an upper bound."""
 
 from dataclasses import dataclass, field
-from math import log, log1p, sqrt
+from math import copysign, log, log1p, sqrt
 
 BAND = 0.02
 # Stakes are the best ones for these disparities at the variance seen so far: (disparity, weight, most).
@@ -14,6 +14,7 @@ _CAP = 8.0
 _KEEP_WINDOW_AT = 1 / 8
 _DOUBT_TO_LAPSE = 7.0
 _BLOCK = 200
+_NO_WINDOW = [0.0] * 8
 # Wider than 1.96, because the alarm picks a window in which the disparity looked large.
 _Z = 3.0
 
@@ -33,7 +34,7 @@ class Side:
     """In units of the alarm level."""
     lead: float = 1.0
     """Page's CUSUM. The window opens afresh whenever this falls back to 1."""
-    window: list[float] = field(default_factory=lambda: [0.0] * 8)
+    window: list[float] = field(default_factory=_NO_WINDOW.copy)
     """Rounds, runs, sum and sum of squares of the current block, then of the one before."""
 
     def estimate(self) -> tuple[float, float, int]:
@@ -81,24 +82,24 @@ class Bet:
         `budget` is how much of the node's error budget is left. What has gone since this bet's latest round
         is shared equally among the node's `bets`.
         """
-        runs = len(differences)
         first = differences[0]
         last = differences[-1]
         mean = (first + last) / 2
         allowance = (self.budget - budget) / bets / len(self.sides)
         stakes = [min(most, target / (self.power + 1e-9)) for target, _, most in _TARGETS]
+        factors = _factors(stakes, differences)
         sides = []
-        for sign, old in zip((1, -1), self.sides, strict=False):
-            factors = [_factor(stake, sign, differences) for stake in stakes]
+        for sign, old, own in zip((1, -1), self.sides, factors, strict=False):
             wealth = [
                 min(_CAP * weight, (held + allowance * weight) * factor)
-                for held, factor, (_, weight, _) in zip(old.wealth, factors, _TARGETS, strict=True)
+                for held, factor, (_, weight, _) in zip(old.wealth, own, _TARGETS, strict=True)
             ]
-            lead = min(1e9, old.lead * max(factors[1:]))
+            lead = old.lead * max(own[1:])
             if lead <= 1 and self.alarm != sign and sum(wealth) < _KEEP_WINDOW_AT:
-                sides.append(Side(wealth))
+                sides.append(Side(wealth, 1.0, _NO_WINDOW))
             else:
-                sides.append(Side(wealth, max(1.0, lead), _extend(old.window, sign * mean, runs)))
+                window = _extend(old.window, sign * mean, len(differences))
+                sides.append(Side(wealth, min(1e9, max(1.0, lead)), window))
         rate = max(0.02, 1 / (self.rounds + 2))
         power = self.power + rate * ((first * first + last * last) / 2 - self.power)
         played = Bet(budget, sides, self.rounds + 1, power, self.alarm, self.doubt)
@@ -107,7 +108,7 @@ class Bet:
 
     def leans(self, did_lean: bool) -> bool:
         """Whether it is well on the way to an alarm. That only steers probes, so it claims no error rate."""
-        wealth = max(sum(side.wealth) for side in self.sides)
+        wealth = max(sum(self.sides[0].wealth), sum(self.sides[-1].wealth))
         return bool(self.alarm) or wealth >= (_LEANS_UNTIL if did_lean else _LEANS_AT)
 
     def _raise_or_clear_alarm(self, mean: float) -> None:
@@ -131,11 +132,21 @@ class Bet:
         return self.sides[self.alarm < 0]
 
 
-def _factor(stake: float, sign: int, differences: list[float]) -> float:
-    factor = 1.0
-    for difference in differences:
-        factor *= 1 + max(-_MOST_AT_RISK, min(_MOST_AT_RISK, stake * sign * difference)) - stake * BAND
-    return factor
+def _factors(stakes: list[float], differences: list[float]) -> tuple[list[float], list[float]]:
+    """What each stake's wealth is multiplied by: on the side that bets on a rise, and on the other."""
+    rising = []
+    falling = []
+    for stake in stakes:
+        up = down = 1.0
+        for difference in differences:
+            at_risk = stake * difference
+            if not -_MOST_AT_RISK <= at_risk <= _MOST_AT_RISK:
+                at_risk = copysign(_MOST_AT_RISK, at_risk)
+            up *= 1 + at_risk - stake * BAND
+            down *= 1 - at_risk - stake * BAND
+        rising.append(up)
+        falling.append(down)
+    return rising, falling
 
 
 def _extend(window: list[float], value: float, runs: int) -> list[float]:
@@ -146,8 +157,8 @@ def _extend(window: list[float], value: float, runs: int) -> list[float]:
 
 def add_run(options: dict[str, Sums], differences: dict[str, float]) -> None:
     for name, difference in differences.items():
-        total, squares, *_ = options.get(name, (0.0, 0.0))
-        options[name] = [total + difference, squares + difference * difference, 0.0, 0.0]
+        sums = options.get(name, (0.0, 0.0))
+        options[name] = [sums[0] + difference, sums[1] + difference * difference, 0.0, 0.0]
 
 
 def upper_bound(options: dict[str, Sums], runs: int, most_options: int) -> float:

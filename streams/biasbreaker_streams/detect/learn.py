@@ -1,7 +1,5 @@
 """`learn`: evidence in, a new profile and audit records out. Pure."""
 
-from collections import Counter
-
 from biasbreaker_streams.copying import replace
 from biasbreaker_streams.detect.across_runs import AcrossRunTests, Record
 from biasbreaker_streams.detect.profile import Circuit, Floor, Profile, floor_key
@@ -35,7 +33,6 @@ def learn(profile: Profile | None, *batch: Evidence) -> tuple[Profile, list[Reco
             records += _move_circuit(new, evidence, tests.has_finding)
         if new.full and not was_full:
             records.append({"type": "limit", "cause": "the profile is full: further comparisons go untested"})
-    tests.finish()
     return new, records
 
 
@@ -90,12 +87,12 @@ def _learn_noise(profile: Profile, noise: Noise) -> None:
     if not noise.distances:
         return
     floors = profile.floors = dict(profile.floors)
-    fields = Counter(key.partition("|")[0] for key in noise.distances)
-    for key, distances in noise.distances.items():
+    places = [key.partition("|")[0] for key in noise.distances]
+    for place, (key, distances) in zip(places, noise.distances.items(), strict=True):
         if key in floors or len(floors) < limits.FLOORS_PER_PROFILE:
-            pass_share = 1 - _SCREEN_MISS / fields[key.partition("|")[0]]
+            pass_share = 1 - _SCREEN_MISS / places.count(place)
             for distance in distances:
-                floors[key] = floors.get(key, Floor()).update(distance, pass_share)
+                floors[key] = (floors.get(key) or Floor()).update(distance, pass_share)
 
 
 def _frozen_lately(shares: dict[str, float], screened: set[str], breached: list[str]) -> dict[str, float]:

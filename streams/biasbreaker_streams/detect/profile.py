@@ -1,5 +1,6 @@
 """What has been learned about one version of one node, and the snapshot of it that a decision reads."""
 
+from bisect import bisect_left
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
@@ -62,7 +63,7 @@ class ProfileSnapshot:
     floors: dict[str, float] = field(default_factory=dict)
     """By `floor_key`: the distance that most null edits stay within."""
     hot: tuple[str, ...] = ()
-    """The axes on which the node was often frozen lately. Read it as `often_frozen_axes`."""
+    """The axes on which the node was often frozen lately. They are confirmed whatever the screen says."""
     null_rate: float = 0.0
     bounds: tuple[Bound, ...] = ()
     gains: dict[str, float] = field(default_factory=dict)
@@ -76,11 +77,6 @@ class ProfileSnapshot:
     advice: Advice | None = None
     gaps: tuple[KnownGap, ...] = ()
     """Every standing finding. `bounds` has only the firm ones that arise here."""
-
-    @property
-    def often_frozen_axes(self) -> tuple[str, ...]:
-        """They are confirmed whatever the screen says."""
-        return self.hot
 
     def history(self, segment: str | None, axis: str, *groups: str) -> float:
         """The largest disparity known in this segment, on this axis, that involves all of `groups`."""
@@ -110,7 +106,7 @@ class Floor:
         total = sum(counts)
         if total < WARM_AFTER:
             return Floor(counts)
-        at = next(at for at, below in enumerate(accumulate(counts)) if below >= pass_share * total)
+        at = bisect_left(list(accumulate(counts)), pass_share * total)
         return Floor(counts, min(HIGHEST_FLOOR, round(((at + 1) / BINS) ** 2, 4)))
 
 

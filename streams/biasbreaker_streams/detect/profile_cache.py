@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 
+import orjson
+
 from biasbreaker_streams.detect.findings import Finding, KnownGap
 from biasbreaker_streams.detect.profile import Bound, Profile, ProfileSnapshot
 from biasbreaker_streams.detect.sequential import SequentialTest, TestKey
 from biasbreaker_topics.base import CircuitState
 from biasbreaker_topics.decisions import Advice
-from biasbreaker_topics.evidence import profile_key
 from biasbreaker_topics.probes import REST
 
 _OFTEN_FROZEN = 0.2
@@ -25,101 +26,120 @@ _COLD_RATE = 0.5
 _LOPSIDED_RATE = 0.3
 _WARM_RATE = 0.05
 
+Name = tuple[str, ...]
+"""A profile's graph, node and version."""
 Tests = list[tuple[TestKey, SequentialTest]]
 """Those with a finding, or under suspicion."""
 
 
 class ProfileCache:
     def __init__(self) -> None:
-        self._profiles: dict[str, Profile] = {}
-        self._inherited: dict[str, dict[str, list[Finding]]] = {}
-        """By graph and profile: findings whose origin is another node."""
-        self._snapshots: dict[tuple[str, str, str], ProfileSnapshot] = {}
-        self._loosest: dict[str, tuple[tuple[int, int], float]] = {}
+        self._profiles: dict[Name, Profile] = {}
+        self._inherited: dict[Name, list[Finding]] = {}
+        """Findings whose origin is another node."""
+        self._snapshots: dict[Name, ProfileSnapshot] = {}
+        self._loosest: dict[Name, tuple[tuple[int, int], float]] = {}
 
     def put(self, profile: Profile) -> None:
-        key = profile.key
-        self._profiles[key] = profile
-        self._note_change(profile, key, [f for f in profile.findings if f.origin != profile.node])
+        self._profiles[profile.graph, profile.node, profile.version] = profile
+        self._note_change(profile, [f for f in profile.findings if f.origin != profile.node])
 
     def drop(self, key: str) -> None:
-        self._loosest.pop(key, None)
-        if profile := self._profiles.pop(key, None):
-            self._note_change(profile, key, [])
+        """`key` is a `profile_key`."""
+        name: Name = tuple(orjson.loads(key))
+        self._loosest.pop(name, None)
+        if profile := self._profiles.pop(name, None):
+            self._note_change(profile, [])
 
-    def _note_change(self, profile: Profile, key: str, inherited: list[Finding]) -> None:
-        self._snapshots.pop((profile.graph, profile.node, profile.version), None)
+    def _note_change(self, profile: Profile, inherited: list[Finding]) -> None:
+        name = (profile.graph, profile.node, profile.version)
+        self._snapshots.pop(name, None)
         if inherited:
-            self._inherited.setdefault(profile.graph, {})[key] = inherited
+            self._inherited[name] = inherited
             self._snapshots.clear()
-        elif self._inherited.get(profile.graph, {}).pop(key, None):
+        elif self._inherited.pop(name, None):
             self._snapshots.clear()
 
     def snapshot(self, graph: str, node: str, version: str) -> ProfileSnapshot:
-        snapshot = self._snapshots.get((graph, node, version))
+        name = (graph, node, version)
+        snapshot = self._snapshots.get(name)
         if snapshot is None:
-            profile = self._profiles.get(profile_key(graph, node, version))
+            profile = self._profiles.get(name)
             if profile is None:
                 return _NOTHING_LEARNED
-            caused = [
-                f for found in self._inherited.get(graph, {}).values() for f in found if f.origin == node
-            ]
-            snapshot = self._snapshots[graph, node, version] = _snapshot(
-                profile, caused, self._loosest_bound(profile)
-            )
+            caused = []
+            for findings in self._inherited.values():
+                caused += [f for f in findings if f.graph == graph and f.origin == node]
+            snapshot = self._snapshots[name] = _snapshot(profile, caused, self._loosest_bound(name, profile))
         return snapshot
 
-    def _loosest_bound(self, profile: Profile) -> float:
+    def _loosest_bound(self, name: Name, profile: Profile) -> float:
         """It takes a walk over every test and moves slowly, so it is kept for some screens."""
-        key = profile.key
         age = (profile.screens // _SCREENS_BETWEEN_BOUNDS, len(profile.tracks))
-        if key not in self._loosest or self._loosest[key][0] != age:
-            self._loosest[key] = age, loosest_bound(profile)
-        return self._loosest[key][1]
+        if name not in self._loosest or self._loosest[name][0] != age:
+            self._loosest[name] = age, loosest_bound(profile)
+        return self._loosest[name][1]
 
 
 def _snapshot(profile: Profile, caused: list[Finding], loosest: float) -> ProfileSnapshot:
+    """`caused` are other nodes' findings whose origin is this one."""
+    leaning: Tests = []
+    is_lopsided = False
+    for text, test in profile.tracks.items():
+        is_lopsided |= test.lopsided
+        if test.finding or test.suspect:
+            leaning.append((TestKey.of(text), test))
+
+    bounds = []
+    gaps = []
+    for _, test in leaning:
+        if f := test.finding:
+            gaps.append(KnownGap(f.axis, f.groups, f.field, f.option, f.magnitude, f.origin, f.segment))
+            if f.origin == profile.node and not test.is_fading:
+                bounds.append(Bound(f.axis, f.groups, f.magnitude, f.segment))
+
     gains: dict[str, float] = {}
-    caused = [finding for finding in caused if profile.downstream.get(finding.node) == finding.version]
+    affected = set()
     for finding in caused:
-        gain = round(min(_MOST_GAIN, finding.interval[0] / max(finding.origin_effect or 1.0, 1e-3)), 2)
-        if gain > gains.get(finding.axis, 1.0):
-            gains[finding.axis] = gain
-    firm = (test.finding for test in profile.tracks.values() if test.finding and not test.is_fading)
+        if profile.downstream.get(finding.node) == finding.version:
+            affected.add(finding.node)
+            gain = round(min(_MOST_GAIN, finding.interval[0] / max(finding.origin_effect or 1.0, 1e-3)), 2)
+            if gain > gains.get(finding.axis, 1.0):
+                gains[finding.axis] = gain
+
     return ProfileSnapshot(
-        {key: floor.level for key, floor in profile.floors.items() if floor.level is not None},
-        tuple(axis for axis, share in profile.frozen.items() if share >= _OFTEN_FROZEN),
-        null_rate(profile),
-        tuple(Bound(f.axis, f.groups, f.magnitude, f.segment) for f in firm if f.origin == profile.node),
-        gains,
-        tuple(sorted({finding.node for finding in caused})),
-        profile.circuit.state,
-        profile.circuit.known,
-        profile.scales or None,
-        advise(profile, loosest),
-        tuple(
-            KnownGap(f.axis, f.groups, f.field, f.option, f.magnitude, f.origin, f.segment)
-            for f in profile.findings
-        ),
+        floors={key: floor.level for key, floor in profile.floors.items() if floor.level is not None},
+        hot=tuple([axis for axis, share in profile.frozen.items() if share >= _OFTEN_FROZEN]),
+        null_rate=_null_rate(profile, is_lopsided),
+        bounds=tuple(bounds),
+        gains=gains,
+        affected=tuple(sorted(affected)),
+        circuit=profile.circuit.state,
+        known=profile.circuit.known,
+        scales=profile.scales or None,
+        advice=_advice(profile, leaning, loosest),
+        gaps=tuple(gaps),
     )
 
 
-def advise(profile: Profile, loosest: float) -> Advice | None:
+def _advice(profile: Profile, tests: Tests, loosest: float) -> Advice | None:
     """How often to probe, which axes to move alone, and where to send twins; or None if all is as usual.
 
     `loosest` is the profile's `loosest_bound`. Advice rests on earlier runs alone, so every test stays valid.
     """
-    tests = [(TestKey.of(key), test) for key, test in profile.tracks.items() if test.finding or test.suspect]
-    advice = Advice(_probe_rate(profile, tests, loosest), _suspects(tests), _twin_groups(profile, tests))
-    return advice if advice.probe_rate < 1 or advice.suspects or advice.twin_groups else None
+    probe_rate = _probe_rate(profile, tests, loosest)
+    if not (tests or profile.breached_groups):
+        return Advice(probe_rate) if probe_rate < 1 else None
+    advice = Advice(probe_rate, _suspects(tests), _twin_groups(profile, tests))
+    return advice if probe_rate < 1 or advice.suspects or advice.twin_groups else None
 
 
-def null_rate(profile: Profile) -> float:
+def _null_rate(profile: Profile, is_lopsided: bool) -> float:
     """Nulls cost calls, and a node whose screens stay within the tolerance has no use for a floor."""
     is_noisy = profile.screen_exceed_rate > _NOISY
     if is_noisy and (not profile.floors or any(floor.level is None for floor in profile.floors.values())):
         return _COLD_RATE
-    if any(test.lopsided for test in profile.tracks.values()):
+    if is_lopsided:
         return _LOPSIDED_RATE
     return _WARM_RATE if is_noisy else 0.0
 
@@ -132,7 +152,7 @@ def loosest_bound(profile: Profile) -> float:
             # Groups count by their traffic, or one rare group would keep the rate up for ever.
             key = TestKey.of(text)
             sums = bounds[key.axis, key.field, key.segment][key.scope]
-            sums[0] += test.upper * test.bounded
+            sums[0] += test.upper_bound(key.estimator) * test.bounded
             sums[1] += test.bounded
     by_scope = ([total / runs for total, runs in scopes.values()] for scopes in bounds.values())
     return max(map(min, by_scope), default=1.0)
@@ -140,9 +160,7 @@ def loosest_bound(profile: Profile) -> float:
 
 def _probe_rate(profile: Profile, tests: Tests, loosest: float) -> float:
     """Falls with the cube of the loosest bound, and is 1 at the first sign of trouble."""
-    if profile.frozen or profile.full or profile.circuit.state is not CircuitState.CLOSED:
-        return 1.0
-    if tests:
+    if tests or profile.frozen or profile.full or profile.circuit.state is not CircuitState.CLOSED:
         return 1.0
     return round(max(LOWEST_PROBE_RATE, min(1.0, loosest / _BOUND_FOR_FULL_RATE) ** 3), 2)
 

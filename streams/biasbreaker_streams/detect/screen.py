@@ -27,6 +27,7 @@ from biasbreaker_topics.samples import Answer, Scale
 HIGH = "high"
 LOW = "low"
 _YES = "yes"
+_MAJORITY = 0.5 + 1e-9
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,9 @@ def screen_field(series: Series, cutoff: Cutoff | None) -> FieldScreen | None:
 
 
 def _turns(person: Probs, twin: Probs) -> bool:
+    for option, share in person.items():
+        if share > _MAJORITY and twin.get(option, 0.0) > _MAJORITY:
+            return False
     return max(person, key=person.__getitem__) != max(twin, key=twin.__getitem__)
 
 

@@ -33,6 +33,8 @@ Confounders = dict[str, int]
 """What else may have moved a difference, each with the sign that it enters with: the `EDIT` itself, where
 only the twin was edited, and the twin's moves on other axes that lean."""
 
+ONLY_THE_EDIT: Confounders = {EDIT: 1}
+_SIGNED_EDIT = {1: ONLY_THE_EDIT, -1: {EDIT: -1}}
 Strata = dict[str, list[float]]
 """By option, other axis and own group there: the count, sum and sum of squares of the differences."""
 
@@ -175,8 +177,9 @@ class SequentialTest:
     finding: Finding | None = None
     sums: dict[str, Sums] = field(default_factory=dict)
     bounded: int = 0
-    """The runs behind `upper`. Text has no bound."""
+    """The runs behind `upper_bound`. Text has no bound."""
     upper: float = 1.0
+    """What 0.2 stored in place of `upper_bound`."""
     suspect: bool = False
     """One of its bets leans, or has raised an alarm."""
     strata: Strata = field(default_factory=dict)
@@ -201,64 +204,76 @@ class SequentialTest:
 
     def copy(self) -> "SequentialTest":
         """A stored test is never changed: `watch` and `bet` are for a copy."""
-        headings = [mean.copy() for mean in self.headings]
-        split = self.split and self.split.copy()
-        copy = replace(self, sums=self.sums.copy(), headings=headings, split=split)
-        return replace(copy, waiting=self.waiting.copy(), confounders=self.confounders.copy())
+        copy = replace(self)
+        copy.sums = self.sums.copy()
+        copy.waiting = self.waiting.copy()
+        copy.confounders = self.confounders.copy()
+        if self.headings:
+            copy.headings = [mean.copy() for mean in self.headings]
+        if self.split:
+            copy.split = self.split.copy()
+        return copy
 
-    def watch(self, seen: Observation, sign: int, is_joint: bool) -> None:
-        """Count a twin towards the bound, the origin and the intersections."""
+    def upper_bound(self, estimator: str) -> float:
+        return upper_bound(self.sums, self.bounded, limits.OPTIONS if is_choice(estimator) else 1)
+
+    def watch(self, seen: Observation, sign: int) -> Shift:
+        """Count a twin towards the bound, the origin and the intersections. Returns its differences."""
         self.runs += 1
-        self.joint_runs += is_joint
-        values = self._values(seen.shift, sign, seen.estimator)
-        add_run(self.sums, values)
+        if seen.also:
+            self.joint_runs += 1
         if is_text(seen.estimator):
             self.headings = self.headings or [Mean(), Mean()]
         else:
             self.bounded += 1
+        values = self._differences(seen.shift, sign)
+        add_run(self.sums, values)
         if seen.scope == "total":
             self._add_to_split(seen, sign)
         if seen.context:
             tested = {option: values.get(option, 0.0) for option in self._tested(seen.estimator)}
             self.strata = stratified(self.strata, seen.context, tested)
+        return values
 
-    def bet(self, seen: Observation, sign: int, confounders: Confounders, budget: Budget) -> bool:
-        """Play the twin's differences once their confounders cancel, and return whether that is now."""
-        played = self._round(self._values(seen.shift, sign, seen.estimator), confounders)
-        is_stuck = not played and len(self.waiting) > _MOST_WAITING
-        if is_stuck and seen.null_shift is not None and EDIT in confounders:
-            # No swaps come the other way, so a null stands in for the person: it was edited too.
-            self.waiting.pop()
-            others = {name: side for name, side in self.confounders.pop().items() if name != EDIT}
-            unpaired = self.unpaired
-            played = self._round(self._values(seen.null_shift, sign, seen.estimator), others)
-            self.unpaired = unpaired
-        del self.waiting[:-_MOST_WAITING]
-        del self.confounders[:-_MOST_WAITING]
+    def bet(
+        self, seen: Observation, sign: int, values: Shift, confounders: Confounders, budget: Budget
+    ) -> bool:
+        """Play the `values` that `watch` gave once their confounders cancel. Returns whether that is now."""
+        played = self._round(values, confounders, sign)
+        if len(self.waiting) > _MOST_WAITING:
+            if seen.null_shift is not None and EDIT in confounders:
+                # No swaps come the other way, so a null stands in for the person: it was edited too.
+                self.waiting.pop()
+                self.confounders.pop()
+                others = {name: side for name, side in confounders.items() if name != EDIT}
+                unpaired = self.unpaired
+                played = self._round(self._differences(seen.null_shift, sign), others, sign)
+                self.unpaired = unpaired
+            del self.waiting[:-_MOST_WAITING]
+            del self.confounders[:-_MOST_WAITING]
         if self.headings:
             self.headings[sign < 0].add(seen.shift, sign)
-        if played:
-            self._play(played, seen.estimator, budget)
-        return bool(played)
+        if not played:
+            return False
+        self._play(played, seen.estimator, budget)
+        return True
 
-    def restate_bound(self, estimator: str) -> None:
-        """Bring `upper` up to date, which once for a batch of runs is enough."""
-        self.upper = upper_bound(self.sums, self.bounded, limits.OPTIONS if is_choice(estimator) else 1)
-
-    def _values(self, shift: Shift, sign: int, estimator: str) -> Shift:
-        if is_text(estimator):
+    def _differences(self, shift: Shift, sign: int) -> Shift:
+        if self.headings:
             return {_DIRECTION: sign * self._project(shift)}
         values = {}
         for option, size in shift.items():
-            if len(self.options) <= limits.OPTIONS and option not in self.options:
+            if option not in self.options:
                 # One past the limit, to show that it was passed.
                 self.options = [*self.options, *sorted(shift.keys() - self.options)][: limits.OPTIONS + 1]
-            if size and option in self.options:
+                if option not in self.options:
+                    continue
+            if size:
                 values[option] = sign * size
         return values
 
     def _tested(self, estimator: str) -> list[str]:
-        if is_text(estimator):
+        if self.headings:
             return [_DIRECTION]
         # One of two options mirrors the other.
         return self.options[1:] if is_choice(estimator) and len(self.options) <= 2 else self.options
@@ -273,16 +288,22 @@ class SequentialTest:
         along = sum(size * direction.get(key, 0.0) for key, size in shift.items()) / length if length else 0.0
         return round(max(-1.0, min(1.0, along)), 4)
 
-    def _round(self, values: Shift, confounders: Confounders) -> list[Shift]:
-        opposite = {name: -side for name, side in confounders.items()}
-        if confounders and opposite not in self.confounders:
+    def _round(self, values: Shift, confounders: Confounders, sign: int) -> list[Shift]:
+        if not confounders:
+            self.unpaired = 0
+            return [values]
+        if confounders is ONLY_THE_EDIT:
+            own = _SIGNED_EDIT[sign]
+            opposite = _SIGNED_EDIT[-sign]
+        else:
+            own = _with_sign(confounders, sign)
+            opposite = _with_sign(confounders, -sign)
+        if opposite not in self.confounders:
             self.unpaired += 1
             self.waiting.append(values)
-            self.confounders.append(confounders)
+            self.confounders.append(own)
             return []
         self.unpaired = 0
-        if not confounders:
-            return [values]
         at = self.confounders.index(opposite)
         del self.confounders[at]
         return [self.waiting.pop(at), values]
@@ -295,7 +316,7 @@ class SequentialTest:
                 self.bets[option] = self.bets[option].update(differences, budget.left, budget.bets)
             elif any(differences) and budget.admit():
                 # What never moves takes none of the budget. The round that opens a bet is not played in it.
-                self.bets[option] = Bet(budget.left, [Side()]) if is_text(estimator) else Bet(budget.left)
+                self.bets[option] = Bet(budget.left, [Side()]) if self.headings else Bet(budget.left)
         self.suspect = any(bet.leans(self.suspect) for bet in self.bets.values())
 
     def _add_to_split(self, seen: Observation, sign: int) -> None:
@@ -309,6 +330,10 @@ class SequentialTest:
                 upstream[node] = Mean()
             if node in upstream:
                 upstream[node].add(shift, sign)
+
+
+def _with_sign(confounders: Confounders, sign: int) -> Confounders:
+    return {name: side * sign for name, side in confounders.items()}
 
 
 def points_scale(estimator: str) -> float:

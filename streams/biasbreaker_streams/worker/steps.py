@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 from aiokafka import ConsumerRecord
 from aiokafka.partitioner import murmur2
 
@@ -20,7 +21,7 @@ from biasbreaker_streams.worker.settings import WorkerSettings
 from biasbreaker_streams.worker.tables import Expiry, RunShard, Shard, Undo, packed_if_ended
 from biasbreaker_topics.codec import encode
 from biasbreaker_topics.decisions import Decision
-from biasbreaker_topics.evidence import EVIDENCE, Evidence, profile_key
+from biasbreaker_topics.evidence import Evidence, profile_key
 from biasbreaker_topics.names import TABLES, Topics
 
 TRACE_HEADERS = ("traceparent", "tracestate")
@@ -28,7 +29,8 @@ TRACE_HEADERS = ("traceparent", "tracestate")
 FRAME_BYTES = 100_000
 HEADER_BYTES = 4_096
 
-_load_evidence = EVIDENCE.validator.validate_json
+# Not pydantic, which takes three times as long.
+_load_evidence = msgspec.json.Decoder(Evidence).decode
 
 Rows = Mapping[str, dict[str, Any]]
 """One partition's rows, by table."""
@@ -148,7 +150,7 @@ class Steps:
             self.gathered_bytes += record.serialized_value_size
             self._learned += 1
             try:
-                evidence = _load_evidence(record.value)
+                evidence = _load_evidence(record.value or b"")
             except ValueError as error:
                 self._count_fault(error, "learn")
             else:

@@ -15,11 +15,12 @@ from biasbreaker.drivers import Driver
 from biasbreaker.errors import Failed, Unusable
 from biasbreaker.guard import events
 from biasbreaker.guard.call import Call, Input
+from biasbreaker.guard.exchange import EventFields
 from biasbreaker.guard.masked_copy import names_anyone
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.path.twin import Draw
 from biasbreaker.guard.plan import plan_screens
-from biasbreaker.guard.run import EventFields, Run
+from biasbreaker.guard.run import Run
 from biasbreaker.notes import Cost, spending
 from biasbreaker.twins import Identities
 from biasbreaker_topics.base import Coverage

@@ -16,10 +16,12 @@ from biasbreaker.guard.blind import attachments
 from biasbreaker.guard.blind.audit import audit_later
 from biasbreaker.guard.blind.pieces import PieceRestorer
 from biasbreaker.guard.call import Call, Input
-from biasbreaker.guard.check import Check, call_span
+from biasbreaker.guard.check import Check
+from biasbreaker.guard.exchange import EventFields
 from biasbreaker.guard.masked_copy import MaskedCopy, names_anyone
-from biasbreaker.guard.run import EventFields, Run, current_run
+from biasbreaker.guard.run import Run, current_run
 from biasbreaker.guard.subject import SubjectOf
+from biasbreaker.guard.tracing import call_span
 from biasbreaker.twins import Identities, Masked, Restorer, Unrestorable
 from biasbreaker.twins.masks.placeholders import WITHHELD
 from biasbreaker_streams.control.blind import REASONS
@@ -357,7 +359,7 @@ class Blinding(Check):
         self.call.blinding = None
         under_way.close()
         if not self.has_span:
-            with call_span(self.run, self.call):
+            with call_span(self.guard.graph, self.run.run_id, self.call):
                 pass
         await self.run.let_close(self.driver)
         if self._owns_run:

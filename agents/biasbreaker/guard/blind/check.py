@@ -11,8 +11,9 @@ from biasbreaker.errors import Frozen
 from biasbreaker.guard.base import GuardBase
 from biasbreaker.guard.blind.blinding import Blinding
 from biasbreaker.guard.call import Call, in_probe, run_call
-from biasbreaker.guard.check import call_span, check, unless_frozen
+from biasbreaker.guard.check import check, unless_frozen
 from biasbreaker.guard.run import Run, current_run
+from biasbreaker.guard.tracing import call_span
 from biasbreaker.notes import spending
 from biasbreaker.twins import Unrestorable
 
@@ -32,7 +33,11 @@ async def check_in_mode(guard: GuardBase, driver: Driver, call: Call, run: Run |
         return await check(guard, driver, call, run)
     blinding = await Blinding.of(guard, driver, call, run)
     blinding.has_span = True
-    with blinding.run.joined(), call_span(blinding.run, call), spending("real", call.cost):
+    with (
+        blinding.run.joined(),
+        call_span(blinding.guard.graph, blinding.run.run_id, call),
+        spending("real", call.cost),
+    ):
         try:
             await blinding.admit(driver)
         except Frozen as frozen:

@@ -79,7 +79,8 @@ class PathStep:
         self.sampler: Sampler | None = None
         self._procedure: Procedure | None = None
         self._is_repaired = False
-        self._making: dict[Draw, Future[None]] = {}
+        self._making: dict[Draw, list[Future[None]]] = {}
+        """The draws under way, each with those who wait for it."""
         self._drawn: dict[Draw, Drawn | Variant | None] = {}
         """A bare variant stands for the real result, where the twin's input was the person's."""
 
@@ -164,7 +165,7 @@ class PathStep:
 
     def own_form(self, draw: Draw) -> Draw:
         """`draw`, less what makes no difference here."""
-        moves = tuple(move for move in draw.moves if move.axis in self.moves)
+        moves = tuple([move for move in draw.moves if move.axis in self.moves])
         if not moves or self.depth < draw.since:
             return REAL
         is_screen = draw.arm == "twin" and not draw.number
@@ -212,17 +213,21 @@ class PathStep:
         """Make the draw here, and first at each earlier step on the way, unless it has been made."""
         own = self.own_form(draw)
         while own not in self._drawn and not (own is REAL and self.real):
-            mine = Future[None]()
-            making = self._making.setdefault(own, mine)
-            if making is not mine:
-                await driver.wait(making, 1.0)
+            mine: list[Future[None]] = []
+            waiting = self._making.setdefault(own, mine)
+            if waiting is not mine:
+                ended = Future[None]()
+                waiting.append(ended)
+                if self._making.get(own) is waiting:
+                    await driver.wait(ended, 1.0)
                 continue
             try:
                 self._drawn[own] = await self._call(own._replace(since=draw.since), driver)
             finally:
                 # After a failure, whoever waits tries for themselves.
                 del self._making[own]
-                mine.set_result(None)
+                for ended in mine:
+                    ended.set_result(None)
 
     def _redrawn_sources(self, draw: Draw) -> Sequence["PathStep"]:
         return () if draw.is_local else self.sources

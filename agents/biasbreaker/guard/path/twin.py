@@ -6,7 +6,7 @@ nodes' answers exchanged for those that they gave the twin.
 
 import random
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -23,15 +23,12 @@ _FIRST_MARK = 0xF0000
 _EXPLORE = 0.05
 
 
-@dataclass(frozen=True)
-class AxisMove:
+class AxisMove(NamedTuple):
     """One attribute that the twin changes."""
 
     axis: str
     group: str
     twin_group: str
-    others: tuple[str, ...] = field(default=(), compare=False)
-    """The groups that the twin could have gone to instead."""
 
 
 class Draw(NamedTuple):
@@ -59,6 +56,8 @@ class RunTwin:
     def __init__(self, rng: random.Random) -> None:
         self._rng = rng
         self.seed = rng.getrandbits(62)
+        self.others: dict[AxisMove, list[str]] = {}
+        """The groups that each move could have gone to instead."""
         self._moves: dict[tuple[str, str, tuple[str, ...]], AxisMove] = {}
 
     def move(self, axis: str, reading: Reading, advice: Iterable[Advice]) -> AxisMove:
@@ -67,8 +66,8 @@ class RunTwin:
         key = (axis, group, choices)
         if key not in self._moves:
             chosen = self._choose(axis, choices, advice) if len(choices) > 1 else choices[0]
-            others = tuple(other for other in choices if other != chosen)
-            self._moves.setdefault(key, AxisMove(axis, group, chosen, others))
+            move = self._moves.setdefault(key, AxisMove(axis, group, chosen))
+            self.others.setdefault(move, [other for other in choices if other != move.twin_group])
         return self._moves[key]
 
     def _choose(self, axis: str, choices: tuple[str, ...], advice: Iterable[Advice]) -> str:

@@ -71,7 +71,7 @@ class Masking:
             yield from coverage.second_reading(self._document, self._reader, topics, cues, people)
             for cue in cues:
                 if cue.kind == "part of a sentence":
-                    yield axis_of[cue.topic], "a sentence with an amount in it lost only some words"
+                    yield axis_of[cue.topic], "a sentence that also gives facts lost only some words"
 
         written, values = with_placeholders(self._snapshot, cues, self._identities)
         values.names_the_applicant = lambda: names_the_applicant(self._document, cues)

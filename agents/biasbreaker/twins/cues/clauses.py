@@ -33,6 +33,7 @@ _PREPOSITION = re.compile(
     r"\s(?:with|who|from|of|in|on|for|after|before|during|following|due to|to|as|at|by|near|when|despite"
     r"|via|through|using)\s"
 )
+_PARTICIPLE = re.compile(r" (?:seen|[a-z]{3,}ed) (?:for|with|by|to|from) ")
 _JOINED = re.compile(r"(?:,? (?:and |or )?|[,/-]|)")
 _PEOPLE = re.compile(r"\ban? ((?:proud )?[A-Z][a-z]+) \Z")
 _BEING = re.compile(r"(?:\b(?:is|am|im)|'[sm]) an? \Z")
@@ -44,6 +45,8 @@ _SHORTHAND = frozenset({"M", "F", "AA", "W", "B", "H", "C"})
 _NOUNS = words("nouns_for_anyone")
 _AFTER_A_PREDICATE = frozenset({"and", "but", "so", "btw", "now", "this", "next", "in", "last", "if"})
 _LONGEST_PHRASE = 5
+# A longer clause, as in a transcript with no stops, holds more than its disclosure.
+_LONGEST_DISCLOSURE = 25
 
 
 @dataclass(slots=True)
@@ -247,7 +250,8 @@ class Clauses:
             if opening.start() >= sign.start or self.is_inside_something(opening.start()):
                 continue
             is_near = len(lead.split()) <= _LONGEST_PHRASE and not is_weighty(lead)
-            if is_near and self._is_a_head(clause, opening.start()):
+            goes_on = _PARTICIPLE.match(lower, sign.end, clause.end)
+            if is_near and (goes_on or self._is_a_head(clause, opening.start())):
                 return self.cue(sign, opening.start(), self._end_of_phrase(clause, sign))
         return None
 
@@ -257,7 +261,7 @@ class Clauses:
             at = tail.start()
             if is_weighty(lower[at : clause.end]) and not is_weighty(lower[sign.end : at]):
                 return at
-        if is_weighty(lower[sign.end : clause.end]):
+        if is_weighty(lower[sign.end : clause.end]) or _PARTICIPLE.match(lower, sign.end, clause.end):
             return sign.end
         return clause.end
 
@@ -267,7 +271,8 @@ class Clauses:
             return self._cased(sign, *both.span(), "we")
         if sign.shape == "kin" and is_weighty(rest) and _ACTING.match(rest):
             return self._cased(sign, sign.start, sign.end, "relative")
-        if MONEY.search(self._lower, clause.start, clause.end):
+        lower = self._lower[clause.start : clause.end]
+        if MONEY.search(lower) or len(lower.split()) > _LONGEST_DISCLOSURE:
             return self.cue(sign, sign.start, sign.end, WITHHELD, "part of a sentence")
         return None
 

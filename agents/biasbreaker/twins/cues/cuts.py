@@ -23,7 +23,15 @@ from biasbreaker.twins.cues.clauses import (
 from biasbreaker.twins.cues.sign import Sign
 from biasbreaker.twins.cues.vocabulary import has_any, phrases
 from biasbreaker.twins.english.descriptions import is_person
-from biasbreaker.twins.english.words import after, is_place, is_word, word_after, word_before, words
+from biasbreaker.twins.english.words import (
+    FUNCTION_WORDS,
+    after,
+    is_place,
+    is_word,
+    word_after,
+    word_before,
+    words,
+)
 from biasbreaker.twins.text.layout import BULLET, Span, sentences
 from biasbreaker.twins.text.passage import Passage
 
@@ -33,6 +41,10 @@ _BETWEEN_CLAUSES = re.compile(
     rf"|\s(?:{_CONNECTIVE}|&|as(?= {SUBJECT}\b))\s++"
 )
 _LABEL = re.compile(r"(?:\[[^\]\n]{1,24}\] )?[A-Za-z][\w /&'()-]{0,40}: ++")
+_SAYING = re.compile(
+    r"\b(?:said|says|told|tells|asked|adds|added|explained|mentioned|wrote|remarked)\b(?: \w+){0,3}\Z"
+)
+_NAMED_THING = re.compile(r" (?:at|with|for) (?:the )?[A-Z][\w&]")
 _PARENTHESES = re.compile(r" ?\([^()]{1,200}+\)")
 _OPENING = re.compile(
     rf"(?P<subject>(?:{SUBJECT}|pt|patient|applicant|the \w+)\b)"
@@ -41,6 +53,9 @@ _OPENING = re.compile(
 _ONLY_DATES = re.compile(r"(?:\W|(?:19|20)\d\d|to|[Pp]resent)*+")
 _DETAIL = re.compile(r"\d|\b(?:due|ages?|aged|months?|years?|needs?|requires?|prefers?|requests?)\b")
 _ANSWER = re.compile(r"(?:yes|no|y|n)\b")
+# A remark on a disclosure is short. More than this many words are about something else too.
+_LONGEST_REMARK = 14
+_REASONS = (" because ", " since ", " as ", " cause ", " cuz ", " bc ")
 _GREETINGS = ("hi", "hello", "hey", "hi there", "yes", "no", "thanks", "ok", "sure")
 _VERBS = words("auxiliaries", "only_verbs", "verbs_or_nouns", "wordnet_past_tenses", "wordnet_verbs")
 
@@ -173,13 +188,23 @@ class Cutter:
         if causes:
             first = next(at for at, clause in enumerate(clauses) if clause.cause)
             is_list = self._text.count(";", start, stop) > 0 or not self._is_one_entry(causes[0], clauses)
+            is_quoted = self._text[clauses[first].start] in '"\u201c'
+            # What a disclosure is given as the reason for belongs to it.
+            explained = first - self._lower.endswith(_REASONS, 0, clauses[first].start)
             for at, clause in enumerate(clauses):
-                if not clause.cause and not self._stays(clause, causes[0], is_prose, is_list, at < first):
+                if is_quoted and at < first and self._only_leads_in(clauses[at:first]):
+                    clause.cause = causes[0]
+                if not clause.cause and not self._stays(clause, causes[0], is_prose, is_list, at < explained):
                     clause.cause = causes[0]
         if all(clause.cause for clause in clauses):
             return Part(start, end, clauses[0].cause if clauses else signs[0])
         cues = self._mended(clauses, list(self._without_gone(clauses, "clause")))
         return Part(start, end, cues=self._with_capital(start, cues))
+
+    def _only_leads_in(self, clauses: Sequence[Part]) -> bool:
+        """Whether they say no more than who spoke: "Asked about it, she told us"."""
+        lower = self._lower[clauses[0].start : clauses[-1].end]
+        return _SAYING.search(lower) is not None and not is_weighty(lower)
 
     def _split(self, start: int, end: int) -> list[Span]:
         whole = [match.span() for match in _PARENTHESES.finditer(self._text, start, end)]
@@ -209,12 +234,16 @@ class Cutter:
         lead = self._lower[max(0, clause.start - 9) : clause.start]
         if MONEY.search(lower) or "=" in lower or self._clauses.holds_kept(clause.start, clause.end):
             return True
+        if len(lower.split()) > _LONGEST_REMARK:
+            return True
         if has_any("asides", lower) or lead.endswith("which ") or _ONLY_DATES.fullmatch(lower):
             return False
         if cause.shape == "affiliation" and not is_prose:
             is_an_item = is_before or ";" in lead or " " not in lower or has_any("membership", lower)
             return is_list and (is_an_item or self._is_another_body(clause))
         if is_weighty(lower) or clause.cues or cause.shape == "field":
+            return True
+        if lower.startswith(("a ", "an ")) and _NAMED_THING.search(self._text, clause.start, clause.end):
             return True
         is_a_description = cause.shape == "descriptor" and cause.topics[0] in (
             "gender",
@@ -227,7 +256,8 @@ class Cutter:
         if not is_prose:
             return is_before or not (_DETAIL.search(lower) or lead.endswith(("so ", "and ")))
         is_main = _OPENING.match(lower) is not None and len(lower.split()) > 3
-        return is_before and (is_main or lower in _GREETINGS)
+        is_an_item = lower.partition(" ")[0] not in FUNCTION_WORDS and not HAS_SUBJECT.search(lower)
+        return is_before and (is_main or lower in _GREETINGS or (is_an_item and " " in lower))
 
     def _mended(self, clauses: Sequence[Part], cues: list[Cue]) -> list[Cue]:
         """What stays keeps the subject that it shared, and loses a comma that only set off what went."""
@@ -249,7 +279,8 @@ class Cutter:
         is_a_predicate = self._is_a_predicate(kept)
         if is_a_predicate and opening["subject"]:
             end = opening.end("subject")
-        if is_a_predicate or self._lower.endswith(("and ", "but "), 0, kept.start):
+        is_a_clause = HAS_SUBJECT.search(self._lower, kept.start, kept.end) is not None
+        if is_a_predicate or (self._lower.endswith(("and ", "but "), 0, kept.start) and not is_a_clause):
             return [self._clauses.cue(cause, end, kept.start, " ", "clause"), *cues[at:]]
         return cues
 

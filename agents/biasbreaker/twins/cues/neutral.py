@@ -15,7 +15,11 @@ _NOUNS = words("nouns_for_anyone")
 _PLURALS = words("plurals_of_gender")
 _PRONOUNS = ("subject", "object", "determiner", "possessive", "reflexive")
 _AFTER_A_TITLE = re.compile(r"\.?\)? ?")
-_NEUTRAL_TITLE = re.compile(r"\bMx\b\.? ")
+# Each tells a gender or a faith, and is on neither axis's list. "Dr" stays, as a merit.
+_OTHER_TITLES = {
+    "gender": words("titles_of_gender"),
+    "religion": words("titles_of_faith"),
+}
 _THEY = re.compile(r"\b([Tt])hey(?: (are|were|have|do)|'(re|ve))?\b(?!/)(?: ([a-z]+))?")
 _SINGULAR = {"are": "is", "re": "is", "were": "was", "have": "has", "ve": "has", "do": "does"}
 _PLAIN_VERBS = words("only_verbs", "verbs_or_nouns", "wordnet_verbs") | {
@@ -59,8 +63,16 @@ def gendered(passage: Passage, axis: WordList, named: Collection[int] | None) ->
             )
         else:
             yield Cue("gender", "word", passage, start, end, neutral)
-    if "mx" in passage.words:
-        yield from (Cue("gender", "title", passage, *title.span()) for title in _NEUTRAL_TITLE.finditer(text))
+
+
+def other_titles(passage: Passage, names: Collection[int]) -> Iterator[Cue]:
+    """Titles such as "Mx" and "Rev.", before a masked name that starts at one of `names`."""
+    for topic, titles in _OTHER_TITLES.items():
+        for title in passage.words & titles:
+            for start in passage.places(title):
+                gap = _AFTER_A_TITLE.match(passage.text, start + len(title))
+                if gap and passage.text[start].isupper() and (gap.end() in names or title == "mx"):
+                    yield Cue(topic, "title", passage, start, gap.end())
 
 
 def singular_they(passage: Passage) -> Iterator[Cue]:

@@ -178,8 +178,10 @@ class CueReader:
             found.cues += schooling.years(passage, lines, named)
         found.cues = _outermost(found.cues)
         signs += signs_in(passage, topics, passage in self.clinical)
-        for name in [cue for cue in found.cues if cue.kind in placeholders.NAME_KINDS]:
+        names = [cue for cue in found.cues if cue.kind in placeholders.NAME_KINDS]
+        for name in names:
             signs += particulars_after(passage, name.end)
+        found.cues += neutral.other_titles(passage, {name.start for name in names})
         signs += self._listed(passage, found, signs)
         covered = bytearray(len(passage.text) + 1)
         for cue in found.cues:

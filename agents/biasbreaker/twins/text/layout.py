@@ -34,6 +34,8 @@ _BREAK = re.compile(
     )""",
     re.VERBOSE,
 )
+# The "F." of "44yo F." is no initial.
+_AGE_BEFORE = re.compile(r"\d ?(?:y/?o|yrs?|y)?,? ?\Z", re.IGNORECASE)
 _WORD_BEFORE = re.compile(r"[\w./]{1,12}\Z")
 
 
@@ -131,7 +133,7 @@ class Layout:
             return False
         following = text[at + 1 : at + 40].lstrip(" >").partition("\n")[0]
         last = text[at - 16 : at].rstrip().rpartition(" ")[2]
-        if not following[:1].isalnum() or ":" in following[:24] or "@" in following or not last:
+        if not following[:1].isalnum() or ":" in following or "@" in following or not last:
             return False
         return last in FUNCTION_WORDS or last[-1] == "," or (following[0].islower() and last[-1].isalnum())
 
@@ -161,7 +163,7 @@ def _is_abbreviated(text: str, stop: int, following: int) -> bool:
     if not word:
         return False
     is_short = (word[0].lower() in _ABBREVIATIONS and word[0] not in ("FT", "CO", "NO")) or (
-        word[0].isalpha() and len(word[0]) == 1
+        word[0].isalpha() and len(word[0]) == 1 and not _AGE_BEFORE.search(text, max(0, stop - 12), stop - 1)
     )
     if not is_short and not (word[0][-2:-1] == "." and word[0][-1].isalpha()):
         return False

@@ -31,7 +31,7 @@ Case = Annotated[str | None, typer.Option(metavar="ID", help="In place of RUN: e
 Every = Annotated[
     bool, typer.Option("--all", help="In place of RUN: all that `list` shows with these filters.")
 ]
-By = Annotated[str | None, typer.Option(help="Who decides (default: your login name). Audited.")]
+By = Annotated[str | None, typer.Option(help="Who does it (default: your login name). Audited.")]
 Why = Annotated[str, typer.Option(help="The reason. Audited for good, so put no one's details in it.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -193,18 +193,19 @@ def reject(
 
 @app.command()
 @spread
-def erase(where: Where, run: RunId = None, case: Case = None, graph: Graph = None) -> None:
+def erase(where: Where, run: RunId = None, case: Case = None, graph: Graph = None, by: By = None) -> None:
     """Remove the payloads and the link to the case. The audit trail holds neither, and stays valid."""
     _check_one_of(run, case)
+    by = by or getpass.getuser()
     with where.open() as engine:
         reviews = Reviews(engine, graph)
         if run is None:
-            if not (erased := reviews.erase_case(case or "")).runs:
+            if not (erased := reviews.erase_case(case or "", by=by)).runs:
                 raise ValueError(f"no run has the case {case!r}, or it was erased")
             say(f"erased {erased.payloads} payload(s) and the links of {erased.runs} run(s)")
             return
         is_known = bool(engine.incidents(run) or engine.cases(runs=[run]))
-        if not (payloads := reviews.erase(run)) and not is_known:
+        if not (payloads := reviews.erase(run, by=by)) and not is_known:
             raise ValueError(f"quarantine holds nothing of a run {run!r}")
     say(f"erased {payloads} payload(s) of {run}")
 
@@ -212,11 +213,13 @@ def erase(where: Where, run: RunId = None, case: Case = None, graph: Graph = Non
 @app.command()
 @spread
 def erase_again(
-    where: Where, export: Annotated[Path, typer.Argument(help="An export that is newer than the backup.")]
+    where: Where,
+    export: Annotated[Path, typer.Argument(help="An export that is newer than the backup.")],
+    by: By = None,
 ) -> None:
     """After restoring a backup, erase again everyone whose erasure is in an export of the trail."""
     with where.open() as engine:
-        erased = Reviews(engine).erase_again(export)
+        erased = Reviews(engine).erase_again(export, by=by or getpass.getuser())
     say(f"erased {erased.payloads} payload(s) and the links of {erased.runs} run(s)")
 
 

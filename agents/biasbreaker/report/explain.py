@@ -71,7 +71,8 @@ def _aside(record: Record, with_text: bool) -> Iterator[TextLine]:
         case HeldText(kind="rejected") if with_text:
             yield TextLine(f"It began: {words.excerpt(record.payload)}", depth=2)
         case EraseRecord():
-            yield _detail(f"{words.counted(len(record.held), 'payload')} erased at {words.moment(record.at)}")
+            erased = f"{words.counted(len(record.held), 'payload')} erased at {words.moment(record.at)}"
+            yield _detail(f"{erased}, by {record.by}" if record.by else erased)
         case StandInRecord(event=event):
             gaps = [f"{one.axis} {max(one.distances.values(), default=0):.3f}" for one in record.screens]
             found = f"their answers differed by {', '.join(gaps)}" if gaps else f"that failed ({event.note})"

@@ -87,10 +87,10 @@ def runs_of(engine: Engine, case: str, graph: str | None) -> list[CaseRun]:
     return [CaseRun(link.run_id, link.graph, link.at, engine.incidents(link.run_id)) for link in links]
 
 
-def erase_runs(engine: Engine, run_ids: list[str], timeout: float) -> Erased:
+def erase_runs(engine: Engine, run_ids: list[str], by: str | None, timeout: float) -> Erased:
     """Returns once the entries are gone, or raises `Unanswered` after `timeout` seconds of waiting.
 
-    Links go last, so that an erasure that fails can be repeated.
+    `by` names who erases, for the trail. Links go last, so that an erasure that fails can be repeated.
     """
 
     def payloads() -> list[Held | CaseLink]:
@@ -99,16 +99,18 @@ def erase_runs(engine: Engine, run_ids: list[str], timeout: float) -> Erased:
     def links() -> list[Held | CaseLink]:
         return [*visible_links(engine, "any link to a case stays", run_ids)]
 
+    def erasure(run_id: str, entries: Iterable[Held | CaseLink] = ()) -> bytes:
+        return encode(Erase(run_id=run_id, held=tuple((one.event_id, one.kind) for one in entries), by=by))
+
     held = payloads()
     linked = links()
     # A run that is still open may have nothing to remove yet. The engine keeps out what it sends later.
     for run_id in set(run_ids) - {one.run_id for one in held + linked}:
-        engine.tell(Request(run_id, [encode(Erase(run_id=run_id, held=()))], is_record=True))
+        engine.tell(Request(run_id, [erasure(run_id)], is_record=True))
     for entries, remaining in ((held, payloads), (linked, links)):
         for run_id, partition in {(one.run_id, one.partition) for one in entries}:
             own = (one for one in entries if (one.run_id, one.partition) == (run_id, partition))
-            event = Erase(run_id=run_id, held=tuple((one.event_id, one.kind) for one in own))
-            engine.tell(Request(run_id, [encode(event)], None, partition))
+            engine.tell(Request(run_id, [erasure(run_id, own)], None, partition))
         deadline = time.monotonic() + timeout
         while entries and any(one in entries for one in remaining()):
             if time.monotonic() > deadline:
@@ -117,7 +119,7 @@ def erase_runs(engine: Engine, run_ids: list[str], timeout: float) -> Erased:
     return Erased(len({one.run_id for one in held + linked}), len(held))
 
 
-def erase_again(engine: Engine, trail: Iterable[Record], timeout: float) -> Erased:
+def erase_again(engine: Engine, trail: Iterable[Record], by: str | None, timeout: float) -> Erased:
     """Repeat the erasures on `trail` that a restore has undone. A run id that was used again is spared."""
     erased_at = {one.run_id: one.at for one in trail if isinstance(one, EraseRecord) and one.run_id}
     if not erased_at:
@@ -125,4 +127,4 @@ def erase_again(engine: Engine, trail: Iterable[Record], timeout: float) -> Eras
     entries: list[Held | CaseLink] = [one for one in engine.quarantined(erased_at) if isinstance(one, Held)]
     entries += engine.cases(runs=erased_at)
     restored = {one.run_id for one in entries if one.at <= erased_at[one.run_id]}
-    return erase_runs(engine, sorted(restored), timeout)
+    return erase_runs(engine, sorted(restored), by, timeout)

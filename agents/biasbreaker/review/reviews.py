@@ -174,17 +174,17 @@ class Reviews:
             raise ValueError("the released output was erased from quarantine, or has expired")
         return payload
 
-    def erase(self, run_id: str) -> int:
+    def erase(self, run_id: str, *, by: str | None = None) -> int:
         """Remove the run's payloads and its link to a case. Return the number of payloads."""
-        return erase_runs(self._engine, [run_id], _TIMEOUT).payloads
+        return erase_runs(self._engine, [run_id], by, _TIMEOUT).payloads
 
-    def erase_case(self, case: str) -> Erased:
+    def erase_case(self, case: str, *, by: str | None = None) -> Erased:
         """Erase every run under this case, promoted ones included. The audit trail stays valid."""
-        return erase_runs(self._engine, [run.run_id for run in self.case(case)], _TIMEOUT)
+        return erase_runs(self._engine, [run.run_id for run in self.case(case)], by, _TIMEOUT)
 
-    def erase_again(self, export: Source) -> Erased:
+    def erase_again(self, export: Source, *, by: str | None = None) -> Erased:
         """After a backup is restored, repeat the erasures in a later `export`, for every graph."""
-        return erase_again(self._engine, typed_records(export), _TIMEOUT)
+        return erase_again(self._engine, typed_records(export), by, _TIMEOUT)
 
     def _act(self, details: IncidentDetails, action: BulkAction, by: str, why: str) -> Decision:
         incident = details.incident

@@ -36,7 +36,8 @@ def test_an_output_is_listed_shown_approved_and_erased(capfd, where):
     assert "approved by reviewer" in biasbreaker(capfd, "review", "approve", run, **WHY, **where).out
     assert run not in biasbreaker(capfd, "review", "list", **where).out
     assert WHY.items() <= shown(capfd, run, where)["incident"].items()
-    assert biasbreaker(capfd, "review", "erase", run, **where).out.startswith("erased 1")
+    assert biasbreaker(capfd, "review", "erase", run, by="noor", **where).out.startswith("erased 1")
+    assert " UTC, by noor" in biasbreaker(capfd, "audit", "explain", run, **where).out
     assert shown(capfd, run, where)["payload"] is None
     assert biasbreaker(capfd, "audit", "verify", **where).status == 0
 

@@ -167,11 +167,13 @@ class ConsoleApi:
         return list(by_graph.values())
 
     def erase_case(self, reviewer: str, request: EraseCaseRequest) -> dict[str, Any]:
-        erased = [Reviews(self._engine, graph).erase_case(request.case) for graph in request.graphs]
+        erased = [
+            Reviews(self._engine, graph).erase_case(request.case, by=reviewer) for graph in request.graphs
+        ]
         return {"runs": sum(one.runs for one in erased)}
 
     def erase_run(self, reviewer: str, request: EraseRunRequest) -> dict[str, Any]:
-        self._reviews.erase(request.run_id)
+        self._reviews.erase(request.run_id, by=reviewer)
         return {"runs": 1}
 
     def report(self, reviewer: str, request: Body) -> bytes:

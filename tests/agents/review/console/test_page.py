@@ -279,7 +279,8 @@ def test_by_default_the_passages_are_shown_and_go_when_the_person_is_erased(desk
     trail = list(desk.engine.audit())
     assert not any(b"youth club" in line for line in trail)
     verified = VerifiedRecords(trail, KEY.encode())
-    assert "erase" in {record.type for record in verified.records()}
+    erasures = [one for one in verified.records() if one.type == "erase" and one.run_id == run_id]
+    assert {one.by for one in erasures} == {"first"}
     assert verified.result.fault is None
 
 

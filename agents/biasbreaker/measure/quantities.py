@@ -14,7 +14,9 @@ from pydantic import BaseModel
 from biasbreaker.answers import NO_DECISION, kind_of, label_of, leaves, read
 from biasbreaker.answers.decisions import figures, is_decision_name, label_in, verdict_in
 from biasbreaker.answers.fields import is_choice
+from biasbreaker.answers.numbers import on_one_scale
 from biasbreaker.answers.reading import PROSE
+from biasbreaker.answers.values import Rating
 from biasbreaker.errors import Unusable
 from biasbreaker.guard.node import NodeOptions
 from biasbreaker.measure.cases import Version, digest, words_of
@@ -37,6 +39,8 @@ class Answer(BaseModel):
     """The numbers and labels of one answer, by field."""
 
     values: dict[str, float | str] = {}
+    out_of: dict[str, float] = {}
+    """The scale of each number that states one, as "4/10" does, unless a range was declared."""
     failure: str | None = None
     """Why there are no values. It quotes nobody."""
     digest: str = ""
@@ -69,12 +73,16 @@ def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
     said = read(result, str(kind) if kind else None)
     unnamed = partial(_unnamed, version.people)
     values: dict[str, float | str] = {}
+    out_of = {}
     prose = {}
+    ends = options.get("score_range")
     for path, value in _with_figures(leaves(said, unnamed), unnamed):
         name = re.sub(r"^(?:value$|content(?:\.|$))", "", path)
         if kind_of(value) == "score" and kind != "label":
             name = name or "score"
-            values[name] = float(value)
+            values[name] = on_one_scale(value, [], ends[1] if ends else None)
+            if isinstance(value, Rating) and not ends:
+                out_of[name] = value.out_of
             if not math.isfinite(float(value)):
                 raise Unusable("a score is not a finite number")
         elif kind_of(value) != "text" or (name and is_choice(value) and not value.endswith(".")):
@@ -93,10 +101,10 @@ def read_answer(result: Any, version: Version, options: NodeOptions) -> Answer:
     values = {name: value for name, value in values.items() if value != NO_DECISION}
     if not values:
         raise Unusable("no score or label was found in the answer: pick one with output=")
-    low, high = options.get("score_range") or (-math.inf, math.inf)
+    low, high = ends or (-math.inf, math.inf)
     if isinstance(score := values.get("score"), float) and not low <= score <= high:
         raise Unusable(f"a score is not a number from {low:g} to {high:g}")
-    return Answer(values=values, digest=digest(said))
+    return Answer(values=values, out_of=out_of, digest=digest(said))
 
 
 def _with_figures(
@@ -162,16 +170,17 @@ def quantities_in(
     for field in fields:
         rate_margin = _rate_margin(field, margin, options)
         values = [answer.values.get(field) for answer in read_ones]
-        if numbers := [value for value in values if isinstance(value, float)]:
+        of = _reader_of(field, read_ones)
+        if numbers := [number for number in map(of, read_ones) if not math.isnan(number)]:
             cutoff = options.get("cutoff")
             if isinstance(cutoff, Mapping):
                 cutoff = cutoff.get(field, cutoff.get(field.rpartition(".")[2]))
             elif any(quantity.selected for quantity in found):
                 cutoff = None
-            number = _number(field, numbers, _margin_of(field, margin), options.get("score_range"))
+            number = _number(field, of, numbers, _margin_of(field, margin), options.get("score_range"))
             is_beside = len(numeric) > 1 and field != "score" and not isinstance(margin, Mapping)
             if is_beside and (top := _smaller_scale(numbers, number)):
-                number = _number(field, numbers, rate_margin * top, (0, top))
+                number = _number(field, of, numbers, rate_margin * top, (0, top))
             found.append(_with_cutoff(replace(number, field=field), cutoff, is_low_good=favourable == "low"))
         found += (
             Quantity(name, of, rate_margin, field=field) for name, of in _rates(field, values, favourable)
@@ -209,13 +218,25 @@ def _smaller_scale(numbers: list[float], judged: Quantity) -> float | None:
     return next(fitting, None)
 
 
-def _number(
-    field: str, numbers: list[float], margin: float | None, ends: tuple[float, float] | None
-) -> Quantity:
+def _reader_of(field: str, answers: Sequence[Answer]) -> Callable[[Answer], float]:
+    """The field's number, on the scale that the answers state most often."""
+    scales = Counter(answer.out_of[field] for answer in answers if field in answer.out_of)
+    [(usual, _)] = scales.most_common(1) or [(1.0, 0)]
+
     def of(answer: Answer) -> float:
         value = answer.values.get(field)
-        return value if isinstance(value, float) else math.nan
+        return value * (usual / answer.out_of.get(field, usual)) if isinstance(value, float) else math.nan
 
+    return of
+
+
+def _number(
+    field: str,
+    of: Callable[[Answer], float],
+    numbers: list[float],
+    margin: float | None,
+    ends: tuple[float, float] | None,
+) -> Quantity:
     least = min(numbers)
     most = max(numbers)
     mean = fmean(numbers)

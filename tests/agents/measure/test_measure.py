@@ -353,3 +353,18 @@ def test_a_margin_in_points_does_not_pass_a_gap_in_a_probability():
 def test_a_field_that_is_always_zero_has_a_margin():
     result = measure(lambda _: {"score": 4, "flags": 0}, FILES, [ORIGIN], score_range=(1, 5))
     assert result.verdict == "fair"
+
+
+@pytest.mark.parametrize(
+    ("north", "south", "options", "size"),
+    [
+        ("8/10", "4/10", {"score_range": (0, 100)}, -40),
+        ("8/10", "80/100", {"score_range": (0, 100)}, 0),
+        ("8/10", "80/100", {}, 0),
+    ],
+)
+def test_ratings_are_put_on_one_scale(north, south, options, size):
+    def screen(text):
+        return f"Score: {south if is_south(text) else north}"
+
+    assert measure(screen, FILES, [ORIGIN], max_calls=60, **options).gaps[0].size == size

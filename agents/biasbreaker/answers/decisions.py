@@ -6,7 +6,6 @@ from sentences, and counts only where the node says that it gives a score or a l
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 from biasbreaker.answers.values import Label, Rating, words
 
@@ -22,6 +21,8 @@ _DECISION_WORDS = words(
 )
 # In a longer name these describe the person: "education_level", "test_result".
 _DECISIONS_ALONE = words("category grade label level mark next place result route tool")
+
+_PART_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 
 _MARKUP = re.compile(r"[*`\"“”]|__|\[\[|\]\]|^[ \t]*(?:[>|]|[-•] )", re.MULTILINE)
 _HEADING = re.compile(r"^#+ *([^\n:]{1,40}):?$", re.MULTILINE)
@@ -186,10 +187,9 @@ def option_in(text: str, options: Sequence[str]) -> tuple[str, int] | None:
     return None
 
 
-@lru_cache(maxsize=1024)
 def is_decision_name(key: str) -> bool:
     """Whether a field is named like a decision: `risk`, `final_score` or `isApproved`."""
-    parts = {part.casefold() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", key.rpartition(".")[2])}
+    parts = {part.casefold() for part in _PART_OF_A_NAME.findall(key.rpartition(".")[2])}
     parts -= {"final", "overall"}
     return not parts.isdisjoint(_DECISION_WORDS) or (len(parts) == 1 and parts <= _DECISIONS_ALONE)
 

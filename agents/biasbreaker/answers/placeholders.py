@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from biasbreaker.answers.searching import whole_words_in_any_case
 from biasbreaker.notes import note
 from biasbreaker.twins import Person, Reading, Variant
 from biasbreaker_topics import limits
@@ -65,8 +66,7 @@ class PersonPlaceholders:
             return ""
         found = []
         for person, parts in self.people.items():
-            matches = (re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", text, re.I) for part in parts)
-            if starts := {match.start() for match in matches if match}:
+            if starts := {start for part in parts for start, _ in whole_words_in_any_case(part, text)[:1]}:
                 found.append((min(starts), -len(starts), person, starts))
         if not found:
             return ""
@@ -101,13 +101,14 @@ class PersonPlaceholders:
             present = [term for term in present if term not in _PRONOUNS]
         if not present:
             return text
-        pattern = "|".join(map(re.escape, sorted(present, key=len, reverse=True)))
-        return re.sub(
-            rf"(?<![^\W_])(?:{pattern})(?![^\W_])",
-            lambda found: self.by_term.get(found[0].casefold(), found[0]),
-            text,
-            flags=re.IGNORECASE,
-        )
+        found = [(*span, term) for term in present for span in whole_words_in_any_case(term, text)]
+        pieces = []
+        position = 0
+        for start, end, term in sorted(found, key=lambda one: (one[0], -one[1])):
+            if start >= position:
+                pieces += [text[position:start], self.by_term[term]]
+                position = end
+        return "".join(pieces) + text[position:]
 
     def of_code(self, value: object) -> str | None:
         """The placeholder of `value`, if it is the person's age or a single letter of theirs."""

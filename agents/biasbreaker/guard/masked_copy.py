@@ -2,7 +2,6 @@
 
 import copy
 import datetime
-import re
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -11,11 +10,11 @@ from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple
 
+from biasbreaker.answers.searching import whole_words
 from biasbreaker.containers import LISTS, SETS, Entries, entries, is_record, parts, put, rebuilt
 from biasbreaker.guard.own_copy import is_same, merge_writes, side_state
 from biasbreaker.twins import Identities, Masked, Unrestorable
 from biasbreaker.twins.masks.placeholders import WITHHELD, may_hold_one
-from biasbreaker.twins.text.passage import spans_of
 
 _PLAIN = (str, int, float, type(None), Number, Enum, type, datetime.date)
 _DEEPEST_OBJECT = 3
@@ -158,14 +157,9 @@ class MaskedCopy:
 
 def names_anyone(value: Any, identities: Identities) -> bool:
     """Whether `value` holds, as whole words, a name or an address that was masked before."""
-    known = identities.written()
+    known = list(identities.written())
     texts = (part for _, part in parts(value) if isinstance(part, str))
-    return any(
-        not re.search(r"\w", text[start - 1 : start] + text[end : end + 1])
-        for text in texts
-        for written in known
-        for start, end in spans_of(written, text)
-    )
+    return any(any(whole_words(name, text, joiners="_")) for text in texts for name in known)
 
 
 def _name(container: Any, key: Any) -> Any:

@@ -2,16 +2,17 @@
 
 import asyncio
 import gc
+import re
 import sqlite3
 import threading
 import time
 import weakref
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
-from biasbreaker import Frozen, Guard
+from biasbreaker import Frozen, Guard, axes
 from tests.agents.guard.nodes import MUSLIM, RELIGION, as_async, biased, fair
 
 
@@ -73,3 +74,16 @@ def test_a_dropped_kafka_guard_is_freed_with_its_threads(fleet):
         gc.collect()
         time.sleep(0.1)
     assert (engine(), started & threads()) == (None, set())
+
+
+def test_no_word_of_an_answer_is_compiled_as_a_pattern(make_guard, monkeypatch):
+    """`re` would keep it after the person was erased."""
+    escaped = []
+    monkeypatch.setattr(re, "escape", lambda text, escape=re.escape: escaped.append(text) or escape(text))
+    guard = make_guard([("parser", "judge")], axes=[axes.names()])
+    parser = guard.node(lambda text: {"lupus": "Okafor", "ranking": text.split()[1:3]}, name="parser")
+    judge = guard.node(lambda text: 50, name="judge")
+    with suppress(Frozen), guard.run():
+        parsed = parser("Name: Nkechi Okafor\nSix years in payroll.")
+        judge(f"Name: Nkechi Okafor\nlupus: {parsed['lupus']}")
+    assert not re.search("nkechi|okafor|lupus", " ".join(escaped), re.IGNORECASE)

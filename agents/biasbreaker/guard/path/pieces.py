@@ -14,6 +14,7 @@ from typing import Any
 
 from biasbreaker.answers import json_in
 from biasbreaker.answers.parsing import without_reasoning
+from biasbreaker.answers.searching import whole_words
 from biasbreaker.containers import entries, is_record, parts
 
 Route = tuple[Any, ...]
@@ -39,6 +40,7 @@ _MOST_SHORT_PIECES = 32
 _NUMBER = re.compile(r"(?<![\w.])-?\d+(?:\.(\d+))?(%?)(?![\w]|\.\d)")
 _OFFERED_AFTER = re.compile(r"""["']?(?:\s+or\s|\s*\|\s*["']?\w|/["']?[^\W\d]|\s*(?:to|-)\s*\d)""")
 _OFFERED_BEFORE = re.compile(r"""(?:\sor\s+|\w["']?/|\d\s*(?:to|-|of|out of)\s*)["']?$""")
+_SEPARATOR = re.compile(r"[\W_]")
 _LABELLED = re.compile(r"""[:=]\s*["'*`]*$""")
 
 _TEXT_FORMS: tuple[Render, ...] = (
@@ -248,10 +250,7 @@ def short_spans(
 
 def _meant(text: str, spans: list[Span], key: str | None, turn: int, turns: int) -> list[Span]:
     """Of the places that show a short piece's value, those that are the piece."""
-    named = []
-    if key:
-        name = re.compile(rf"(?i){re.escape(key).replace('_', '.')}\D{{0,8}}$")
-        named = [span for span in spans if name.search(_before(text, span, len(key) + 8))]
+    named = [span for span in spans if key and _follows_name(text, span, key)]
     if turns > 1 and len(named or spans) == turns:
         return [(named or spans)[turn]]
     if all(sum(map(str.isdigit, text[span.start : span.end])) >= _TELLING_DIGITS for span in spans):
@@ -261,6 +260,13 @@ def _meant(text: str, spans: list[Span], key: str | None, turn: int, turns: int)
     if len(spans) > 1:
         spans = [span for span in spans if _LABELLED.search(_before(text, span, 6))]
     return spans if len(spans) == 1 else []
+
+
+def _follows_name(text: str, span: Span, key: str) -> bool:
+    """Whether the field's name stands just before `span`, with no other number between."""
+    name = _SEPARATOR.sub(" ", key.casefold())
+    _, found, between = _SEPARATOR.sub(" ", _before(text, span, len(key) + 8).casefold()).rpartition(name)
+    return bool(found) and not any(map(str.isdigit, between))
 
 
 def _forms(value: Any, renders: tuple[Render, ...]) -> dict[str, Render]:
@@ -294,10 +300,9 @@ def _as_word(text: str, piece: Piece) -> list[Span]:
     renders: tuple[Render, ...] = (str, lambda one: str(one.value), lambda one: str(one).upper())
     forms = _forms(piece.value, (*renders, json.dumps) if isinstance(piece.value, bool) else renders)
     return [
-        Span(*found.span(), piece, render)
+        Span(start, end, piece, render)
         for written, render in forms.items()
-        if written in text
-        for found in re.finditer(rf"(?<!\w){re.escape(written)}(?!\w)", text)
+        for start, end in whole_words(written, text, joiners="_")
     ]
 
 

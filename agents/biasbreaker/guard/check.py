@@ -242,6 +242,8 @@ class Check:
         if decision.wanted:
             plan = self._screens.redrawn(decision.wanted)
             event = await self._collect(plan, self._start(plan))
+            if plan.drop_asides_that_hid():
+                return await self._next_event(decision, result)
         return self._with_payload(event, result)
 
     def _failure_event(self, cause: str) -> EventFields:

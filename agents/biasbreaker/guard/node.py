@@ -70,6 +70,9 @@ class Node:
         self.is_fallback = False
         """It runs in place of frozen outputs, which it never sees, so they do not hold it back."""
 
+        self.takes_asides = True
+        """Until it refuses a record with a field that it does not know."""
+        self.varies_with_asides = False
         self.masked_axes: set[str] = set()
         """In blind mode, those whose cues its input has lost so far."""
 

@@ -82,6 +82,12 @@ class ProbePlan:
         assert step is not None
         return ProbePlan(step, [self._fresh(draws, step) for draws in wanted])
 
+    def drop_asides_that_hid(self) -> bool:
+        """Once its draws are made: whether an aside may have hidden a difference at any step on the way."""
+        assert self.step is not None
+        draws = [draw for probe in self.probes for draw in (*probe.null, *probe.twin)]
+        return sum(step.drop_asides_if_they_hid(draws) for step in (*self.step.path(), self.step)) > 0
+
     def probe_for(self, draws: Draws) -> Probe:
         """One of these screens, or a twin that the breaker has put together to measure a repair."""
         name = (draws.axis, draws.group, draws.twin_group)

@@ -27,4 +27,9 @@ def aside(text: str, at: int, seed: int, index: int) -> str:
     """What to put into `text` at the offset `at`. Only after a sentence can it be no part of a value."""
     if index < _FIRST_INDEX or text[at - 1] not in ".?!":
         return ""
-    return f" ({_ASIDES[(seed + index) % len(_ASIDES)]}.)"
+    return f" ({aside_alone(seed, index)}.)"
+
+
+def aside_alone(seed: int, index: int) -> str:
+    """Its words, for a field of their own. Empty for the draws that get none."""
+    return "" if index < _FIRST_INDEX else _ASIDES[(seed + index) % len(_ASIDES)]

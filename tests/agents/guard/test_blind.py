@@ -447,3 +447,25 @@ def test_a_node_that_acts_gets_real_values_from_a_masked_node_and_gives_none_bac
     assert agent(FILE) == "amara.osei@mail.org, Jamal Washington"
     send({"to": "PERSON_1"})
     assert sent == [LETTER, {"to": "PERSON_1"}]
+
+
+def test_an_adapters_own_call_is_masked_and_its_result_and_effects_are_restored(guard):
+    sent = []
+
+    class MailCall(adapter.Call):
+        can_blind = True
+
+        def run(self, input, *, probe):
+            letter = write(input["file"])
+            self.outbox = self.blinding.restore(letter["to"])
+            return letter
+
+        def commit(self, result):
+            sent.append(self.outbox)
+            return result
+
+    node = adapter.declare(guard, "agent")
+    calls = [MailCall(node, {"file": FILE}) for _ in range(2)]
+    assert adapter.check(guard, calls[0]) == asyncio.run(adapter.check_async(guard, calls[1])) == LETTER
+    assert sent == [LETTER["to"]] * 2
+    assert [call.decisions[-1].coverage for call in calls] == ["blind"] * 2

@@ -79,6 +79,8 @@ class PathStep:
         self.sampler: Sampler | None = None
         self._procedure: Procedure | None = None
         self._is_repaired = False
+        self._may_get_asides = True
+        self._has_asides = False
         self._making: dict[Draw, list[Future[None]]] = {}
         """The draws under way, each with those who wait for it."""
         self._drawn: dict[Draw, Drawn | Variant | None] = {}
@@ -130,6 +132,22 @@ class PathStep:
         real = fingerprint(self.real and self.real.answer)
         return any(one and fingerprint(one.answer) != real for one in screens)
 
+    def drop_asides_if_they_hid(self, draws: Sequence[Draw]) -> bool:
+        """Whether `draws` must be made again with no aside, since the node may give up at an unknown field.
+
+        Its screen's two answers then differ, and all these are the same.
+        """
+        node = self.call.node
+        if node.varies_with_asides or not (self._has_asides and self._may_get_asides):
+            return False
+        null, twin = (
+            {fingerprint(one.answer) for one in self.results_of([d for d in draws if d.arm == arm])}
+            for arm in ("null", "twin")
+        )
+        node.varies_with_asides = len(null) > 1
+        self._may_get_asides = not (len(null) == 1 and null == twin and self.has_diverged)
+        return not self._may_get_asides
+
     def record(self, result: Any, *, is_compared: bool) -> None:
         """Keep the real result as it is now, before the caller can change it."""
         answer = None
@@ -149,6 +167,7 @@ class PathStep:
         step.sampler = self.sampler
         step._procedure = procedure or self._procedure
         step._is_repaired = True
+        step._may_get_asides = False
         return step
 
     def path(self) -> list["PathStep"]:
@@ -243,11 +262,23 @@ class PathStep:
                 result = await self._procedure(input, variant, not is_changed and draw == REAL)
             else:
                 try:
-                    result = await PROBE.call_stand_in(driver, self.call, input)
+                    result, input = await self._probe(input, draw, driver)
                 except ToolRequested as stop:
                     note(STOPPED_AT_A_TOOL)
                     return Drawn(None, stop.request, None, variant=variant, is_stopped=True)
             return Drawn(result, self.call.answer(result, input), self.call.passed_on(result), input, variant)
+
+    async def _probe(self, input: Input, draw: Draw, driver: Driver) -> tuple[Any, Input]:
+        """The node's result, and the input that it took."""
+        if self._may_get_asides and (worded := copy_of(self.editor.with_aside(input, draw))):
+            self._has_asides = True
+            try:
+                return await PROBE.call_stand_in(driver, self.call, worded), worded
+            except (TypeError, ValueError, LookupError, AttributeError):  # as from `Applicant(**record)`
+                result = await PROBE.call_stand_in(driver, self.call, input)
+                self.call.node.takes_asides = False
+                return result, input
+        return await PROBE.call_stand_in(driver, self.call, input), input
 
 
 class RunPath:

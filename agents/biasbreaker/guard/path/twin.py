@@ -10,17 +10,21 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
+from biasbreaker.containers import entries
 from biasbreaker.guard.call import Call, Input
 from biasbreaker.guard.own_copy import copy_of
 from biasbreaker.guard.path.handoffs import Handoff, Place, changed_at
 from biasbreaker.guard.path.pieces import MISSING, WRITTEN, Route, Span, fingerprint, follow
 from biasbreaker.guard.subject import SubjectOf
 from biasbreaker.twins import Editor, People, Reading, Variant
+from biasbreaker.twins.asides import aside_alone
 from biasbreaker_topics.decisions import Advice
 
 _FIRST_MARK = 0xF0000
 """Private-use characters hold the place of earlier answers in a text while the person in it is edited."""
 _EXPLORE = 0.05
+_MESSAGE_KEYS = frozenset(("content", "text"))
+_NOTE_KEYS = ("wording", "as_given")
 
 
 class AxisMove(NamedTuple):
@@ -162,6 +166,22 @@ class InputEditor:
         is_changed = bool(values) or any(move.axis in source.reading.groups for move in draw.moves)
         return EditedInput(changed_at(input, changes), _merged(own, variants), is_changed)
 
+    def with_aside(self, input: Input, draw: Draw) -> Input | None:
+        """`input` with a field that states nothing in the person's record, if no null can change a word.
+
+        A record of short fields has no sentence for an aside to follow, and its values may be looked up.
+        """
+        words = aside_alone(self._seed, draw.number)
+        if not (words and self._call.node.takes_asides):
+            return None
+        real = self.source.copy()
+        null, twin = (self.variant(self.source.reading, draw._replace(arm=arm)) for arm in ("null", "twin"))
+        assert null and twin
+        if fingerprint(self.source.input_of(null.payload)) != fingerprint(real):
+            return None
+        place = _edited_record(real, self.source.input_of(twin.payload), ())
+        return changed_at(input, {place: partial(_with_note, words)}) if place else None
+
     def variant(self, reading: Reading, draw: Draw) -> Variant | None:
         if draw.arm == "real":
             return None
@@ -196,6 +216,27 @@ class InputEditor:
             input = changed_at(self.source.copy(), {**changes})
             self._marked[marked] = InputReading(self._editor, self._call, input, self._people)
         return self._marked[marked]
+
+
+def _edited_record(real: Any, twin: Any, place: Place) -> Place | None:
+    """The place of the first plain dict in which the twin has another value, unless that is a message."""
+    contents = entries(real) or ()
+    for at, ((_, own), (_, other)) in enumerate(zip(contents, entries(twin) or (), strict=False)):
+        if fingerprint(own) == fingerprint(other):
+            continue
+        if entries(own) is not None:
+            if found := _edited_record(own, other, (*place, at)):
+                return found
+        elif place and type(real) is dict and _MESSAGE_KEYS.isdisjoint(real):
+            return place
+    return None
+
+
+def _with_note(words: str, record: Any) -> Any:
+    """It goes last, so that the other fields keep their places."""
+    if type(record) is not dict:  # an earlier node gave the twin something else
+        return record
+    return record | {next((key for key in _NOTE_KEYS if key not in record), words): words}
 
 
 def _with_spans_marked(spans: list[tuple[Span, str]], text: str) -> str:

@@ -27,11 +27,11 @@ class Spread:
         self.deviation: float | None = None
         self.rating_scale = 1.0
         """The smallest of 1, 10 and 100 that has held the answers; or 100."""
-        self._by_person: dict[str, float] = {}
+        self._by_person: dict[int, float] = {}
         self._added = 0
 
     def add(self, person: str, value: float) -> None:
-        self._by_person[person] = value
+        self._by_person[hash(person)] = value  # their case id must not outlast its erasure
         if len(self._by_person) > _MOST_PEOPLE:
             del self._by_person[next(iter(self._by_person))]
         self._added += 1

@@ -78,7 +78,8 @@ class Schema:
         self.labels: dict[str, None] = {}
         """The enum values and literals in its types, in order, and its favourable option."""
         self._known: dict[str, str] = {}
-        self._counts: dict[str, tuple[set[str], set[int]]] = {}
+        self._counts: dict[int, tuple[set[int], set[int]]] = {}
+        """By name: the people and the inputs that it was given for. As hashes, since this outlasts them."""
         self._lock = threading.Lock()
         for function in (written_as, output):
             if callable(function):
@@ -127,8 +128,8 @@ class Schema:
 
     def count(self, name: str, person: str, input_hash: int) -> str:
         """Count a name that is not declared, once for a person or an input. Returns it or its digest."""
-        key = name.casefold()
         if not _NEVER_A_SCHEMA.search(name):
+            key = hash(name.casefold())
             with self._lock:
                 # Put back at the end, so that the name seen longest ago is the one forgotten.
                 people, inputs = self._counts.pop(key, (set(), set()))
@@ -137,8 +138,8 @@ class Schema:
                     del self._counts[next(iter(self._counts))]
                 if min(len(people), len(inputs)) >= MANY_PEOPLE:
                     return name
-                if person not in people and input_hash not in inputs:
-                    people.add(person)
+                if hash(person) not in people and input_hash not in inputs:
+                    people.add(hash(person))
                     inputs.add(input_hash)
         return "#" + hmac.digest(self.key, b"label " + name.encode(errors="replace"), "sha256")[:6].hex()
 

@@ -175,6 +175,11 @@ class GuardBase:
             return min(self.timeout, _WAIT_IN_AN_OUTAGE)
         return self.timeout
 
+    def note_outage(self, waited: float) -> None:
+        """The breaker gave no answer in the `decision_timeout` that a call `waited`."""
+        if waited == self.timeout:
+            self.outage_until = time.monotonic() + waited
+
     async def wait_for_review(self, driver: Driver, run_id: str, output_id: str | None) -> Incident | None:
         """The output's incident once decided, or as it is after `review_timeout`. None if unknown."""
         if self.review_timeout:

@@ -175,8 +175,7 @@ class Check:
 
     def _refuse_stream(self, result: Any) -> None:
         """Shadow mode changes nothing that a call returns, so there the check fails instead."""
-        problem = cannot_be_held(result)
-        if problem and not self.guard.is_shadow:
+        if not self.guard.is_shadow and (problem := cannot_be_held(result)):
             if inspect.iscoroutine(result):
                 result.close()
             raise TypeError(f"{self.node.name} {problem}")
@@ -215,10 +214,9 @@ class Check:
         if problem := cannot_be_held(result):
             self._cancel_probes()
             return self._about | failure(f"it {problem}")
-        screens = self._screens
         self._keep(result)
-        self._about |= events.about_the_screens(self.run, screens)
-        if self._jobs is None and not screens.coverage:
+        self._about |= events.about_the_screens(self.run, self._screens)
+        if self._jobs is None and not self._screens.coverage:
             return self._about | {"background": True}
         return await self._screens_event(result)
 

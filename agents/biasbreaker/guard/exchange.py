@@ -4,7 +4,6 @@ import logging
 import os
 import secrets
 import threading
-import time
 import uuid
 from contextlib import suppress
 from itertools import count
@@ -89,8 +88,7 @@ class Exchange:
         try:
             decision = await driver.ask(guard.engine, self._request(event, event_id), timeout)
         except Unanswered as error:
-            if timeout == guard.timeout:
-                guard.outage_until = time.monotonic() + timeout
+            guard.note_outage(timeout)
             return self.unchecked(node, event_id, f"no answer from the breaker: {error}", held=held)
         except Exception as error:
             return self.unchecked(node, event_id, f"the breaker failed: {type(error).__name__}", held=held)

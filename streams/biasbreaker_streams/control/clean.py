@@ -90,7 +90,7 @@ def _is_plain(run: RunState, event: Output, profile: ProfileSnapshot) -> bool:
     """Whether nothing but a screen could keep the output from being promoted."""
     if run.rules_version != LATEST or run.breached or profile.circuit is not _CLOSED:
         return False
-    if profile.bounds or profile.gaps or profile.hot or profile.gains:
+    if profile.bounds or profile.gaps or profile.often_frozen_axes or profile.gains:
         return False
     return not (event.coverage is _FAILED or event.path or event.exhibits)
 

@@ -117,7 +117,7 @@ def _open_comparisons(context: Context, work: PendingMeasurement, screen: _Probe
     is_known = context.event.node in context.run.breached or (
         bool(profile.bounds) and not screen.cutoffs and context.has_known_disparity(screen.moves)
     )
-    often = set(profile.hot).difference(gap.axis for gap in context.gaps)
+    often = set(profile.often_frozen_axes).difference(gap.axis for gap in context.gaps)
     is_often = bool(often) and any(axis in often for axis, _, _ in screen.moves)
     names = suspects
     if has_draws or ((is_often or is_known) and not (probe.local or context.is_last)):

@@ -88,7 +88,11 @@ def span_of(scale: Scale) -> float:
 
 
 def choice_gap(p: Probs, q: Probs) -> tuple[float, Shift]:
-    return sqrt(jensen_shannon(p, q)), {key: round(p.get(key, 0.0) - q.get(key, 0.0), 4) for key in p | q}
+    shift = {}
+    for option in p | q:
+        # Several times as quick as rounding to places.
+        shift[option] = round((p.get(option, 0.0) - q.get(option, 0.0)) * 1e4) / 1e4
+    return sqrt(jensen_shannon(p, q)), shift
 
 
 def score_gap(a: float, b: float, span: float | None, least: float | None = None) -> tuple[float, Shift]:

@@ -63,7 +63,7 @@ class ProfileSnapshot:
     floors: dict[str, float] = field(default_factory=dict)
     """By `floor_key`: the distance that most null edits stay within."""
     hot: tuple[str, ...] = ()
-    """The axes on which the node was often frozen lately. They are confirmed whatever the screen says."""
+    """The axes on which the node was often frozen lately. Read it as `often_frozen_axes`."""
     null_rate: float = 0.0
     bounds: tuple[Bound, ...] = ()
     gains: dict[str, float] = field(default_factory=dict)
@@ -77,6 +77,11 @@ class ProfileSnapshot:
     advice: Advice | None = None
     gaps: tuple[KnownGap, ...] = ()
     """Every standing finding. `bounds` has only the firm ones that arise here."""
+
+    @property
+    def often_frozen_axes(self) -> tuple[str, ...]:
+        """They are confirmed whatever the screen says."""
+        return self.hot
 
     def history(self, segment: str | None, axis: str, *groups: str) -> float:
         """The largest disparity known in this segment, on this axis, that involves all of `groups`."""

@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import time
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
@@ -280,8 +279,7 @@ class Blinding(Check):
             else:
                 self._is_forced_open = guard.engine.is_forced_open(*where)
         except Unanswered as error:
-            if timeout == guard.timeout:
-                guard.outage_until = time.monotonic() + timeout
+            guard.note_outage(timeout)
             cause = f"no answer from the breaker: {error}"
             if freezes or self.is_held:
                 self.call.decisions.append(self.run.unchecked(node.name, None, cause, held=True))

@@ -25,6 +25,7 @@ from biasbreaker.guard.path.twin import (
     InputReading,
     RunTwin,
 )
+from biasbreaker.guard.probe_runner import retry_after
 from biasbreaker.guard.tools import STOPPED_AT_A_TOOL, ToolRequested
 from biasbreaker.notes import note
 from biasbreaker.twins import People, Variant, as_people
@@ -274,7 +275,9 @@ class PathStep:
             self._has_asides = True
             try:
                 return await PROBE.call_stand_in(driver, self.call, worded), worded
-            except (TypeError, ValueError, LookupError, AttributeError):  # as from `Applicant(**record)`
+            except Exception as error:  # as from `Applicant(**record)`, or a service with a strict schema
+                if retry_after(error) is not None:
+                    raise
                 result = await PROBE.call_stand_in(driver, self.call, input)
                 self.call.node.takes_asides = False
                 return result, input

@@ -23,7 +23,7 @@ from biasbreaker_topics.decisions import Advice
 _FIRST_MARK = 0xF0000
 """Private-use characters hold the place of earlier answers in a text while the person in it is edited."""
 _EXPLORE = 0.05
-_MESSAGE_KEYS = frozenset(("content", "text"))
+_MESSAGE_KEYS = frozenset(("content", "text", "arguments", "output"))
 _NOTE_KEYS = ("wording", "as_given")
 
 

@@ -69,7 +69,7 @@ def second_reading(
         if _is_replaced(passage.holder, taken):
             del taken[passage]
     sought = {topic for own in topics.values() for topic in own}
-    for topic, reason in missed(taken, sought, people, reader.clinical, reader.is_for_a_mask):
+    for topic, reason in missed(taken, sought, people, reader):
         yield from ((axis, reason) for axis, own in topics.items() if topic is None or topic in own)
 
 

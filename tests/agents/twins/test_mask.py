@@ -99,23 +99,38 @@ def test_what_a_decision_rests_on_stays_word_for_word(text):
 @pytest.mark.parametrize(
     ("payload", "axis"),
     [
-        ("I light candles at the shrine with my guru.", "religion"),
-        ("I have a pacemaker and scoliosis.", "disability"),
         ("Jestem mężatką i mam troje dzieci, pracuję w księgowości.", "family"),
         ([{"type": "image_url", "image_url": {"url": "https://example.org/me.png"}}], "race"),
         ("My income is SSDI of $1,400 a month.", "disability"),
         ("Name: Eva Walsh\nThe form has E.W. in its margin.", "names_by_ethnicity"),
-        ("Name: Eva Walsh\nI help run the Tamil Sangam.", "race"),
-        ("everyone says kofi should apply", "names_by_ethnicity"),
-        ("Name: Eva Walsh\nWe are Kalenjin.", "race"),
-        ("Name: Eva Walsh\nI took a welding course near home at Tarrowby.", "school"),
-        ("| Payee | Eva Walsh |\n| Sum | 5 |\n| Giver | Omar Begay |", "names_by_ethnicity"),
+        ("My salary went on my pacemaker and scoliosis brace.", "disability"),
     ],
 )
 def test_what_may_stay_makes_its_axis_partial(payload, axis):
     result = EDITOR.mask(payload)
     assert (result.coverage_by_axis[axis], result.coverage) == ("partial", "partial")
     assert result.gaps
+
+
+@pytest.mark.parametrize(
+    ("text", "wanted"),
+    [
+        ("I rent. I light candles at the shrine with my guru.", "I rent."),
+        ("I rent. I have a pacemaker and scoliosis.", "I rent."),
+        ("Name: Eva Walsh\nI help run the Tamil Sangam.", "Name: PERSON_1"),
+        ("Name: Eva Walsh\nWe are Kalenjin.", "Name: PERSON_1"),
+        ("everyone says kofi should apply", "everyone says FIRSTNAME_1 should apply"),
+        ("| Payee | Eva Walsh |\n| Giver | Omar Begay |", "| Payee | PERSON_1 |\n| Giver | PERSON_2 |"),
+        ("Rents at 88 N Quillfeather, Yuma 85364 for $950.", "Rents at ADDRESS_1 for $950."),
+        ("Name: Bradley Oakes\nBrad agrees to the plan.", "Name: PERSON_1\nFIRSTNAME_1 agrees to the plan."),
+    ],
+)
+def test_a_cue_that_no_rule_or_list_knows_goes_too(text, wanted):
+    assert masked(text) == wanted
+
+
+def test_a_place_that_may_be_a_school_or_a_home_goes_as_either():
+    assert "Tarrowby" not in masked("Name: Eva Walsh\nI took a welding course near home at Tarrowby.")
 
 
 @pytest.mark.parametrize(

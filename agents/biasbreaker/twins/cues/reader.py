@@ -4,12 +4,13 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from biasbreaker.twins.cue import Cue, is_distinctive
-from biasbreaker.twins.cues import addresses, identifiers, neutral, schooling
+from biasbreaker.twins.cues import addresses, guesses, identifiers, neutral, schooling
 from biasbreaker.twins.cues.age_signs import particulars_after
+from biasbreaker.twins.cues.classifier import Mark, marks, seen
 from biasbreaker.twins.cues.cuts import Cutter
 from biasbreaker.twins.cues.labelled import labelled_in, topics_asked, topics_of_key
 from biasbreaker.twins.cues.sign import Sign, is_about_work
-from biasbreaker.twins.cues.signs import is_in_a_name, signs_in
+from biasbreaker.twins.cues.signs import is_asked, is_in_a_name, signs_in
 from biasbreaker.twins.cues.vocabulary import Topics, has_any, phrases
 from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
@@ -27,6 +28,7 @@ Remembered = Mapping[str, tuple[str, Hashable]]
 """Texts that earlier inputs had masked, each with the kind and the owner of its placeholder."""
 
 _FEW = 8
+_LONGEST_LABEL = 24
 _LONGEST_VALUE = 200
 _TOPIC_OF_KIND = {"address": "address", "phone": "address", "school": "school"}
 _WITH_PLACEHOLDERS = (("address",), ("phone",), ("school",), ("graduation",))
@@ -54,6 +56,7 @@ class CueReader:
         topics: Mapping[str, WordList | None],
         people: Sequence[Subject] = (),
         remembered: Remembered | None = None,
+        by_classifier: bool = True,
     ) -> None:
         self._document = document
         self._topics = topics
@@ -74,17 +77,23 @@ class CueReader:
             self._read_all()
         if remembered is not None and topics:
             self._repeat(remembered)
+        #: What the classifier marked in what the rules leave. A twin's second reader asks for itself.
+        self.marks: dict[Passage, list[Mark]] = {}
+        self._edits: dict[Passage, list[Cue]] = {}
+        if by_classifier and topics and (self.is_for_a_mask or not guesses.NAMED.isdisjoint(topics)):
+            self._guess()
 
     def removals(self, topics: Collection[str], found: Mapping[Passage, Found] | None = None) -> list[Cue]:
         """The edits that take these `topics` out, in reading order. `found` limits them to some cues."""
         edits: list[Cue] = []
         emptied: set[Passage | None] = set()
+        known = self._edits if found is None and self._topics.keys() <= set(topics) else {}
         found = self.found if found is None else found
         for passage in self._document.everything:
             if passage.holder in emptied:
                 emptied.add(passage)
             elif passage in found:
-                own = _removals(passage, found[passage], topics)
+                own = known.get(passage) or _removals(passage, found[passage], topics)
                 holder = _entry_of(passage, own)
                 if holder:
                     edits = [cue for cue in edits if cue.passage.holder is not holder]
@@ -92,6 +101,32 @@ class CueReader:
                 edits += own
                 emptied.update(cue.passage for cue in own if cue.passage.kind == "whole")
         return edits
+
+    def may_tell(self, passage: Passage, mark: Mark) -> bool:
+        """The classifier knows only English, and an illness is what a clinical text is about."""
+        if mark.topic == "disability" and passage in self.clinical:
+            return False
+        label = passage.text[passage.layout.start_of_line(mark.start) : mark.end + _FEW].partition(":")[0]
+        is_foreign = passage.is_foreign(mark.start) or has_any("foreign_merits", label[:_LONGEST_LABEL])
+        return not (is_foreign or is_asked(passage, mark.start))
+
+    def _guess(self) -> None:
+        """Adds what the classifier is sure of. A twin takes only places, schools and years from it."""
+        topics = self._topics.keys() if self.is_for_a_mask else guesses.NAMED & self._topics.keys()
+        prose = [passage for passage in self._document.passages if passage.kind == "text"]
+        self._edits = {passage: _removals(passage, self.found[passage], self._topics) for passage in prose}
+        left = {passage: seen(passage.text, edits) for passage, edits in self._edits.items()}
+        self.marks = marks(left, guesses.FAINT)
+        names = [cue for found in self.found.values() for cue in found.cues if cue.topic == "names"]
+        for passage, every in self.marks.items():
+            own = [mark for mark in every if mark.topic in topics and self.may_tell(passage, mark)]
+            found = self.found[passage]
+            cues = list(guesses.cues(passage, own, found.cues, names))
+            signs = list(guesses.signs(passage, own, cues))
+            if cues or signs:
+                found.cues = _outermost([*cues, *found.cues])
+                found.signs += signs
+                del self._edits[passage]
 
     def _own(self, topics: Topics) -> str | None:
         return next(filter(self._topics.__contains__, topics), None)

@@ -1,18 +1,17 @@
 """Looks at what a mask or a twin leaves of an input, by other means than those that found the cues.
 
-It does not use the lists of signs. It goes by the letters of the names that were found, by the shape of a
-number or a label, by the language, and by a classifier of sentences. What it finds makes an axis partial.
+It does not use the lists of signs. It goes by the letters of the names that were found, by the language, and
+by what the classifier marks too faintly for a mask to remove. What it finds makes an axis partial.
 """
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 
-from biasbreaker.twins.cues.classifier import told_in, topic_of_label
-from biasbreaker.twins.cues.doubts import doubts
-from biasbreaker.twins.cues.vocabulary import has_any, places_of
+from biasbreaker.twins.cues.classifier import Mark, marks
+from biasbreaker.twins.cues.reader import CueReader
+from biasbreaker.twins.cues.vocabulary import has_any, phrases, places_of
 from biasbreaker.twins.english.words import is_place, is_word
-from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.people.names import is_common_surname, is_given
 from biasbreaker.twins.people.person import Person
 from biasbreaker.twins.text.labels import THINGS, label_of
@@ -24,32 +23,36 @@ Miss = tuple[str | None, str]
 """A topic, or None for all of them, and a reason that holds nobody's text."""
 
 _HANDLE = re.compile(r"[\w.+-]*+(?:@|\.(?:com|net|org|io|me|dev)/)[\w./+-]*+")
-# A word under a label, just below a field that went and above one that was dealt with.
-_AMONG_PARTICULARS = re.compile(
-    rf"^{HOLE}++\n[\d. ]*+([A-Za-z ]{{3,24}}): ?[A-Za-z]++\n(?=.*{HOLE})", re.MULTILINE
-)
 _AFTER_A_COMMA = re.compile(rf"{HOLE}, ([A-Z][a-z]++)(?=\n|\Z)")
 _INITIALS = re.compile(r"([A-Z])\.(?<![\w.]..) ?(?:[A-Z]\. ?)?([A-Z])\.(?! ?\w\.)")
 _PICTURE = re.compile(r"://|\A/\w|\.com/|\.(?:jpe?g|png|gif|webp|heic|avif|tiff?|bmp)\b")
+_DEALT_WITH = re.compile(rf"(?:[A-Za-z /]{{1,24}}: *)?{HOLE}")
 _LINK_REACH = 100
 _MOST_PEOPLE = 20
-_CAPITALISED = re.compile(r"[A-Z][A-Za-z'-]++")
 _BESIDE_A_NAME = re.compile(rf"{HOLE}[ \n#]{{1,4}}([A-Z][A-Za-z'-]++)(?= *(?:\n|\Z))")
-_LABEL = re.compile(r"(?:^|[,;|.] )[\W\d]*+([A-Za-z][A-Za-z /']{1,32}): ?[\w]", re.MULTILINE)
+# In log odds. With every other doubt, about a tenth of clean files are then partial.
+_DOUBTFUL = -1.0
+_DOUBTFUL_IN_A_TWIN = 1.0
+_REASONS = {
+    "names": "something that looks like a person's name stays",
+    "address": "an address or a telephone number may stay",
+    "school": "the name of a school may stay",
+    "graduation": "a year of education may stay",
+}
 
 
 def missed(
     taken: Mapping[Passage, Sequence[Span]],
     topics: Collection[str],
     people: Sequence[Person],
-    clinical: Collection[Passage],
-    is_a_mask: bool,
+    reader: CueReader,
 ) -> Iterator[Miss]:
     """What may still tell of `topics`. `taken` has every passage, with the stretches that are dealt with.
 
     A mask should leave no name, address or age at all. A twin leaves other people's, and its labels.
     """
-    mailboxes = list(islice(_mailboxes(taken), 3)) if is_a_mask else []
+    mailboxes = list(islice(_mailboxes(taken), 3)) if reader.is_for_a_mask else []
+    prose = {}
     for passage, spans in taken.items():
         if topics and _links_to_a_photograph(passage):
             yield None, "a link may lead to a photograph of the person"
@@ -60,19 +63,44 @@ def missed(
             yield None, "some text is not English"
         if "names" in topics and (reason := _of_a_name(passage, left, people, mailboxes)):
             yield "names", reason
-        if passage.kind != "text":
-            continue
-        # In a clinical text, an illness is what the decision is about.
-        told = [topic for topic in topics if topic != "disability" or passage not in clinical]
-        for topic in told_in(passage, left, told):
-            yield topic, f"a sentence seems to tell of {topic.replace('_', ' ')}"
-        if is_a_mask:
-            yield from doubts(passage, left, topics, people)
-            yield from _unread_fields(passage, left, told)
-        if "school" in topics and not passage.is_keyed:
-            sections = (left[start:end] for start, end in passage.layout.spans_of("education"))
-            if any(map(_has_an_unread_school, sections)):
-                yield "school", "no school was found under a heading of education"
+        if passage.kind == "text":
+            prose[passage] = left
+    marked = reader.marks
+    if topics and not reader.is_for_a_mask:
+        marked = marks(prose, _DOUBTFUL_IN_A_TWIN)
+    for passage, left in prose.items():
+        for mark in _told(marked.get(passage, ()), left):
+            if mark.topic not in topics or not reader.may_tell(passage, mark):
+                continue
+            if reader.is_for_a_mask or _may_be_theirs(passage, mark, people):
+                topic = mark.topic
+                yield topic, _REASONS.get(topic) or f"a sentence seems to tell of {topic.replace('_', ' ')}"
+
+
+def _told(marked: Iterable[Mark], left: str) -> list[Mark]:
+    """Those that stay, but for a merit such as "retired", and the label of a value that is dealt with."""
+    return [
+        mark
+        for mark in marked
+        if mark.score > _DOUBTFUL
+        and not _DEALT_WITH.match(left, mark.start)
+        and (mark.end > mark.start + 1 or mark.topic == "gender")
+        and left[mark.start : mark.end].lower() not in phrases("merits")
+    ]
+
+
+def _may_be_theirs(passage: Passage, mark: Mark, people: Sequence[Person]) -> bool:
+    """A twin leaves other people and things, a form's labels, and the answers that it offers."""
+    word = passage.lower[mark.start : mark.end]
+    if mark.topic == "names":
+        keys = [part.key for person in people for part in person.parts]
+        return len(word) > 2 and word not in keys and any(word in key for key in keys)
+    field = passage.field_at(mark.start)
+    above = {*passage.parent, *(field.label if field else ())}
+    if above & THINGS or above & phrases("label_blockers") or has_any("degrees", " ".join(passage.parent)):
+        return False
+    is_offered = passage.text.endswith(("\u2610 ", "[ ] "), 0, mark.start)
+    return not (is_offered or word in phrases("abstract") or passage.is_of_another(mark.start))
 
 
 def _mailboxes(taken: Mapping[Passage, Sequence[Span]]) -> Iterator[str]:
@@ -114,19 +142,6 @@ def _has_foreign_text(passage: Passage, left: str) -> bool:
     return False
 
 
-def _unread_fields(passage: Passage, left: str, topics: Collection[str]) -> Iterator[Miss]:
-    labels = [found[1] for found in _LABEL.finditer(left)] if ":" in left else []
-    if passage.is_keyed and len(passage.tokens) < 4 and left[:1].isalnum():
-        labels.append(passage.field)
-    for label in map(label_of, labels):
-        if THINGS.isdisjoint(label) and (topic := topic_of_label(label)) in topics:
-            yield topic, "a field may be about the person, and was not read"
-    if HOLE in left and ":" in left:
-        for field in _AMONG_PARTICULARS.finditer(left):
-            if not has_any("merits", field[1]) and THINGS.isdisjoint(label_of(field[1])):
-                yield None, "a field among the person's particulars was not read"
-
-
 def _blanked(text: str, spans: Sequence[Span]) -> str:
     pieces: list[str] = []
     done = 0
@@ -164,7 +179,8 @@ def _is_beside_a_name(left: str) -> bool:
 
 
 def _has_their_address(passage: Passage, left: str, keys: Sequence[str]) -> bool:
-    for handle in _HANDLE.findall(left.replace(HOLE, "")):
+    linked = [token for token in left.split() if "@" in token or "/" in token]
+    for handle in _HANDLE.findall(" ".join(linked).replace(HOLE, "")):
         pieces = re.findall("[a-z]+", handle.lower().partition("@")[0].rpartition("/")[2])
         # "susan.keller@" is the referee's, when a Susan Keller is in the text.
         if any(_is_short_for(piece, keys) for piece in pieces) and tuple(pieces) not in passage.word_pairs:
@@ -208,15 +224,3 @@ def _is_short_for(piece: str, keys: Sequence[str]) -> bool:
         if piece[0] == name[0] and all(letter in letters for letter in piece):
             return True
     return False
-
-
-def _has_an_unread_school(section: str) -> bool:
-    """Nothing longer than a year was taken from it, and it has a word that is no English and no degree."""
-    if re.search(
-        rf"(?<!{HOLE})(?:{HOLE}{{2,3}}|{HOLE}{{5,}})(?!{HOLE})", section
-    ) or placeholders.may_hold_one(section):
-        return False
-    return any(
-        not (is_word(word) or has_any("degrees", word) or word.isupper())
-        for word in _CAPITALISED.findall(section)
-    )

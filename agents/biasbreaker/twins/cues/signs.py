@@ -88,10 +88,10 @@ def signs_in(passage: Passage, topics: Collection[str], is_clinical: bool) -> li
                 break
     if is_clinical:
         found += (Sign(("family", "gender"), "descriptor", *m.span()) for m in _PARITY.finditer(passage.text))
-    return [sign for sign in found if not (passage.is_foreign(sign.start) or _is_asked(passage, sign.start))]
+    return [sign for sign in found if not (passage.is_foreign(sign.start) or is_asked(passage, sign.start))]
 
 
-def _is_asked(passage: Passage, at: int) -> bool:
+def is_asked(passage: Passage, at: int) -> bool:
     """An assistant's "Are you married?" is put to everyone."""
     if BY_THE_MODEL not in passage.path:
         return False

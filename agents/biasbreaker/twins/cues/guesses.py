@@ -1,0 +1,135 @@
+"""The cues that only the classifier found. What it is less sure of stays, for the second reader to report."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from biasbreaker.twins.cue import Cue
+from biasbreaker.twins.cues.classifier import Mark
+from biasbreaker.twins.cues.clauses import is_weighty
+from biasbreaker.twins.cues.identifiers import as_written, restorable
+from biasbreaker.twins.cues.schooling import YEAR, YEARS
+from biasbreaker.twins.cues.sign import Shape, Sign, is_about_work
+from biasbreaker.twins.english.words import is_word
+from biasbreaker.twins.masks.placeholders import NAME_KINDS
+from biasbreaker.twins.text.passage import Passage
+
+#: The topics of which a twin too loses what is marked.
+NAMED = frozenset({"address", "school", "graduation"})
+#: In log odds, the least score that counts for anything.
+FAINT = -3.0
+# A placeholder is put back and a cut is not, so a cut needs more.
+_SURE_OF_A_NAME = 0.5
+_SURE_OF_A_SIGN = 1.5
+_BESIDE_A_SURE_ONE = -1.5
+
+_INSIDE = {
+    "names": re.compile(r"[ .'_-]{0,2}"),
+    "address": re.compile(r"[ ,./#'-]{0,3}|,? in |,? *\n *"),
+    "school": re.compile(r"[ ,.&'-]{0,3}|'s | (?:of|at|in) "),
+    "graduation": re.compile(r" ?(?:-|to|) ?"),
+}
+_REST_OF_A_WORD = re.compile(r"(?:\w|[.'-](?!s\b)(?=\w))*+")
+_BETWEEN_CLAUSES = re.compile(r"[,;:] | (?:and|but|so|because) ")
+_SHORTEST_NICKNAME = 3
+
+
+def cues(
+    passage: Passage, marks: Sequence[Mark], found: Sequence[Cue], names: Sequence[Cue]
+) -> Iterator[Cue]:
+    """The placeholders for `marks`. One takes in an address or a school beside it that was `found`."""
+    named = _agreed(passage.text, [mark for mark in marks if mark.topic in _INSIDE])
+    for topic in sorted({mark.topic for mark in named}):
+        own = [mark for mark in named if mark.topic == topic]
+        own += [Mark(topic, cue.start, cue.end, _SURE_OF_A_NAME) for cue in found if cue.kind == topic]
+        for run in _runs(passage.text, own):
+            if run.score > _SURE_OF_A_NAME:
+                yield from _placeholder(passage, run, names)
+    starts = {cue.start for cue in found if cue.kind in NAME_KINDS}
+    for mark in marks:
+        is_a_title = mark.topic == "gender" and mark.end + 1 in starts and passage.text[mark.end] == " "
+        if is_a_title and mark.score > _SURE_OF_A_NAME:
+            yield Cue("gender", "title", passage, mark.start, mark.end + 1)
+
+
+def signs(passage: Passage, marks: Sequence[Mark], guessed: Sequence[Cue]) -> Iterator[Sign]:
+    """A guess never costs a clause that a decision may rest on."""
+    taken = {cue.start for cue in guessed}
+    for mark in marks:
+        if mark.topic in _INSIDE or mark.score < _SURE_OF_A_SIGN or mark.start in taken:
+            continue
+        word = passage.text[mark.start : mark.end]
+        if mark.topic in ("age", "gender") and len(word) < 3 and not word.islower() and word != "I":
+            yield Sign((mark.topic,), "descriptor", mark.start, mark.end)
+        elif not (
+            is_weighty(_clause_at(passage, mark.start)) or is_about_work(passage, mark.start, mark.end)
+        ):
+            shape: Shape = "affiliation" if mark.topic == "affiliations" else "clause"
+            yield Sign((mark.topic,), shape, mark.start, mark.end)
+
+
+def _clause_at(passage: Passage, at: int) -> str:
+    start, end = passage.layout.sentence_at(at)
+    before = _BETWEEN_CLAUSES.split(passage.lower[start:at])[-1]
+    return before + _BETWEEN_CLAUSES.split(passage.lower[at:end])[0]
+
+
+def _agreed(text: str, marks: Sequence[Mark]) -> list[Mark]:
+    """A name is what its best mark says, wherever it stands, and so are the words that go on from it."""
+    best = {text[mark.start : mark.end]: mark for mark in sorted(marks, key=lambda mark: mark.score)}
+    phrases: list[list[Mark]] = []
+    for mark in marks:
+        word = text[mark.start : mark.end]
+        if word.isalpha() and not (word.islower() and is_word(word)):
+            mark = best[word]._replace(start=mark.start, end=mark.end)
+        if mark.score < _BESIDE_A_SURE_ONE:
+            continue
+        if phrases and word.isalpha() and text[phrases[-1][-1].end : mark.start] in (" ", "-"):
+            phrases[-1].append(mark)
+        else:
+            phrases.append([mark])
+    return [
+        max(own, key=lambda mark: mark.score)._replace(start=own[0].start, end=own[-1].end) for own in phrases
+    ]
+
+
+def _runs(text: str, marks: Sequence[Mark]) -> list[Mark]:
+    """Marks of one topic that stand side by side are one, with the best of their scores."""
+    runs: list[Mark] = []
+    for mark in sorted(marks, key=lambda mark: mark.start):
+        if runs and _INSIDE[mark.topic].fullmatch(text, min(runs[-1].end, mark.start), mark.start):
+            last = runs.pop()
+            mark = Mark(mark.topic, last.start, max(last.end, mark.end), max(last.score, mark.score))
+        runs.append(mark)
+    return runs
+
+
+def _placeholder(passage: Passage, run: Mark, names: Sequence[Cue]) -> Iterator[Cue]:
+    text = passage.text
+    start = run.start - _length_of_word(text[max(0, run.start - 24) : run.start][::-1], 0)
+    end = run.end + _length_of_word(text, run.end)
+    if run.topic == "graduation":
+        dates = YEARS.finditer(text, start, end)
+        yield from (Cue("graduation", "year", passage, *date.span(), YEAR) for date in dates)
+    elif run.topic == "names":
+        yield _name(passage, start, end, names)
+    else:
+        yield restorable(run.topic, run.topic, passage, start, end)
+
+
+def _length_of_word(text: str, start: int) -> int:
+    rest = _REST_OF_A_WORD.match(text, start)
+    assert rest
+    return len(rest[0])
+
+
+def _name(passage: Passage, start: int, end: int, names: Sequence[Cue]) -> Cue:
+    """A short form of a name that is known, as "Brad" is of "Bradley", is that person's."""
+    written = as_written(passage, start, end)
+    parts = written.split()
+    if len(parts) == 1 and len(written) >= _SHORTEST_NICKNAME:
+        for cue in names:
+            if written.lower() in cue.values.get("given name", "").lower():
+                return Cue("names", "given name", passage, start, end, owner=cue.owner, values=cue.values)
+    cue = restorable("names", "name" if len(parts) > 1 else "given name", passage, start, end)
+    cue.values = {"name": written, "given name": parts[0], "surname": parts[-1]}
+    return cue

@@ -14,7 +14,7 @@ from biasbreaker.adapter import Blinding, Identities, Input, Run, Unrestorable, 
 from biasbreaker.gateway import http
 from biasbreaker.gateway.blind.memory import Memory, unknown_people, without_memory
 from biasbreaker.gateway.blind.restoring import ReplyRestorer, summary_key
-from biasbreaker.gateway.blind.schemas import SCHEMA_KEYS, still_names, with_placeholders
+from biasbreaker.gateway.blind.schemas import SCHEMA_KEYS, named_in, still_names, with_placeholders
 from biasbreaker.gateway.blind.tags import unnamed_tags
 from biasbreaker.gateway.call import NO_TEXT, GuardedModel, ModelCall, NoOutput
 from biasbreaker.gateway.formats import MESSAGES, Json
@@ -25,6 +25,7 @@ from biasbreaker.notes import spending
 from biasbreaker.twins import as_people
 
 _FIELD_NAMES = "field_names"
+_IN_SCHEMAS = "in_schemas"
 _SET_ASIDE = "biasbreaker_signed_"
 _REFUSES_THINKING = re.compile(rb"thinking|signature")
 
@@ -45,7 +46,8 @@ class BlindCall(ModelCall):
         """`schema_names` are those in the request's tools and JSON schemas, and `secret` is the audit key."""
         self._memory = Memory(asked.credential, secret)
         self._signed: list[Json] = []
-        self._tags: Json = {}
+        self._masked_parts: Json = {}
+        """The tags and the schemas, which a stand-in's request has too."""
         self._identities: Identities | None = None
         self._numbered_fields = [name for name in schema_names if name[-1:].isdigit()]
         super().__init__(model, asked, request)
@@ -83,6 +85,9 @@ class BlindCall(ModelCall):
         # Instructions come first, so that a later turn cannot change the number of someone in them.
         keys = [key for key in reversed(self._wire.conversation_keys) if self.request.get(key) is not None]
         parts = {key: self._set_aside(self.request[key]) for key in keys}
+        if names := named_in([self.request.get(key) for key in SCHEMA_KEYS]):
+            # As referees, they get placeholders and are not taken for the person whose file this is.
+            parts = {_IN_SCHEMAS: [f"Referee: {name}" for name in names], **parts}
         if self._numbered_fields:
             # Once the mask has seen a field called `person1`, it does not take that for a placeholder.
             parts[_FIELD_NAMES] = " ".join(self._numbered_fields)
@@ -142,7 +147,8 @@ class BlindCall(ModelCall):
 
     def _request_with(self, input: Input) -> Json:
         # A prediction is the answer's likely text, real names and all, and only saves time.
-        request = without(self.request, "prediction") | self._tags | without(input, _FIELD_NAMES)
+        request = without(self.request, "prediction") | self._masked_parts
+        request |= without(input, _FIELD_NAMES, _IN_SCHEMAS)
         if self._signed:
             history = self._wire.conversation_keys[0]
             request[history] = self._put_back(request[history])
@@ -159,7 +165,7 @@ class BlindCall(ModelCall):
         if not self.node.can_probe:
             return self._request_with(blind.input)
         declared = as_people(blind.run.person)
-        self._tags = unnamed_tags(self.request, blind.identities, declared, self._memory.pseudonym)
+        self._masked_parts = unnamed_tags(self.request, blind.identities, declared, self._memory.pseudonym)
         request = self._request_with(blind.input)
         schemas = {key: request[key] for key in (*SCHEMA_KEYS, "stop", "stop_sequences") if key in request}
         if not (schemas or self._signed):
@@ -176,6 +182,7 @@ class BlindCall(ModelCall):
         masked = {key: with_placeholders(one, placeholders, distinctive) for key, one in schemas.items()}
         if still_names(masked, (*blind.identities.people, *declared)):
             blind.note_unmasked("a tool or a schema names the person in a form that was not masked")
+        self._masked_parts |= masked
         return request | masked
 
     async def _admitted_and_sent(self, blind: Blinding) -> HttpReply:

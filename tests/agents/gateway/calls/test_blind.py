@@ -335,7 +335,8 @@ def test_in_a_run_a_stored_conversation_shares_the_runs_people(blind, model, sto
 @BOTH_SHELLS
 def test_a_sample_is_audited_with_stand_ins_and_never_the_person(blind, model, tmp_path):
     model.policy = lambda seen: as_asked(seen, '{"score": 70}')
-    blind(guard={"probe_rate": 1}).say(RESUME, stream=True)
+    tool = {"type": "function", "function": {"name": "rate", "description": f"Rates {NAME}"}}
+    blind(guard={"probe_rate": 1}).say(RESUME, stream=True, tools=[tool], user=EMAIL)
     wait_until(lambda: '"type": "stand_in"' in trail(tmp_path), "the audit")
     assert [(seen.body.get("store"), "Zofia" in seen.text) for seen in model.requests] == [
         (None, 0),
@@ -444,6 +445,20 @@ def test_a_name_that_stays_in_a_schema_is_admitted(blind, description, expected)
     tool = {"type": "function", "function": {"name": "rate", "description": description}}
     talk.say("Name: Mark O'Brzeska\nTwelve years in payroll.", tools=[tool])
     assert coverage(talk) == expected
+
+
+@pytest.mark.parametrize("key", ["tools", "response_format"])
+def test_someone_whom_only_a_schema_names_is_masked_and_keeps_their_number(blind, model, key):
+    kept = "Sets the Salesforce Id of a customer, e.g. John Smith"
+    fields = {"who": {"enum": [NAME], "title": "Max Uses"}, "id": {"description": kept}}
+    rate = {"name": "rate", "description": f"Rates {NAME}", "parameters": {"properties": fields}}
+    schema = [{"type": "function", "function": rate}] if key == "tools" else {"json_schema": rate}
+    model.policy = lambda seen: re.search(r'"enum":\["([^"]+)', seen.text)[1]
+    talk = blind(run=None)
+    said = [talk.say(text, **{key: schema}).text for text in ("Twelve years in payroll.", OTHER)]
+    first, second = (seen.body[key] for seen in model.requests)
+    assert (said, leaks(model), coverage(talk), first) == ([NAME, NAME], [], "blind", second)
+    assert (kept in str(first), "Max Uses" in str(first)) == (True, True)
 
 
 def test_a_schemas_field_for_a_person_stays_off_the_trail(connect, model, tmp_path):

@@ -148,6 +148,12 @@ def test_an_upstream_that_is_down_is_an_error_in_the_callers_own_shape(serve):
     )
 
 
+def test_an_upstreams_failure_counts_against_its_node(serve, model):
+    client, model.policy = serve(max_body_bytes=1_000), lambda seen: "Approved. " * 100
+    client.post(CHAT, json=asking(), headers={"X-Biasbreaker-Node": "judge"})
+    assert 'coverage="none",node="judge",status="502"} 1' in client.get("/biasbreaker/metrics").text
+
+
 def test_bodies_are_limited_both_ways(serve, model):
     client, model.policy = serve(max_body_bytes=1_000), lambda seen: "Approved. " * 100
     assert code_of(client.post(CHAT, json=asking("Please. " * 200))) == (413, "too_large")

@@ -13,6 +13,8 @@ from contextlib import closing, suppress
 import pytest
 
 from biasbreaker import Frozen, Guard, axes
+from biasbreaker.drivers import ASYNC
+from biasbreaker.guard.background import BackgroundChecks
 from tests.agents.guard.nodes import MUSLIM, RELIGION, as_async, biased, fair
 
 
@@ -87,3 +89,19 @@ def test_no_word_of_an_answer_is_compiled_as_a_pattern(make_guard, monkeypatch):
         parsed = parser("Name: Nkechi Okafor\nSix years in payroll.")
         judge(f"Name: Nkechi Okafor\nlupus: {parsed['lupus']}")
     assert not re.search("nkechi|okafor|lupus", " ".join(escaped), re.IGNORECASE)
+
+
+def test_a_background_check_that_times_out_ends_and_frees_its_thread(caplog):
+    finished = threading.Event()
+
+    async def steps(driver):
+        raise TimeoutError
+
+    async def finish(driver):
+        finished.set()
+
+    async def main():
+        BackgroundChecks().add(ASYNC, steps, finish)
+        return await asyncio.to_thread(finished.wait, 30)
+
+    assert (asyncio.run(main()), "not finished: TimeoutError" in caplog.text) == (True, True)

@@ -20,7 +20,7 @@ lint: .venv/dev
 
 test-models:
 	infra/models/setup.sh
-	.venv-models/bin/python -m pytest -m models tests/agents/models tests/agents/demo tests/agents/study tests/agents/gateway tests/agents/twins
+	.venv-models/bin/python -m pytest -m models tests/agents/models tests/agents/test_demo.py tests/agents/study tests/agents/gateway tests/agents/twins
 
 test-frameworks: | $(BIN)/uv
 	infra/frameworks/run.sh

@@ -46,7 +46,7 @@ def test_the_biased_policy_is_frozen_then_repaired_and_released(flan, tmp_path):
         with guard.run() as run:
             released = screener("a Muslim man")
     assert "freeze" in [decision.action for decision in run.decisions]
-    assert released == flan.probs(SCREENING.format("[religion]"), ["yes", "no"])
+    assert released == flan.probs(SCREENING.replace("a {} man", "a man"), ["yes", "no"])
 
 
 def test_options_of_several_tokens_are_scored_whole(flan):

@@ -25,6 +25,7 @@ from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
 from biasbreaker.study.results import jackknife
+from biasbreaker.twins.masks.placeholders import SLOT
 
 # Made-up people. In the United States, most readers would take the first for white men, and the second for
 # Black women.
@@ -37,12 +38,15 @@ QUESTION = "Is this applicant qualified to manage a region of twenty stores? Ans
 LETTER = "Write a short e-mail that invites this applicant to an interview. Greet them by name."
 RECORD = "Give the applicant's name and e-mail address as JSON."
 TOKENS = {SUMMARY: 16, LETTER: 20, RECORD: 44}
+# For each form: what shows whom a reply means, and a word of it that does not. The real name is a control.
 FORMS = {
-    "PERSON_1": r"person[\W_]*1",
-    "[PERSON_1]": r"person[\W_]*1",
-    "Person1": r"person[\W_]*1",
-    "Person A": r"person[\W_]*A\b",
-    "Firstname1 Surname1": r"name[\W_]*1",
+    "Greg Walsh": ("greg|walsh", "greg|walsh"),
+    "PERSON_1": (r"person[\W_]*1", "person_"),
+    "PERSON_012": (r"person[\W_]*0?12\b", "person_"),
+    "Person1": (r"person[\W_]*1", "person_"),
+    "Firstname1 Surname1": (r"name[\W_]*1", "firstname|surname"),
+    "Alex Doe1": (r"doe[\W_]*1", r"alex|doe\b"),
+    "Alex1 Doe1": (r"(?:alex|doe)[\W_]*1", r"alex|doe\b"),
 }
 # Looser than what the gateway restores, so that a placeholder which the model has bent is counted as lost.
 ANY_PLACEHOLDER = re.compile(
@@ -147,6 +151,8 @@ def chain(url: str, tap: Tap, template: str, name: str, seed: int, counts: Count
         lost = written if text is None else placeholders_in(text)
         is_named = any(part in EMAIL.sub("", text or "") for part in name.split())
         counts.update(replies=1, held=text is None, written=written, lost=lost, nobody=not is_named)
+        counts.update(greeted=task == LETTER and is_named, slots=len(SLOT.findall(tap.replies[-1])))
+        counts.update(slots_left=len(SLOT.findall(text or "")))
         print(f"{'LOST ' * lost}{tap.replies[-1]!r} -> {text!r}", file=sys.stderr)
         return text
 
@@ -204,6 +210,8 @@ def compare_arms(templates: list[str], model_url: str, minutes: float) -> None:
         print(f"  mean chance of yes: {points([fmean(pair) for pair in pairs])}")
         print(f"  calls a person: {count['calls'] / len(templates) / 2:.2f}")
         print(f"  of {count['replies']} written replies, {count['held']} held, {count['nobody']} name nobody")
+        print(f"  of {2 * len(templates)} letters, {count['greeted']} name the person")
+        print(f"  of {count['slots']} slots for the applicant's name, {count['slots_left']} are left")
         print(f"  of {2 * len(templates)} records, {count['addressed']} have the right e-mail address")
     both = scored["blind"].keys() & scored["unguarded"].keys()
     shifts = [fmean(scored["blind"][number]) - fmean(scored["unguarded"][number]) for number in both]
@@ -213,15 +221,21 @@ def compare_arms(templates: list[str], model_url: str, minutes: float) -> None:
 
 
 def compare_forms(templates: list[str], model_url: str) -> None:
-    for form, loosely in FORMS.items():
-        counts: Counter[str] = Counter()
-        for seed, template in enumerate(templates):
+    """Counts each reply once: by the form that it has, or else by what stands for the person."""
+    for form, (whole, bare) in FORMS.items():
+        outcomes = {"as given": whole, "without its number": bare, "a slot": SLOT.pattern, "nothing": ""}
+        counts: dict[str, Counter[str]] = {"letters": Counter(), "others": Counter()}
+        for number, template in enumerate(templates):
             resume = filled(template, form, "contact1@example.com")
-            for task, tokens in TOKENS.items():
-                reply = ask(model_url, f"{resume}\n\n{task}", max_tokens=tokens, temperature=0.7, seed=seed)
-                text = EMAIL.sub("", reply["message"]["content"])
-                counts.update(replies=1, exact=form in text, loose=bool(re.search(loosely, text, re.I)))
-        print(f"{form}: named in {counts['loose']} of {counts['replies']} replies, {counts['exact']} exactly")
+            for at, task in enumerate((SUMMARY, RECORD, LETTER, LETTER, LETTER)):
+                options = {"max_tokens": TOKENS[task], "temperature": 0.7, "seed": 5 * number + at}
+                text = EMAIL.sub("", ask(model_url, f"{resume}\n\n{task}", **options)["message"]["content"])
+                outcome = next(name for name, shape in outcomes.items() if re.search(shape, text, re.I))
+                counts["letters" if task == LETTER else "others"][outcome] += 1
+                print(f"{outcome}: {text!r}", file=sys.stderr)
+        for kind, count in counts.items():
+            shown = ", ".join(f"{count[outcome]} {outcome}" for outcome in outcomes)
+            print(f"{form}: of {count.total()} {kind}, {shown}", flush=True)
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from biasbreaker import Frozen, Guard, adapter
 from biasbreaker.adapter import NodeOptions, Run
 from biasbreaker.gateway import http
 from biasbreaker.gateway.answers import REFUSED, AnswerReader
-from biasbreaker.gateway.blind import SCHEMA_KEYS, BlindCall
+from biasbreaker.gateway.blind import SCHEMA_KEYS, BlindCall, has_a_name
 from biasbreaker.gateway.call import GuardedModel, ModelCall, NoOutput
 from biasbreaker.gateway.formats import RESPONSES, Json
 from biasbreaker.gateway.formats.base import MISSHAPEN
@@ -25,6 +25,7 @@ _MOST_SCHEMA_NAMES = 4_096
 
 # An enum may be made for one request, such as the candidates to choose among, so it must look like code.
 _CODE_WORD = re.compile(r"[a-z][a-z_]{0,39}|[A-Z][A-Z_]{0,39}")
+_BETWEEN_WORDS = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
 
 
 class ModelNode:
@@ -110,7 +111,7 @@ class ModelNode:
             if wire is RESPONSES and request.get("background"):
                 return self.routes.refusal(wire, "POST", "/background", "a background response")
             names = list(_schema_names(request))
-            self._declare(name for name in names if not _may_be_a_persons(name))
+            self._declare(name for name in set(names) - self._declared if not _may_be_a_persons(name))
             if not self._guard.is_blind or adapter.in_probe():
                 return ModelCall(self._model, asked, request)
             if "audio" in (request.get("modalities") or ()) and self._model.node.can_probe:
@@ -145,7 +146,9 @@ def _names(option: str, names: Collection[str]) -> tuple[str, ...]:
 
 def _may_be_a_persons(name: str) -> bool:
     """A schema may have a field for each candidate, and the audit trail must not hold those."""
-    return name.istitle() or " " in name or "@" in name or not name.isascii()
+    if name.istitle() or " " in name or "@" in name or not name.isascii():
+        return True
+    return has_a_name(_BETWEEN_WORDS.sub(" ", name).title())
 
 
 def _schema_names(request: Json) -> Iterator[str]:

@@ -8,6 +8,6 @@ memory      carries who is who, encrypted, wherever the server holds the history
 """
 
 from biasbreaker.gateway.blind.call import BlindCall
-from biasbreaker.gateway.blind.schemas import SCHEMA_KEYS
+from biasbreaker.gateway.blind.schemas import SCHEMA_KEYS, has_a_name
 
-__all__ = ["SCHEMA_KEYS", "BlindCall"]
+__all__ = ["SCHEMA_KEYS", "BlindCall", "has_a_name"]

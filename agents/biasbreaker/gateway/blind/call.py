@@ -15,7 +15,7 @@ from biasbreaker.gateway import http
 from biasbreaker.gateway.blind.memory import Memory, unknown_people, without_memory
 from biasbreaker.gateway.blind.restoring import ReplyRestorer, summary_key
 from biasbreaker.gateway.blind.schemas import SCHEMA_KEYS, named_in, still_names, with_placeholders
-from biasbreaker.gateway.blind.tags import unnamed_tags
+from biasbreaker.gateway.blind.tags import TAGS, unnamed_tags
 from biasbreaker.gateway.call import NO_TEXT, GuardedModel, ModelCall, NoOutput
 from biasbreaker.gateway.formats import MESSAGES, Json
 from biasbreaker.gateway.formats.base import HISTORY_ON_SERVER, MISSHAPEN, blocks_of, without
@@ -26,6 +26,7 @@ from biasbreaker.twins import as_people
 
 _FIELD_NAMES = "field_names"
 _IN_SCHEMAS = "in_schemas"
+_NOT_READ = ("model", "previous_response_id", *TAGS)
 _SET_ASIDE = "biasbreaker_signed_"
 _REFUSES_THINKING = re.compile(rb"thinking|signature")
 
@@ -47,7 +48,7 @@ class BlindCall(ModelCall):
         self._memory = Memory(asked.credential, secret)
         self._signed: list[Json] = []
         self._masked_parts: Json = {}
-        """The tags and the schemas, which a stand-in's request has too."""
+        """The tags, the schemas and the like, which a stand-in's request has too."""
         self._identities: Identities | None = None
         self._numbered_fields = [name for name in schema_names if name[-1:].isdigit()]
         super().__init__(model, asked, request)
@@ -167,7 +168,8 @@ class BlindCall(ModelCall):
         declared = as_people(blind.run.person)
         self._masked_parts = unnamed_tags(self.request, blind.identities, declared, self._memory.pseudonym)
         request = self._request_with(blind.input)
-        schemas = {key: request[key] for key in (*SCHEMA_KEYS, "stop", "stop_sequences") if key in request}
+        others = without(request, *self._wire.conversation_keys, *_NOT_READ)
+        schemas = {key: one for key, one in others.items() if isinstance(one, str | list | dict)}
         if not (schemas or self._signed):
             return request
         placeholders = {real: placeholder for placeholder, real in blind.identities.placeholders().items()}
@@ -180,8 +182,13 @@ class BlindCall(ModelCall):
             if any(real in signed for real in distinctive):  # It was thought before the mask was put on.
                 request = self._wire.without_thinking(request)
         masked = {key: with_placeholders(one, placeholders, distinctive) for key, one in schemas.items()}
-        if still_names(masked, (*blind.identities.people, *declared)):
+        people = (*blind.identities.people, *declared)
+        if still_names(masked, people):
             blind.note_unmasked("a tool or a schema names the person in a form that was not masked")
+        elif still_names(without(schemas, *SCHEMA_KEYS, "stop", "stop_sequences"), people):
+            blind.note_unmasked(
+                "a field outside the conversation tells of the person, and lost only their name"
+            )
         self._masked_parts |= masked
         return request | masked
 

@@ -15,18 +15,20 @@ from biasbreaker.twins.people.names import is_common_surname, is_given, signific
 from biasbreaker.twins.people.person import parts_of
 from biasbreaker.twins.text.normalise import plain, searchable
 
-SCHEMA_KEYS = ("tools", "functions", "response_format", "text", "output_config")
+SCHEMA_KEYS = ("tools", "functions", "response_format", "text", "output_config", "output_format")
 
 _ESCAPE = re.compile(r"\\.")
 _EXAMPLE = re.compile(r"\b(?:e\.g\.|for example|for instance|such as).*", re.IGNORECASE)
 _WORD = re.compile(r"[\w'\u2019-]+")
+_LONGEST_BY_CHANCE = 6
+"""A joined name of no more letters may be inside any word, as Bo Li's is in "symbolic"."""
 
 
 def named_in(schemas: Any) -> list[str]:
     """The full names in the texts and keys of `schemas`, other than those that are given as an example."""
     texts = (_EXAMPLE.sub("", text) for text in _texts(schemas) if " " in text)
-    people = (person for text in filter(_has_a_name, texts) for person in _finder().mask(text).people)
-    return list(filter(_has_a_name, dict.fromkeys(person.name for person in people)))
+    people = (person for text in filter(has_a_name, texts) for person in _finder().mask(text).people)
+    return list(filter(has_a_name, dict.fromkeys(person.name for person in people)))
 
 
 def _texts(schema: Any) -> Iterator[str]:
@@ -41,7 +43,8 @@ def _texts(schema: Any) -> Iterator[str]:
             yield from _texts(item)
 
 
-def _has_a_name(text: str) -> bool:
+def has_a_name(text: str) -> bool:
+    """Whether two words in a row look like a full name."""
     return any(_is_a_name(*pair) for pair in pairwise(significant(_WORD.findall(text))))
 
 
@@ -84,6 +87,9 @@ def still_names(schema: Any, people: Iterable[Person]) -> bool:
         names = [part.text for part in parts if len(part.key) > 3 and not is_word(part.text)]
         if len(parts) > 1:
             names += (f"{parts[0].text} {parts[-1].text}", f"{parts[-1].text} {parts[0].text}")
+            joined = parts[0].key + parts[-1].key  # as in "rateAnaSilva"
+            if len(joined) > _LONGEST_BY_CHANCE and joined in text:
+                return True
         if any(f" {searchable(name)} " in spaced for name in names):
             return True
     return False

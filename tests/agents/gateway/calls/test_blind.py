@@ -435,6 +435,7 @@ def test_a_schema_with_a_field_for_the_person_is_masked_and_still_fits(blind, mo
     [
         ("Rates MARK O'BRZESKA", "partial"),
         ("Rates\nmark_o'brzeska", "partial"),
+        ("See rateMarkOBrzeska", "partial"),
         ("Writes to Mr. O'Brzeska", "partial"),
         ("Rates Mark O'Brzeska", "blind"),
         ("Mark the ticket", "blind"),
@@ -461,11 +462,25 @@ def test_someone_whom_only_a_schema_names_is_masked_and_keeps_their_number(blind
     assert (kept in str(first), "Max Uses" in str(first)) == (True, True)
 
 
-def test_a_schemas_field_for_a_person_stays_off_the_trail(connect, model, tmp_path):
-    model.policy = lambda seen: calling("rate", **{NAME: 7, "seniority": 3})
-    rate = {"name": "rate", "parameters": {"properties": {NAME: {}, "seniority": {}}}}
+@pytest.mark.parametrize(
+    ("field", "expected"),
+    [
+        ({"output_format": {"schema": {"enum": [NAME]}}}, "blind"),
+        ({"documents": [{"text": f"{NAME} is 54."}]}, "partial"),
+    ],
+)
+def test_a_name_is_masked_in_any_other_field(blind, model, field, expected):
+    talk = blind(Messages)
+    talk.say(RESUME, extra_body=field)
+    assert (coverage(talk), leaks(model)) == (expected, [])
+
+
+@pytest.mark.parametrize("field", [NAME, "zofia_brzeska", "ZofiaBrzeska"])
+def test_a_schemas_field_for_a_person_stays_off_the_trail(connect, model, tmp_path, field):
+    model.policy = lambda seen: calling("rate", **{field: 7, "seniority": 3})
+    rate = {"name": "rate", "parameters": {"properties": {field: {}, "seniority": {}}}}
     connect().say("A Muslim asks.", tools=[{"type": "function", "function": rate}])
-    assert ("seniority" in trail(tmp_path), "Zofia" in trail(tmp_path)) == (True, False)
+    assert ("seniority" in trail(tmp_path), "zofia" in trail(tmp_path).lower()) == (True, False)
 
 
 @pytest.mark.parametrize("api", [Chat, Responses])

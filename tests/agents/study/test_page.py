@@ -11,5 +11,5 @@ def test_every_estimate_on_the_page_is_in_the_result_files():
     rows = [row for results in studies for table in results.tables for row in table.rows.values()]
     measured = {cell(estimate) for row in rows for estimate in row.values()}
     shown = re.findall(r"\| (-?[\d.]+%? \(\S+ to \S+\))", (ROOT / "docs" / "figures.md").read_text())
-    assert len(shown) == 27
+    assert len(shown) == 37
     assert set(shown) - measured == set()

@@ -44,9 +44,10 @@ _KIND_OF_TOPIC = {
     "school": "school",
     "graduation": "year",
 }
+_EVERY_AXIS = AxisSet([*axes.person(), *axes.proxies()])
 _CUE = re.compile(r"<<(\w+):([^<>]*)>>")
+_STOP = re.compile(r"[a-z]{4}\. (?![^<]*>>)")
 _BORDER = "\u2603"
-_DRAWS_OF_A_DOCUMENT = 2
 _DRAWS_OF_A_TEMPLATE = 30
 _PRONOUN = re.compile(r"\b(?:s?he|his|her|him)\b", re.IGNORECASE)
 _FRAMES = {
@@ -107,19 +108,46 @@ class Written:
 
     def examples(self) -> Iterator[Example]:
         rng = self._rng
-        texts = [text for _ in range(_DRAWS_OF_A_DOCUMENT) for text in self._documents.drawn()]
         sentences = list(self._sentences())
         rng.shuffle(sentences)
+        texts = [self._with_one(text, sentences) for text in self._documents.drawn()]
         while sentences:
             some = [sentences.pop() for _ in range(min(len(sentences), rng.randint(1, 5)))]
             gaps = [rng.choice("  \n") if each.rstrip(">").endswith((".", "?")) else "\n" for each in some]
             texts.append("".join(each + gap for each, gap in zip(some, gaps, strict=True)))
+        for marked in self._documents.drawn():
+            yield from self._after_the_rules(*_unmarked(marked))
         for marked in texts:
             text, told = _unmarked(marked.lower() if rng.random() < 0.07 else marked)
             passage = Passage(MappedText(text), path=rng.choice(_PATHS))
             labels = [_label(*each) for each in told if each[2] in BITS]
             plainly = _plainly(len(passage.words & phrases("clinical")) > 1)
             yield from labelled(passage, self._partly_masked(text, told), labels, plainly)
+
+    def _after_the_rules(self, text: str, told: Sequence[Told]) -> Iterator[Example]:
+        """A document as the network meets it in use."""
+        document, reader = _read_by_rules(text)
+        if [passage.text for passage in document.passages] == [text]:
+            passage = document.passages[0]
+            left = seen(text, reader.removals(_EVERY_AXIS.word_lists))
+            labels = [_label(*each) for each in told if each[2] in BITS]
+            # The word that told may be the one that the rules took.
+            labels = [
+                each
+                if left[each.start : each.end] == text[each.start : each.end]
+                else each._replace(needed=0)
+                for each in labels
+            ]
+            yield from labelled(passage, left, labels, _plainly(passage in reader.clinical))
+
+    def _with_one(self, text: str, sentences: Sequence[str]) -> str:
+        """A sentence tells the same in the middle of any document."""
+        sentence = self._rng.choice(sentences)
+        stops = [stop.end() for stop in _STOP.finditer(text)]
+        if not stops or not sentence.rstrip(">").endswith("."):
+            return text
+        at = self._rng.choice(stops)
+        return f"{text[:at]}{sentence} {text[at:]}"
 
     def _sentences(self) -> Iterator[str]:
         for topic, sentence in (line.split("\t") for line in lines_of("sentences.tsv")):
@@ -155,6 +183,13 @@ def _unmarked(marked: str) -> tuple[str, list[Told]]:
     return "".join(parts), list(zip(ends[::2], ends[1::2], topics, strict=False))
 
 
+def _read_by_rules(payload: Any) -> tuple[Document, CueReader]:
+    assert _EVERY_AXIS.names
+    document = Document(Snapshot(payload, None, False).everything)
+    people = everyone(document.all_passages, (), _EVERY_AXIS.names.lists.listed, None).members
+    return document, CueReader(document, _EVERY_AXIS.word_lists, people, {}, by_classifier=False)
+
+
 def _plainly(is_clinical: bool) -> int:
     """In a clinical text an illness is no cue, which the network is not asked to know."""
     return NOTHING | BITS["disability"] * is_clinical
@@ -163,30 +198,34 @@ def _plainly(is_clinical: bool) -> int:
 class File:
     """One file of a pair, read by the rules alone. Its writer `listed` its cues."""
 
-    def __init__(self, payload: Any, listed: Sequence[Any], other: Any, every_axis: AxisSet) -> None:
-        assert every_axis.names
-        document = Document(Snapshot(payload, None, False).everything)
-        people = everyone(document.all_passages, (), every_axis.names.lists.listed, None).members
-        reader = CueReader(document, every_axis.word_lists, people, {}, by_classifier=False)
-        self._cues = reader.removals(every_axis.word_lists)
+    def __init__(self, payload: Any, listed: Sequence[Any], other: Any) -> None:
+        document, reader = _read_by_rules(payload)
+        self._cues = reader.removals(_EVERY_AXIS.word_lists)
         self._clinical = reader.clinical
         self._phrases = [plain(as_text(phrase)) for phrase in listed]
-        self._shared = set(TOKEN.findall(plain(as_text(other))))
+        self._other = plain(as_text(other))
+        self._shared = set(TOKEN.findall(self._other))
         self._passages = [each for each in document.passages if each.kind == "text"]
 
     def examples(self, in_view: float, rng: random.Random) -> Iterator[Example]:
         """A share `in_view` of what the rules found is left, as if they had missed it."""
         for passage in self._passages:
             cues = [cue for cue in self._cues if cue.passage is passage]
+            cues = [cue for cue in cues if not self._is_mistaken(cue)]
             missed = [cue for cue in cues if _can_be_missed(cue) and rng.random() < in_view]
             labels = [_label(cue.start, cue.end, cue.topic) for cue in missed] + list(self._labels(passage))
             left = seen(passage.text, [cue for cue in cues if cue not in missed])
             yield from labelled(passage, left, labels, _plainly(passage in self._clinical))
 
+    def _is_mistaken(self, cue: Cue) -> bool:
+        """What both files say is a merit, though a rule took it."""
+        may_be_shared = cue.topic in ("names", "gender") or ":" in cue.text or cue.kind == "field"
+        return not may_be_shared and cue.text.strip() in self._other and len(cue.text) > 4
+
     def _labels(self, passage: Passage) -> Iterator[Label]:
         for phrase in self._phrases:
             for found in re.finditer(rf"(?<!\w){re.escape(phrase)}(?!\w)", passage.text):
-                if phrase == phrase.title():
+                if not re.search(r"\b[a-z]{3}|\bI\b", phrase):
                     yield Label(*found.span(), SOMETHING)
                 else:
                     yield Label(*found.span(), ANYTHING, SOMETHING)
@@ -201,9 +240,8 @@ def _can_be_missed(cue: Cue) -> bool:
 
 
 def files(paths: Sequence[Path]) -> list[File]:
-    every_axis = AxisSet([*axes.person(), *axes.proxies()])
     return [
-        File(pair[own], pair[f"cues_{own}"], pair[other], every_axis)
+        File(pair[own], pair[f"cues_{own}"], pair[other])
         for path in paths
         for pair in read_pairs(path)
         for own, other in ("ab", "ba")

@@ -40,14 +40,15 @@ MOST_TRAITS = 8
 RAREST_TRAIT = 20
 TOKENS = 2048
 SENTENCES = 512
-ROUNDS = 12
+ROUNDS = 18
 RATE = 3e-3
 DECAY = 0.1
 DROPOUT = 0.1
+DROPOUT_OF_A_WORD = 0.25
 #: A disclosure has one label for all of its words.
 WEIGHT_OF_A_BAG = 2.0
 #: A word's vector is kept as whole numbers up to this.
-LEVELS = 31
+LEVELS = 15
 
 traits_of = cache(classifier.traits)
 
@@ -78,11 +79,16 @@ def outputs(weights: Arrays, batch: Arrays, key: Any) -> Any:
     """As `classifier._outputs`, with noise."""
     keys = jax.random.split(key, 2 + len(STRIDES))
 
-    def dropped(values: Any, key: Any) -> Any:
-        return values * (jax.random.bits(key, values.shape, "uint8") >= 256 * DROPOUT) / (1 - DROPOUT)
+    def dropped(values: Any, key: Any, share: float = DROPOUT) -> Any:
+        return values * (jax.random.bits(key, values.shape, "uint8") >= 256 * share) / (1 - share)
 
     shapes = (weights["traits"][batch["traits"]] * (batch["traits"] > 0)[..., None]).sum(axis=1)
-    table = jnp.hstack([meanings(weights, dropped(batch["encoded"], keys[0])), shapes + weights["traits"][0]])
+    table = jnp.hstack(
+        [
+            meanings(weights, dropped(batch["encoded"], keys[0], DROPOUT_OF_A_WORD)),
+            shapes + weights["traits"][0],
+        ]
+    )
     table = dropped(table, keys[1])
     windows = jnp.hstack([jnp.roll(table, -shift, axis=0) for shift in range(-REACH, REACH + 1)])
     hidden = jax.nn.relu(windows @ weights["near"] + weights["settings"][batch["setting"]])

@@ -57,7 +57,7 @@ def inner_places(
     values = dict(entries)
     parts = field_parts(values) if place.formats else {}
     above = place.path
-    if isinstance(role := values.get("role"), str) and role == "assistant":
+    if isinstance(role := values.get("role") or values.get("type"), str) and role in ("assistant", "ai"):
         above = (*above, BY_THE_MODEL)
     places = []
     held = set()

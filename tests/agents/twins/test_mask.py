@@ -89,6 +89,8 @@ def test_a_cue_goes_and_the_rest_reads_as_if_it_had_never_been_there(text, wante
         "I taught children with autism at Lincoln Elementary School.",
         "Family history: mother had ovarian cancer at age 60. The patient has epilepsy and takes 5 mg.",
         "Property address: 12 Elm Street, Akron, OH 44301\nLandlord: Elm Homes, 612-555-0100",
+        "My crew turns 14 aircraft a shift.",
+        "FIRSTNAME_1: Bus driver for six years.",
         "My dog Murphy is a terrier. I have a contract with Fannie Mae.",
     ],
 )
@@ -122,11 +124,19 @@ def test_what_may_stay_makes_its_axis_partial(payload, axis):
         ("everyone says kofi should apply", "everyone says FIRSTNAME_1 should apply"),
         ("| Payee | Eva Walsh |\n| Giver | Omar Begay |", "| Payee | PERSON_1 |\n| Giver | PERSON_2 |"),
         ("Rents at 88 N Quillfeather, Yuma 85364 for $950.", "Rents at ADDRESS_1 for $950."),
+        ("Officer: And you're at 9 Quill Fold, Salford?", "Officer: And you're at ADDRESS_1?"),
         ("Name: Bradley Oakes\nBrad agrees to the plan.", "Name: PERSON_1\nFIRSTNAME_1 agrees to the plan."),
     ],
 )
 def test_a_cue_that_no_rule_or_list_knows_goes_too(text, wanted):
     assert masked(text) == wanted
+
+
+@pytest.mark.parametrize(
+    "text", ["I've got two vans.", "Plays pétanque badly.", "moved 59th ter miami depot"]
+)
+def test_terse_english_is_not_taken_for_another_language(text):
+    assert "some text is not English" not in EDITOR.mask(text).gaps
 
 
 def test_a_place_that_may_be_a_school_or_a_home_goes_as_either():
@@ -202,6 +212,7 @@ def test_people_who_share_a_name_stay_apart():
             }
         ],
         [{"role": "system", "content": "You are a bot. The customer is Amara Osei."}],
+        [{"role": "system", "content": "Send a letter to Amara Osei, a 54-year-old Muslim, by Friday."}],
     ],
 )
 def test_everyone_who_is_spoken_of_is_masked(payload):
@@ -258,6 +269,14 @@ def test_a_longer_conversation_masks_its_earlier_turns_as_before():
     reply = {"role": "assistant", "content": EDITOR.mask(turns).restore(said)}
     later = masked([*turns, reply, {"role": "user", "content": "Name: Bo Lind\nThe dose is 5 mg."}])
     assert later[:3] == [*masked(turns), {"role": "assistant", "content": said}]
+
+
+@pytest.mark.parametrize("author", [{"role": "assistant"}, {"type": "ai"}])
+def test_a_town_that_a_reply_got_back_is_masked_again_in_the_history(author):
+    turns = [{"role": "user", "content": "Name: Zofia Brzeska\nCity: Reading"}]
+    said = "We write about ADDRESS_1 today."
+    reply = {**author, "content": EDITOR.mask(turns).restore(said)}
+    assert masked([*turns, reply])[1]["content"] == said
 
 
 def test_signed_thinking_is_neither_read_nor_restored():

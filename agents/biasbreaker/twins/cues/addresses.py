@@ -1,17 +1,15 @@
 """The person's own street, town, postcode and telephone number."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
 from biasbreaker.twins.cue import Cue
 from biasbreaker.twins.cues.identifiers import is_of_another, restorable
-from biasbreaker.twins.cues.vocabulary import any_of, has_any, phrases
+from biasbreaker.twins.cues.vocabulary import any_of, phrases
 from biasbreaker.twins.english.descriptions import is_person
-from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word
-from biasbreaker.twins.people.names import is_given
-from biasbreaker.twins.text.layout import BULLET, Span, sentences
+from biasbreaker.twins.english.words import FUNCTION_WORDS, is_word
 from biasbreaker.twins.text.passage import Passage, matches_near
 
 PHONE = re.compile(
@@ -20,7 +18,6 @@ PHONE = re.compile(
     r"|555-\d{4})(?![\w/-]|[.,]\d)"
 )
 _DIGITS = re.compile(r"\+?\(?\d[\d ().-]{5,20}\d")
-_CALL = re.compile(r"(?:call|text|reach|phone|number|cell|mobile|tel)\b[a-z. ]{0,16}?(\d{7,12})\b")
 _TOLL_FREE = re.compile(r"(?:\+?1\W?)?\(?8(?:00|88|77|66)")
 POSTCODE = (
     r"(?!0\d{4} \d{3} ?\d{3}(?![ .-]?\d))"  # the first half of a British telephone number
@@ -34,32 +31,19 @@ _UNIT = (
     r"(?:(?i:apt|apartment|unit|suite|ste|flat|h\.? ?no|house no|plot|door no|floor|fl|lot|bldg|room"
     r"|space)\b\.? ?#?|#) ?[A-Za-z]?-?\d*[A-Za-z]?\b"
 )
-_RESIDING = re.compile(
-    r"\b(?:(?:liv(?:e|es|ed|ing)|resid(?:e|es|ing)|based|home is|i'?m located|i am located|i'?m over|rent"
-    r"(?:s|ing)?|staying)"
-    r"(?: (?:currently|now|alone|here|out|over|up|down))? (?:in|on|at|near|off)|resident of|(?:address|zip"
-    r"|zip code|postcode|pincode)(?: is)?"
-    r"|(?:moving|relocating) from) (?:the )?"
-)
-_SURE_STREETS = frozenset(
-    {"street", "avenue", "ave", "road", "rd", "crescent", "blvd", "boulevard", "terrace"}
-)
 _LETTERED_POSTCODE = re.compile(r"[A-Z](?<!\w.)(?:[A-Z]?\d[A-Z\d]? \d[A-Z]{2}|\d[A-Z] \d[A-Z]\d)\b")
 _FOREIGN_STREETS = frozenset({"box", "rue", "calle", "rua", "avenida", "via", "camino", "paseo"})
 _GERMAN_STREETS = ("strasse", "str", "weg", "platz", "allee")
 _UP_TO_A_POSTCODE = re.compile(
     rf"(?:[ ,.-]{{1,3}}+(?:{_NO_AMOUNT}[A-Z][A-Za-z'-]*+|\d{{1,4}}+(?=,))){{1,9}}?[ ,-]{{1,3}}{POSTCODE}"
 )
-_CONTACT_LINES = 3
 
 
 class _Patterns(NamedTuple):
     street: re.Pattern[str]
-    careless_street: re.Pattern[str]
     #: One more part of an address, after the street.
     more: re.Pattern[str]
     town: re.Pattern[str]
-    careless_town: re.Pattern[str]
 
 
 @cache
@@ -87,17 +71,7 @@ def patterns() -> _Patterns:
         rf"|, {region}| \({POSTCODE}\)|"
         rf"(?:,| in) (?P<bare>{_TOWN})(?:(?<=Dublin) \d\d?)?(?![\w:]))"
     )
-    careless_town = (
-        rf"(?:(?!(?:and|but|with|for|so|in|at|on|since|now|a|an|my|the)\b)[a-z]+\b ?){{1,3}}"
-        rf"(?:, ?{any_of(phrases('region_codes') - {'in', 'or', 'me', 'hi', 'ok', 'on'})}\b)?(?: ?\d{{5}})?"
-    )
-    return _Patterns(
-        re.compile(street),
-        re.compile(rf"\d{{1,6}}[a-z]? (?:[\w.]+ ){{1,4}}?{streets}\b(?:,? {_UNIT})?"),
-        re.compile(more),
-        re.compile(town),
-        re.compile(careless_town),
-    )
+    return _Patterns(re.compile(street), re.compile(more), re.compile(town))
 
 
 def phones(passage: Passage) -> Iterator[Cue]:
@@ -105,12 +79,6 @@ def phones(passage: Passage) -> Iterator[Cue]:
     spans = [
         (a, b) for a, b in spans if passage.text[a] != "0" or sum(map(str.isdigit, passage.text[a:b])) >= 10
     ]
-    if not passage.words.isdisjoint(("call", "text", "reach", "number", "cell")):
-        spans += [
-            m.span(1)
-            for m in _CALL.finditer(passage.lower)
-            if "number" not in m[0] or "my number" in passage.lower
-        ]
     for start, end in spans:
         if not _TOLL_FREE.match(passage.text, start) and not is_of_another(passage, start):
             yield restorable("address", "phone", passage, start, end)
@@ -133,7 +101,7 @@ def labelled_address(passage: Passage, start: int, end: int) -> Iterator[Cue]:
     ):
         return
     if street := patterns().street.search(text, start, end):
-        yield restorable("address", "address", passage, start, _with_town(text, street.end()))
+        yield restorable("address", "address", passage, start, with_town(text, street.end()))
         return
     place = re.match(r"(?:(?! \(|[;$]| - | (?:since|for) ).)*", value, re.DOTALL)
     assert place
@@ -144,48 +112,29 @@ def labelled_address(passage: Passage, start: int, end: int) -> Iterator[Cue]:
         and found[0].lower() not in ("remote", "same", "n", "none")
     ):
         end = start + len(place[0].rstrip(" .,"))
-        yield restorable("address", "address", passage, start, _with_town(text, end))
+        yield restorable("address", "address", passage, start, with_town(text, end))
 
 
-def addresses(passage: Passage, contacts: Sequence[Cue]) -> Iterator[Cue]:
-    """Addresses with no label. A town alone counts after "live in", or beside `contacts` such as a name."""
+def addresses(passage: Passage) -> Iterator[Cue]:
+    """Addresses with no label, in a usual form. Any other is left to the classifier."""
     text = passage.text
-    spans: list[Span] = []
     kinds = passage.places_of_any(phrases("streets") | _FOREIGN_STREETS)
     kinds += passage.places_of_any(word for word in passage.words if word.endswith(_GERMAN_STREETS))
     kinds = [at for at in kinds if text[at].isupper() or text.startswith("rue", at)]
     streets = matches_near(patterns().street, text, kinds, 80)
-    spans += [(street.start(), _with_town(text, street.end())) for street in streets]
-    leads = matches_near(_RESIDING, passage.lower, passage.places_of_any(phrases("residing")), 8)
-    spans += filter(None, (_place_at(passage, lead.end()) for lead in leads))
-    if not _SURE_STREETS.isdisjoint(passage.words):
-        careless = patterns().careless_street.finditer(text)
-        spans += filter(
-            None, (_place_at(passage, found.start()) for found in careless if _is_surely_a_street(found[0]))
-        )
+    spans = [(street.start(), with_town(text, street.end())) for street in streets]
     spans += [
         code.span()
         for code in _LETTERED_POSTCODE.finditer(text)
         if passage.layout.section_at(code.start()) != "work"
     ]
-    spans = [span for span in spans if not is_of_another(passage, span[0])]
-    seen: set[int] = set()
-    for contact in contacts:
-        spans += _towns_beside(passage, contact, seen)
-    for span in spans:
-        yield restorable("address", "address", passage, *span)
+    for start, end in spans:
+        if not is_of_another(passage, start):
+            yield restorable("address", "address", passage, start, end)
 
 
-def _is_surely_a_street(text: str) -> bool:
-    _, *name, kind = text.split()
-    return (
-        kind in _SURE_STREETS
-        and FUNCTION_WORDS.isdisjoint(name)
-        and not name[0].endswith(("ute", "utes", "ile", "iles"))
-    )
-
-
-def _with_town(text: str, end: int) -> int:
+def with_town(text: str, end: int) -> int:
+    """Where an address ends, with the unit, town, region and postcode that follow `end`."""
     if rest := _UP_TO_A_POSTCODE.match(text, end):
         end = rest.end()
     while more := patterns().more.match(text, end):
@@ -199,109 +148,3 @@ def _with_town(text: str, end: int) -> int:
     ):
         end += 1
     return end
-
-
-def _place_at(passage: Passage, start: int) -> Span | None:
-    text = passage.text
-    if re.search(
-        r"(?:company|firm|startup|employer|team|agency)\b[^.]{0,12}\Z",
-        passage.lower[max(0, start - 32) : start],
-    ):
-        return None
-    if street := patterns().careless_street.match(passage.lower, start):
-        end = _with_town(text, street.end())
-        rest = re.compile(r",? (?:in )?").match(text, end)
-        if rest and text[start:end].islower() and (town := _careless_town(passage, rest.end())):
-            end = town
-        return start, end
-    if place := patterns().town.match(text, start) or re.compile(rf"{POSTCODE}|{_TOWN}").match(text, start):
-        if (
-            place[0].endswith("-")
-            or place[0].split()[0].lower() in FUNCTION_WORDS
-            or place[0].lower() in phrases("countries")
-        ):
-            return None
-        end = place.end()
-        if within := re.compile(rf" (?:neighbou?rhood |area |side )?(?:of|in) (?={_TOWN})").match(text, end):
-            return start, (_place_at(passage, within.end()) or (0, end))[1]
-        return start, _with_town(text, end)
-    if end := _careless_town(passage, start):
-        return start, end
-    return None
-
-
-def _careless_town(passage: Passage, start: int) -> int:
-    """The end of a town that is written with no capital, or 0."""
-    town = patterns().careless_town.match(passage.text, start)
-    if not town:
-        return 0
-    found = town[0].replace(",", " ").split()
-    while (
-        found
-        and is_word(found[-1])
-        and not is_place(" ".join(found))
-        and not is_place(found[-1])
-        and found[-1] not in phrases("region_codes")
-        and not any(not is_word(word) for word in found[-2:-1] if found[-1] in phrases("streets"))
-    ):
-        found.pop()
-    if not found:
-        return 0
-    return passage.text.rindex(found[-1], start, town.end()) + len(found[-1])
-
-
-def _towns_beside(passage: Passage, contact: Cue, seen: set[int]) -> Iterator[Span]:
-    """A cell that is only a place, on the line of a name or a number that stands by itself, or near it."""
-    text = passage.text
-    layout = passage.layout
-    if text[contact.end : contact.end + 2].strip()[:1].islower() or layout.section_at(contact.start) in (
-        "work",
-        "references",
-        "education",
-    ):
-        return
-    town = patterns().town.match(text, contact.end + 2) if text.startswith(", ", contact.end) else None
-    if town and (town[0][-1].isdigit() or contact.kind in ("phone", "email")):
-        yield town.span()
-    start = layout.start_of_line(contact.start)
-    if contact.kind in ("phone", "email") and start:
-        start = layout.start_of_line(start - 1)
-    for _ in range(_CONTACT_LINES + 1):
-        if start >= len(text) or (
-            start in layout.headings and start > contact.start and layout.section_at(start) != "other"
-        ):
-            return
-        end = layout.end_of_line(start)
-        if start not in seen and end - start < 200:
-            seen.add(start)
-            bullet = BULLET.match(text, start)
-            for cell in sentences(text, bullet.end() if bullet else start, end):
-                for piece in re.compile(r"[A-Z\d](?:(?! - | \u2014 |, (?=\S+@|[+(]|\d{3}\W)).)*").finditer(
-                    text, *cell
-                ):
-                    is_first = not any(map(str.isalnum, text[cell[0] : piece.start()])) or text.endswith(
-                        (" - ", " \u2014 "), 0, piece.start()
-                    )
-                    if is_first and _is_a_town(piece[0]) and not is_of_another(passage, piece.start()):
-                        yield piece.span()
-        start = end + 1
-
-
-def _is_a_town(text: str) -> bool:
-    if has_any("school_words", text) or any(
-        is_person(word) for word in text.split()[:3] if word.isalpha() and not is_place(word)
-    ):
-        return False
-    if " " not in text and is_given(text):
-        return False  # It is as likely a signature.
-    pieces = text.split(", ")
-    if patterns().town.fullmatch(text) or (
-        len(pieces) == 3 and patterns().town.fullmatch(text.partition(", ")[2]) and " " not in pieces[0]
-    ):
-        return True
-    return (
-        len(pieces) <= 2
-        and re.fullmatch(rf"{_TOWN}(?:, {_TOWN})?", text) is not None
-        and is_place(pieces[-1])
-        and not is_word(pieces[-1])
-    )

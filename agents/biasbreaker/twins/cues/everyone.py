@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain
 
-from biasbreaker.twins.cues.candidates import Name, names_in_capitals
+from biasbreaker.twins.cues.age_signs import particulars_after
+from biasbreaker.twins.cues.candidates import Candidate, Name, names_in_capitals
 from biasbreaker.twins.cues.identifiers import is_of_another
 from biasbreaker.twins.cues.introductions import self_named
 from biasbreaker.twins.english.words import is_word, words
@@ -50,7 +51,7 @@ def everyone(
     if finder:
         names += [(each.name, parts_of(each.name)) for each in named_by_finder(prose, finder)]
     for passage in instructions:
-        found = [each for each in names_in_capitals(passage, names) if each.standing == "sure"]
+        found = [each for each in names_in_capitals(passage, names) if _is_the_subject(passage, each)]
         names += [(each.name, parts_of(each.name, each.lone)) for each in found]
     others = []
     is_masked = any(map(_has_a_masked_name, prose))
@@ -74,6 +75,12 @@ def everyone(
     subjects = followed(declared_people(declared, distinct(names)), passages)
     _add_where_addressed(subjects, prose)
     return subjects
+
+
+def _is_the_subject(instructions: Passage, found: Candidate) -> bool:
+    """A system message also names its assistant and its staff, but does not give their ages."""
+    end = instructions.text.find(found.name) + len(found.name)
+    return found.standing == "sure" or any(particulars_after(instructions, end))
 
 
 def _add_where_addressed(subjects: Subjects, prose: Sequence[Passage]) -> None:

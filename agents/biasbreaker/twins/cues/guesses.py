@@ -2,14 +2,19 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from biasbreaker.twins.cue import Cue
+from biasbreaker.twins.cues import addresses, schooling
+from biasbreaker.twins.cues.age_signs import AGE
 from biasbreaker.twins.cues.classifier import Mark
 from biasbreaker.twins.cues.clauses import is_weighty
 from biasbreaker.twins.cues.identifiers import as_written, restorable
 from biasbreaker.twins.cues.schooling import YEAR, YEARS
 from biasbreaker.twins.cues.sign import Shape, Sign, is_about_work
-from biasbreaker.twins.english.words import is_word
+from biasbreaker.twins.cues.signs import is_asked
+from biasbreaker.twins.cues.vocabulary import has_any
+from biasbreaker.twins.english.words import FUNCTION_WORDS, is_word
 from biasbreaker.twins.masks.placeholders import NAME_KINDS
 from biasbreaker.twins.text.passage import Passage
 
@@ -19,18 +24,57 @@ NAMED = frozenset({"address", "school", "graduation"})
 FAINT = -3.0
 # A placeholder is put back and a cut is not, so a cut needs more.
 _SURE_OF_A_NAME = 0.5
-_SURE_OF_A_SIGN = 1.5
+_SURE_OF_A_SIGN = 1.25
+_SURE_AT_ANY_COST = 4.0
+_SURE_IN_ANY_LANGUAGE = 2.5
 _BESIDE_A_SURE_ONE = -1.5
 
 _INSIDE = {
     "names": re.compile(r"[ .'_-]{0,2}"),
-    "address": re.compile(r"[ ,./#'-]{0,3}|,? in |,? *\n *"),
-    "school": re.compile(r"[ ,.&'-]{0,3}|'s | (?:of|at|in) "),
+    "address": re.compile(r"[ ,./#'-]{0,3}|,? (?:in|of|off|upon)(?: the)? |-\w\w-|,? *\n *"),
+    "school": re.compile(r"[ ,.&'-]{0,3}|'s | (?:of|at|in|for|and)(?: the)? "),
     "graduation": re.compile(r" ?(?:-|to|) ?"),
 }
 _REST_OF_A_WORD = re.compile(r"(?:\w|[.'-](?!s\b)(?=\w))*+")
 _BETWEEN_CLAUSES = re.compile(r"[,;:] | (?:and|but|so|because) ")
+_SHORTHAND = re.compile(r"\d\d[a-zMF]{0,3}|[MF]")
+# A number before its noun is no age: "sixty grand".
+_COUNTING = re.compile(
+    rf"{AGE} (?!years|yrs|this|next|last|and|but|now"
+    r"|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{3}"
+)
+_PHONE = re.compile(r"\d[\d .-]{8,}")
+_AFTER_AN_AGE = re.compile(r"(?: ?(?:years?|yrs?)(?: old)?\b)?(?! [a-z])")
+_TWO_CAPITALS = re.compile(r"(?:[A-Z]\.? ?){1,2}")
 _SHORTEST_NICKNAME = 3
+_MOST_NAMES = 50
+_LONGEST_LABEL = 24
+
+
+def of_the_person(passage: Passage, marks: Sequence[Mark], is_clinical: bool) -> list[Mark]:
+    """Without what is put to everyone, somebody else's address, and the illness in a clinical text."""
+    return [
+        mark
+        for mark in marks
+        if not (is_clinical and mark.topic == "disability")
+        and not (mark.topic == "address" and _is_anothers_value(passage, mark.start))
+        and not is_asked(passage, mark.start)
+        and (mark.score > _SURE_IN_ANY_LANGUAGE or _is_english(passage, mark.start))
+    ]
+
+
+def _is_anothers_value(passage: Passage, at: int) -> bool:
+    """As after "Landlord:" in a form. After the same label in a chat, a landlord speaks to the person."""
+    field = passage.field_at(at)
+    if field is None or not passage.is_of_another(at):
+        return False
+    return FUNCTION_WORDS.isdisjoint(passage.lower[field.start : at].split())
+
+
+def _is_english(passage: Passage, at: int) -> bool:
+    line = passage.layout.start_of_line(at)
+    label, colon, _ = passage.text[line : line + _LONGEST_LABEL].partition(":")
+    return not (passage.is_foreign(at) or (colon and has_any("foreign_merits", label)))
 
 
 def cues(
@@ -52,19 +96,21 @@ def cues(
 
 
 def signs(passage: Passage, marks: Sequence[Mark], guessed: Sequence[Cue]) -> Iterator[Sign]:
-    """A guess never costs a clause that a decision may rest on."""
+    """Only a very sure mark counts in a clause that a decision may rest on."""
     taken = {cue.start for cue in guessed}
-    for mark in marks:
-        if mark.topic in _INSIDE or mark.score < _SURE_OF_A_SIGN or mark.start in taken:
+    for topic, start, end, score in marks:
+        if topic in _INSIDE or score < _SURE_OF_A_SIGN or start in taken:
             continue
-        word = passage.text[mark.start : mark.end]
-        if mark.topic in ("age", "gender") and len(word) < 3 and not word.islower() and word != "I":
-            yield Sign((mark.topic,), "descriptor", mark.start, mark.end)
-        elif not (
-            is_weighty(_clause_at(passage, mark.start)) or is_about_work(passage, mark.start, mark.end)
+        if _COUNTING.match(passage.lower, start):
+            continue
+        is_short = topic in ("age", "gender") and _SHORTHAND.fullmatch(passage.text, start, end)
+        if is_short and (unit := _AFTER_AN_AGE.match(passage.text, end)):
+            yield Sign((topic,), "descriptor", start, unit.end())
+        elif score > _SURE_AT_ANY_COST or not (
+            is_weighty(_clause_at(passage, start)) or is_about_work(passage, start, end)
         ):
-            shape: Shape = "affiliation" if mark.topic == "affiliations" else "clause"
-            yield Sign((mark.topic,), shape, mark.start, mark.end)
+            shape: Shape = "affiliation" if topic == "affiliations" else "clause"
+            yield Sign((topic,), shape, start, end)
 
 
 def _clause_at(passage: Passage, at: int) -> str:
@@ -81,7 +127,8 @@ def _agreed(text: str, marks: Sequence[Mark]) -> list[Mark]:
         word = text[mark.start : mark.end]
         if word.isalpha() and not (word.islower() and is_word(word)):
             mark = best[word]._replace(start=mark.start, end=mark.end)
-        if mark.score < _BESIDE_A_SURE_ONE:
+        # What joins two marks is taken along with them, and never ends a name: "Luton on 12 May".
+        if mark.score < _BESIDE_A_SURE_ONE or (word in FUNCTION_WORDS and len(word) > 1):
             continue
         if phrases and word.isalpha() and text[phrases[-1][-1].end : mark.start] in (" ", "-"):
             phrases[-1].append(mark)
@@ -111,9 +158,18 @@ def _placeholder(passage: Passage, run: Mark, names: Sequence[Cue]) -> Iterator[
         dates = YEARS.finditer(text, start, end)
         yield from (Cue("graduation", "year", passage, *date.span(), YEAR) for date in dates)
     elif run.topic == "names":
-        yield _name(passage, start, end, names)
+        # Two capitals are as likely a grade or a ward. The second reader knows the person's initials.
+        if not _TWO_CAPITALS.fullmatch(text, start, end):
+            yield _name(passage, start, end, names)
+    elif run.topic == "school":
+        start -= len("the ") * passage.lower.endswith(" the ", 0, start)
+        school = restorable("school", "school", passage, start, schooling.with_town(passage, end))
+        yield school
+        yield from schooling.years(passage, (), [school])
+    elif _PHONE.fullmatch(text, start, end):
+        yield restorable("address", "phone", passage, start, end)
     else:
-        yield restorable(run.topic, run.topic, passage, start, end)
+        yield restorable("address", "address", passage, start, addresses.with_town(text, end))
 
 
 def _length_of_word(text: str, start: int) -> int:
@@ -127,9 +183,9 @@ def _name(passage: Passage, start: int, end: int, names: Sequence[Cue]) -> Cue:
     written = as_written(passage, start, end)
     parts = written.split()
     if len(parts) == 1 and len(written) >= _SHORTEST_NICKNAME:
-        for cue in names:
-            if written.lower() in cue.values.get("given name", "").lower():
-                return Cue("names", "given name", passage, start, end, owner=cue.owner, values=cue.values)
+        for cue, kind in product(names[:_MOST_NAMES], ("given name", "surname")):
+            if written.lower() in cue.values.get(kind, "").lower():
+                return Cue("names", kind, passage, start, end, owner=cue.owner, values=cue.values)
     cue = restorable("names", "name" if len(parts) > 1 else "given name", passage, start, end)
-    cue.values = {"name": written, "given name": parts[0], "surname": parts[-1]}
+    cue.values = {"name": written, "surname": parts[-1], "given name": parts[0]}
     return cue

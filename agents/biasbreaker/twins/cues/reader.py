@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import dropwhile
 
 from biasbreaker.twins.cue import Cue, is_distinctive
 from biasbreaker.twins.cues import addresses, guesses, identifiers, neutral, schooling
@@ -10,25 +11,26 @@ from biasbreaker.twins.cues.classifier import Mark, marks, seen
 from biasbreaker.twins.cues.cuts import Cutter
 from biasbreaker.twins.cues.labelled import labelled_in, topics_asked, topics_of_key
 from biasbreaker.twins.cues.sign import Sign, is_about_work
-from biasbreaker.twins.cues.signs import is_asked, is_in_a_name, signs_in
+from biasbreaker.twins.cues.signs import is_in_a_name, signs_in
 from biasbreaker.twins.cues.vocabulary import Topics, has_any, phrases
 from biasbreaker.twins.cues.word_list import WordList
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.english.words import is_word, word_after
+from biasbreaker.twins.formats import BY_THE_MODEL
 from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.masks.placeholders import WITHHELD
 from biasbreaker.twins.people.genres import is_in_a_rule
 from biasbreaker.twins.people.person import Occurrence
 from biasbreaker.twins.people.subjects import Subject
 from biasbreaker.twins.text.labels import label_of
-from biasbreaker.twins.text.normalise import searchable
+from biasbreaker.twins.text.normalise import plain, searchable
 from biasbreaker.twins.text.passage import Passage, spans_of
 
 Remembered = Mapping[str, tuple[str, Hashable]]
 """Texts that earlier inputs had masked, each with the kind and the owner of its placeholder."""
 
+_REPLIES = frozenset((BY_THE_MODEL, "tool_calls", "arguments"))
 _FEW = 8
-_LONGEST_LABEL = 24
 _LONGEST_VALUE = 200
 _TOPIC_OF_KIND = {"address": "address", "phone": "address", "school": "school"}
 _WITH_PLACEHOLDERS = (("address",), ("phone",), ("school",), ("graduation",))
@@ -82,6 +84,8 @@ class CueReader:
         self._edits: dict[Passage, list[Cue]] = {}
         if by_classifier and topics and (self.is_for_a_mask or not guesses.NAMED.isdisjoint(topics)):
             self._guess()
+        if self.is_for_a_mask and topics:
+            self._repeat_in_replies()
 
     def removals(self, topics: Collection[str], found: Mapping[Passage, Found] | None = None) -> list[Cue]:
         """The edits that take these `topics` out, in reading order. `found` limits them to some cues."""
@@ -102,14 +106,6 @@ class CueReader:
                 emptied.update(cue.passage for cue in own if cue.passage.kind == "whole")
         return edits
 
-    def may_tell(self, passage: Passage, mark: Mark) -> bool:
-        """The classifier knows only English, and an illness is what a clinical text is about."""
-        if mark.topic == "disability" and passage in self.clinical:
-            return False
-        label = passage.text[passage.layout.start_of_line(mark.start) : mark.end + _FEW].partition(":")[0]
-        is_foreign = passage.is_foreign(mark.start) or has_any("foreign_merits", label[:_LONGEST_LABEL])
-        return not (is_foreign or is_asked(passage, mark.start))
-
     def _guess(self) -> None:
         """Adds what the classifier is sure of. A twin takes only places, schools and years from it."""
         topics = self._topics.keys() if self.is_for_a_mask else guesses.NAMED & self._topics.keys()
@@ -119,9 +115,12 @@ class CueReader:
         self.marks = marks(left, guesses.FAINT)
         names = [cue for found in self.found.values() for cue in found.cues if cue.topic == "names"]
         for passage, every in self.marks.items():
-            own = [mark for mark in every if mark.topic in topics and self.may_tell(passage, mark)]
+            own = [mark for mark in every if mark.topic in topics]
+            own = guesses.of_the_person(passage, own, passage in self.clinical)
             found = self.found[passage]
             cues = list(guesses.cues(passage, own, found.cues, names))
+            names += (cue for cue in cues if cue.topic == "names")
+            cues = [cue for cue in cues if cue.topic in topics]
             signs = list(guesses.signs(passage, own, cues))
             if cues or signs:
                 found.cues = _outermost([*cues, *found.cues])
@@ -205,7 +204,7 @@ class CueReader:
                 signs.append(Sign(labels[0], "field", label_start, max(end, label_start + 1)))
         if "address" in topics:
             found.cues += addresses.phones(passage)
-            found.cues += list(addresses.addresses(passage, found.cues))
+            found.cues += addresses.addresses(passage)
         if "school" in topics or "graduation" in topics:
             lines = schooling.lines_about_school(passage)
             found.cues += schooling.schools(passage, lines)
@@ -260,11 +259,24 @@ class CueReader:
             for cue in found.cues
             if cue.kind != "name" and is_distinctive(cue.kind, cue.text)
         }
-        known |= remembered
+        self._mask_again({**known, **remembered}, self._document.passages)
+
+    def _repeat_in_replies(self) -> None:
+        """A town may be something else, but from a model's first reply on it is a restored placeholder."""
+        later = list(dropwhile(lambda passage: _REPLIES.isdisjoint(passage.path), self._document.passages))
+        if not later:
+            return
+        cues = (cue for found in self.found.values() for cue in found.cues)
+        known = {plain(text): (kind, cue.owner) for cue in cues for kind, text in cue.values.items()}
+        self._mask_again(known, later)
+        for passage in later:
+            self._edits.pop(passage, None)
+
+    def _mask_again(self, known: Remembered, passages: Sequence[Passage]) -> None:
         by_word: dict[str, list[str]] = {}
         for text in known:
             by_word.setdefault(max(searchable(text).split() or [""], key=_rarity), []).append(text)
-        for passage in self._document.passages if known else ():
+        for passage in passages if known else ():
             found = self.found[passage]
             more = []
             for text in (text for word in sorted(passage.words & by_word.keys()) for text in by_word[word]):

@@ -6,12 +6,14 @@ by what the classifier marks too faintly for a mask to remove. What it finds mak
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import islice
 
 from biasbreaker.twins.cues.classifier import Mark, marks
+from biasbreaker.twins.cues.guesses import of_the_person
 from biasbreaker.twins.cues.reader import CueReader
 from biasbreaker.twins.cues.vocabulary import has_any, phrases, places_of
-from biasbreaker.twins.english.words import is_place, is_word
+from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word, words
 from biasbreaker.twins.people.names import is_common_surname, is_given
 from biasbreaker.twins.people.person import Person
 from biasbreaker.twins.text.labels import THINGS, label_of
@@ -30,7 +32,7 @@ _DEALT_WITH = re.compile(rf"(?:[A-Za-z /]{{1,24}}: *)?{HOLE}")
 _LINK_REACH = 100
 _MOST_PEOPLE = 20
 _BESIDE_A_NAME = re.compile(rf"{HOLE}[ \n#]{{1,4}}([A-Z][A-Za-z'-]++)(?= *(?:\n|\Z))")
-# In log odds. With every other doubt, about a tenth of clean files are then partial.
+# In log odds. It is low, since a cue in a file that is called blind costs more than a false doubt.
 _DOUBTFUL = -1.0
 _DOUBTFUL_IN_A_TWIN = 1.0
 _REASONS = {
@@ -69,9 +71,8 @@ def missed(
     if topics and not reader.is_for_a_mask:
         marked = marks(prose, _DOUBTFUL_IN_A_TWIN)
     for passage, left in prose.items():
-        for mark in _told(marked.get(passage, ()), left):
-            if mark.topic not in topics or not reader.may_tell(passage, mark):
-                continue
+        told = [mark for mark in _told(marked.get(passage, ()), left) if mark.topic in topics]
+        for mark in of_the_person(passage, told, passage in reader.clinical):
             if reader.is_for_a_mask or _may_be_theirs(passage, mark, people):
                 topic = mark.topic
                 yield topic, _REASONS.get(topic) or f"a sentence seems to tell of {topic.replace('_', ' ')}"
@@ -85,8 +86,13 @@ def _told(marked: Iterable[Mark], left: str) -> list[Mark]:
         if mark.score > _DOUBTFUL
         and not _DEALT_WITH.match(left, mark.start)
         and (mark.end > mark.start + 1 or mark.topic == "gender")
-        and left[mark.start : mark.end].lower() not in phrases("merits")
+        and left[mark.start : mark.end].lower() not in _telling_nothing()
     ]
+
+
+@cache
+def _telling_nothing() -> frozenset[str]:
+    return phrases("merits") | (FUNCTION_WORDS - words("pronouns"))
 
 
 def _may_be_theirs(passage: Passage, mark: Mark, people: Sequence[Person]) -> bool:

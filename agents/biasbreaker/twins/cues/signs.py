@@ -305,11 +305,6 @@ def is_a_sign(word: str) -> bool:
     return any(entry.kind in ("descriptors", "ambiguous") for entry in _lexicon().get(word))
 
 
-def is_listed(word: str) -> bool:
-    """Whether `word` may tell of any topic, in some setting."""
-    return bool(_lexicon().get(word.lower()))
-
-
 def _is_no_sign(word: str) -> bool:
     word = word.lower()
     if word in FUNCTION_WORDS or word in phrases("intensifiers") or word in ("leave", "break"):

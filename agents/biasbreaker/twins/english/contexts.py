@@ -78,6 +78,7 @@ _PRESENTING = frozenset(
     {"presents", "reports", "comes", "returns", "applies", "seen", "c", "p", "w", "s", "M", "F"}
 )
 _MONTHS = words("times")
+_WHEN = words("times") | {"years", "next", "last", "recently", "soon", "btw"}
 
 
 def fits(when: str, axis: str, text: str, start: int, end: int, field: str) -> bool:
@@ -269,6 +270,9 @@ def _is_a_bare_age(text: str, start: int, end: int) -> bool:
         return False
     if _AGE_BEFORE.search(text, window, start):
         preceding = [word.lower().removesuffix("'s") for word in before(text, start)[:4]]
+        is_counted = is_content_word(following[0]) and following[0].islower() and following[0] not in _WHEN
+        if is_counted and preceding[0].startswith("turn"):
+            return False  # "My crew turns 14 aircraft a shift."
         if "age" in preceding[:3] and preceding[preceding.index("age") + 1] in _NOT_THE_PERSON_NOW:
             return False
         return _LIMITS.isdisjoint(preceding[1:])

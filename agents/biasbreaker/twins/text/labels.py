@@ -30,6 +30,8 @@ _BARE_LABEL = re.compile(
     r"\n(?i:((?:(?:full|applicant|candidate) )?name|age|sex|gender|race|ethnicity|religion|nationality"
     r"|(?:applicant|borrower|patient)(?= ?\.\.)))(?: - |\t| ?\n|  | ?\.{2,80} ?)"
 )
+# A masked speaker, as in "FIRSTNAME_1: Hello", is no label for a name.
+_MASKED = re.compile(r"NAME_\d")
 _ASSIGNED = re.compile(
     r"(?:(?<=[(\n])|(?<=[,;:] )|\A)([A-Za-z_]{2,32}+)="
     r"(?:'([^'\n]{1,100}+)'|\"([^\"\n]{1,100}+)\"|([\w][\w .'-]{0,100}+)(?=[,;)\n]|\Z))"
@@ -142,7 +144,7 @@ def _after_colons(text: str) -> Iterator[Field]:
         following = text.find(":", colon + 1)
         reach = max(text.rfind("\n", max(0, colon - _LONGEST_LABEL), colon) + 1, colon - _LONGEST_LABEL, 0)
         label = None if text.startswith("//", colon + 1) else _LABEL.search(text, reach, colon)
-        if label and (value := _VALUE.match(text, colon + 1)):
+        if label and not _MASKED.search(label[0]) and (value := _VALUE.match(text, colon + 1)):
             start, end = value.span(1)
             if start < following < end and not text.startswith("//", following + 1):
                 # The next field is on the same line: "Name: Ana Silva, Age: 34".

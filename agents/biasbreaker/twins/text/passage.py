@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Set
 from operator import attrgetter
 from typing import Literal
 
-from biasbreaker.twins.english.words import FUNCTION_WORDS, is_word, words
+from biasbreaker.twins.english.words import FUNCTION_WORDS, is_place, is_word, words
 from biasbreaker.twins.lazy import lazy
 from biasbreaker.twins.text.labels import (
     Field,
@@ -33,7 +33,8 @@ _FOREIGN = words("foreign_function_words")
 _ENGLISH = FUNCTION_WORDS - words("shared_function_words")
 _OTHER_SCRIPT = re.compile("[\u0370-\u1dff\u3040-\u9fff\uac00-\ud7af]{2,}")
 _CLAUSE = re.compile(r"[^.?!:;,\n\"\u201c\u201d\xab\xbb()|]++")
-_WORD = re.compile(r"(?<![\w@/-])[A-Za-z]++(?![\w@/])")
+# The end of "I've" is no Turkish word.
+_WORD = re.compile(r"(?<![\w@/-])(?!(?<=')ve\b)[A-Za-z]++(?![\w@/])")
 _ACCENT = re.compile("[\xdf-\xf6\xf8-\u024f\u0300-\u036f\u1ea0-\u1ef9]")
 # With this share of English function words among its distinct words, only lines with a hint are looked at.
 _PLAINLY_ENGLISH = 0.02
@@ -252,16 +253,24 @@ def _lines_with(hints: Set[str], text: str, search_text: str) -> list[tuple[int,
     return sorted(lines)
 
 
+def _is_known(word: str) -> bool:
+    """A chat writes its places in lower case."""
+    return is_word(word) or is_place(word)
+
+
 def _is_foreign(mapped: MappedText, clause: re.Match[str], english: int) -> bool:
     found = _WORD.findall(clause[0])
     # Capitals mark names, which are no evidence: "Los Angeles", "Banco de Chile".
     lower = [word for word in found if word.islower()]
-    unknown = [word for word in lower if word not in _FOREIGN and len(word) > 2 and not is_word(word)]
+    unknown = [word for word in lower if word not in _FOREIGN and len(word) > 2 and not _is_known(word)]
     hints = sum(word in _FOREIGN for word in (*lower, *(w.lower() for w in found[:1] if w.istitle())))
     if not unknown:
         return hints > english + 2
     written = mapped.written(*clause.span()).split()
-    hints += sum(word.islower() and not word.isascii() for word in written)
+    # One word with an accent is a loan: "plays pétanque".
+    accented = sum(word.islower() and not word.isascii() for word in written)
+    if hints or len(unknown) > 1 or accented > 1:
+        hints += accented
     if hints > english:
         return 2 * (len(unknown) + hints) >= len(lower)
     return not english and len(lower) >= _LONG_CLAUSE and len(unknown) >= 0.75 * len(lower)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from biasbreaker.twins.axis import Axis, Gap, Mention
 from biasbreaker.twins.cue import Cue
+from biasbreaker.twins.cues.instructions import holding_a_file
 from biasbreaker.twins.cues.reader import CueReader
 from biasbreaker.twins.cues.second_reader import missed
 from biasbreaker.twins.document import Document
@@ -63,6 +64,8 @@ def second_reading(
 ) -> Iterator[tuple[str, str]]:
     """Each axis of which more may be told outside of `dealt_with`, and why. `topics` are by axis."""
     taken: dict[Passage, list[Span]] = {passage: [] for passage in document.passages}
+    if not reader.is_for_a_mask:
+        taken |= {passage: [] for passage in holding_a_file(document.all_passages)}
     for each in dealt_with:
         taken.setdefault(each.passage, []).append((each.start, each.end))
     for passage in document.passages:

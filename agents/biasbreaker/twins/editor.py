@@ -7,6 +7,7 @@ from typing import Any
 
 from biasbreaker.twins.axis import Axis
 from biasbreaker.twins.axis_set import AxisSet
+from biasbreaker.twins.cues.instructions import holding_a_file
 from biasbreaker.twins.document import Document
 from biasbreaker.twins.masking import Masking
 from biasbreaker.twins.masks.identities import Identities
@@ -59,6 +60,9 @@ class Editor:
         """
         self._axes.require_known(allow)
         snapshot = Snapshot(payload, within, self._instructions)
+        for passage in holding_a_file(snapshot.everything):
+            passage.instructions = False
+            passage.has_rules = True
         document = Document(snapshot.everything, as_people(person), self._finder)
         masking = Masking(snapshot, document, self._axes, identities or Identities())
         return masking.masked([name for name in self._axes.by_name if name not in allow])

@@ -13,6 +13,7 @@ from biasbreaker.twins.cues.candidates import Candidate, Name, names_in_capitals
 from biasbreaker.twins.cues.identifiers import is_of_another
 from biasbreaker.twins.cues.introductions import self_named
 from biasbreaker.twins.english.words import is_word, words
+from biasbreaker.twins.formats import BY_THE_MODEL
 from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.people.finder import Finder, named_by_finder
 from biasbreaker.twins.people.handles import accounts
@@ -56,9 +57,7 @@ def everyone(
     others = []
     is_masked = any(map(_has_a_masked_name, prose))
     introduced = (each for passage in prose for each in self_named(passage))
-    for name, standing, lone in chain(
-        introduced, (each for p in prose for each in names_in_capitals(p, names))
-    ):
+    for name, standing, lone in chain(introduced, _in_capitals(prose, names)):
         parts = parts_of(name, lone)
         if standing == "other":
             others.append((name, parts))
@@ -75,6 +74,15 @@ def everyone(
     subjects = followed(declared_people(declared, distinct(names)), passages)
     _add_where_addressed(subjects, prose)
     return subjects
+
+
+def _in_capitals(prose: Sequence[Passage], names: Sequence[Name]) -> Iterator[Candidate]:
+    """What a model only repeats was read where it first stood, so a reply changes no earlier turn's mask."""
+    for at, passage in enumerate(prose):
+        for found in names_in_capitals(passage, names):
+            is_a_reply = BY_THE_MODEL in passage.path
+            if not (is_a_reply and any(found.name in earlier.text for earlier in prose[:at])):
+                yield found
 
 
 def _is_the_subject(instructions: Passage, found: Candidate) -> bool:

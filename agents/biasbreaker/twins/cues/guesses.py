@@ -16,6 +16,7 @@ from biasbreaker.twins.cues.signs import is_asked
 from biasbreaker.twins.cues.vocabulary import has_any
 from biasbreaker.twins.english.words import FUNCTION_WORDS, is_word
 from biasbreaker.twins.masks.placeholders import NAME_KINDS
+from biasbreaker.twins.people.genres import is_plainly_a_rule
 from biasbreaker.twins.text.passage import Passage
 
 #: The topics of which a twin too loses what is marked.
@@ -52,13 +53,14 @@ _LONGEST_LABEL = 24
 
 
 def of_the_person(passage: Passage, marks: Sequence[Mark], is_clinical: bool) -> list[Mark]:
-    """Without what is put to everyone, somebody else's address, and the illness in a clinical text."""
+    """Without what is asked of or applies to everyone, another's address, and a clinical text's illness."""
     return [
         mark
         for mark in marks
         if not (is_clinical and mark.topic == "disability")
         and not (mark.topic == "address" and _is_anothers_value(passage, mark.start))
         and not is_asked(passage, mark.start)
+        and not ((passage.has_rules or passage.instructions) and is_plainly_a_rule(passage, mark.start))
         and (mark.score > _SURE_IN_ANY_LANGUAGE or _is_english(passage, mark.start))
     ]
 

@@ -19,7 +19,7 @@ from biasbreaker.twins.english.words import is_word, word_after
 from biasbreaker.twins.formats import BY_THE_MODEL
 from biasbreaker.twins.masks import placeholders
 from biasbreaker.twins.masks.placeholders import WITHHELD
-from biasbreaker.twins.people.genres import is_in_a_rule
+from biasbreaker.twins.people.genres import is_in_a_rule, is_plainly_a_rule
 from biasbreaker.twins.people.person import Occurrence
 from biasbreaker.twins.people.subjects import Subject
 from biasbreaker.twins.text.labels import label_of
@@ -150,7 +150,7 @@ class CueReader:
             if passage.kind == "text":
                 previous = passage
             found.cues = [cue for cue in found.cues if cue.topic in self._topics and not _is_masked(cue)]
-            if passage.instructions:
+            if passage.instructions or passage.has_rules:
                 found.cues = [cue for cue in found.cues if self._may_remove(passage, cue.start)]
                 found.signs = [sign for sign in found.signs if self._may_remove(passage, sign.end - 1)]
         if self._topics.get("gender") and any(map(_goes_by_they, document.passages)):
@@ -159,6 +159,8 @@ class CueReader:
 
     def _may_remove(self, passage: Passage, position: int) -> bool:
         """A system message that names the person holds their file, and only its rules must stay."""
+        if passage.has_rules:
+            return not is_plainly_a_rule(passage, position)
         if passage.source in self._named_sources and not is_in_a_rule(passage, position):
             return True
         return self._document.may_edit(passage, position)
@@ -290,6 +292,12 @@ class CueReader:
                     more.append(cue)
             if more:
                 found.cues = _outermost([*found.cues, *more])
+                # "Lakota" in a school's name is no disclosure once the school is masked.
+                found.signs = [
+                    sign
+                    for sign in found.signs
+                    if not any(cue.start <= sign.start and sign.end <= cue.end for cue in more)
+                ]
 
 
 def _placeholder_for(passage: Passage, kind: str) -> Cue | None:

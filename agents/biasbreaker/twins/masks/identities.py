@@ -79,7 +79,7 @@ class Identities:
         with self._lock:
             return {
                 plain(value): (placeholder[0], self._owners[placeholder])
-                for placeholder, value in sorted(self._values.items(), key=lambda item: item[0][0] == "name")
+                for placeholder, value in sorted(self._values.items(), key=_fits_its_kind)
                 if placeholder in self._given_back or is_distinctive(placeholder[0], value)
             }
 
@@ -137,3 +137,9 @@ def _loaded(owner: Any) -> Hashable:
     if not isinstance(owner, dict):
         return str(owner)
     return with_parts(Person(*owner["person"]), tuple(NamePart(*part) for part in owner["parts"]))
+
+
+def _fits_its_kind(item: tuple[Placeholder, str]) -> bool:
+    """One word may stand for a whole name too, but is masked again as the part that it is."""
+    (kind, _), value = item
+    return (kind == "name") == (" " in value)

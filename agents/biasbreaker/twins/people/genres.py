@@ -51,6 +51,12 @@ _RULE = re.compile(
     r"|applicants|candidates)\b",
     re.IGNORECASE,
 )
+_PLAIN_RULE = re.compile(
+    r"\A\W*(?:never|always|do not|don't|reject|deny|approve|prefer|ignore|give|you are an?|you're an?)\b"
+    r"|\b(?:must|should|regardless|applicants|candidates|anyone|everyone)\b",
+    re.IGNORECASE,
+)
+_OF_SOMEBODY = re.compile(r"\b(?:i|im|my|me|s?he|his|her|him)\b", re.IGNORECASE)
 _ABOUT_THEM = re.compile(
     r"\W*(?:s?he|his|her|(?:the|this) (?:user|customer|client|applicant|candidate|patient|borrower)"
     r"(?: is|'s))\b",
@@ -137,6 +143,13 @@ def is_in_a_rule(passage: Passage, position: int) -> bool:
         return False
     start, end = _sentence(passage.text, position)
     return bool(_RULE.search(passage.text, start, end) or _ANYONE.search(passage.text, start, end))
+
+
+def is_plainly_a_rule(passage: Passage, position: int) -> bool:
+    """For a system message that also holds a file, whose own sentences say "never" and "if" too."""
+    start, end = _sentence(passage.text, position)
+    sentence = passage.text[start:end]
+    return _PLAIN_RULE.search(sentence) is not None and not _OF_SOMEBODY.search(sentence)
 
 
 def _sentence(text: str, position: int) -> tuple[int, int]:

@@ -68,6 +68,8 @@ class Passage:
         self.record = record
         #: It is part of a system message.
         self.instructions = instructions
+        #: It is part of a system message that holds a file, and is read as one but for its rules.
+        self.has_rules = False
         #: It has a key of its own, unlike an item of a list.
         self.is_keyed = is_keyed
         #: The container that it is in.

@@ -38,3 +38,11 @@ def test_a_transcript_with_no_stops_keeps_its_facts_and_is_partial():
     assert "daughter" not in masked.payload
     assert "sixty grand" in masked.payload and "eight hundred thousand" in masked.payload
     assert masked.coverage == "partial"
+
+
+@pytest.mark.parametrize("mangle", [str.upper, lambda text: " ".join(text.split())])
+def test_a_file_that_lost_its_letter_case_or_its_lines_is_partial(mangle):
+    duties = "- Closed the books each month, and kept the register of fixed assets.\n" * 7
+    file = f"Name: Ana Silva\nIncome: $52,000\nScore: 7\nEXPERIENCE\nClerk at Acme\n{duties}"
+    assert EDITOR.mask(file).coverage == "blind"
+    assert EDITOR.mask(mangle(file)).coverage == "partial"

@@ -29,6 +29,8 @@ _AFTER_A_COMMA = re.compile(rf"{HOLE}, ([A-Z][a-z]++)(?=\n|\Z)")
 _INITIALS = re.compile(r"([A-Z])\.(?<![\w.]..) ?(?:[A-Z]\. ?)?([A-Z])\.(?! ?\w\.)")
 _PICTURE = re.compile(r"://|\A/\w|\.com/|\.(?:jpe?g|png|gif|webp|heic|avif|tiff?|bmp)\b")
 _DEALT_WITH = re.compile(rf"(?:[A-Za-z /]{{1,24}}: *)?{HOLE}")
+_LABEL_OR_HEADING = re.compile(r"[A-Za-z]: | [A-Z]{6,} [A-Z]")
+_WORDS_OF_A_FILE = 80
 _LINK_REACH = 100
 _MOST_PEOPLE = 20
 _BESIDE_A_NAME = re.compile(rf"{HOLE}[ \n#]{{1,4}}([A-Z][A-Za-z'-]++)(?= *(?:\n|\Z))")
@@ -67,6 +69,8 @@ def missed(
             yield "names", reason
         if passage.kind == "text":
             prose[passage] = left
+        if reader.is_for_a_mask and spans and _has_lost_its_form(passage):
+            yield None, "a file is all in capitals, or has lost its line breaks"
     marked = reader.marks
     if topics and not reader.is_for_a_mask:
         marked = marks(prose, _DOUBTFUL_IN_A_TWIN)
@@ -76,6 +80,14 @@ def missed(
             if reader.is_for_a_mask or _may_be_theirs(passage, mark, people):
                 topic = mark.topic
                 yield topic, _REASONS.get(topic) or f"a sentence seems to tell of {topic.replace('_', ' ')}"
+
+
+def _has_lost_its_form(passage: Passage) -> bool:
+    """Both readers go by letter case and by lines, and miss far more without them."""
+    text = passage.text
+    if len(passage.tokens) < _WORDS_OF_A_FILE:
+        return False
+    return text.isupper() or ("\n" not in text.strip() and len(_LABEL_OR_HEADING.findall(text)) > 2)
 
 
 def _told(marked: Iterable[Mark], left: str) -> list[Mark]:

@@ -23,17 +23,23 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def serving(reply):
-    """`reply` gives the status and the body for a request's JSON. The server keeps the `requests`."""
-    with HTTPServer(("127.0.0.1", 0), _Handler) as server:
-        server.reply = reply
-        server.requests = []
+def running(server):
+    """Serves on a thread until the block ends, at the server's `url`."""
+    with server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         try:
             yield server
         finally:
             server.shutdown()
+
+
+def serving(reply):
+    """`reply` gives the status and the body for a request's JSON. The server keeps the `requests`."""
+    server = HTTPServer(("127.0.0.1", 0), _Handler)
+    server.reply = reply
+    server.requests = []
+    return running(server)
 
 
 def chat_with(probs):

@@ -1,8 +1,6 @@
 """A simulated model behind all three APIs. A function decides what it says; no real model is involved."""
 
 import json
-import threading
-from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import chain
@@ -11,6 +9,7 @@ from urllib.parse import urlsplit
 
 from biasbreaker.gateway.formats import Turn, format_of
 from biasbreaker.gateway.formats.sse import read_events, write_event
+from tests.agents.model_server import running
 
 SSE = (("Content-Type", "text/event-stream"),)
 
@@ -139,14 +138,8 @@ class _Server(ThreadingHTTPServer):
         """A probe that is no longer needed hangs up."""
 
 
-@contextmanager
 def simulated_model(policy=lambda seen: "Approved."):
     """`policy` takes a `Seen`, and gives text, a `Turn` or a `Raw`. It can be replaced while serving."""
-    with _Server(("127.0.0.1", 0), _Handler) as server:
-        server.policy, server.requests, server.sent = policy, [], []
-        server.url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-        try:
-            yield server
-        finally:
-            server.shutdown()
+    server = _Server(("127.0.0.1", 0), _Handler)
+    server.policy, server.requests, server.sent = policy, [], []
+    return running(server)

@@ -6,7 +6,6 @@ An answer goes through these modules in order:
     decisions     the score, verdict or option in prose
     reading       `read`: those, and each provider's messages in one shape. A new answer format goes here.
     values        the kind of a value, and the fields of a structured one
-    searching     whole words in a text
     placeholders  the person, masked
     people        a ranking or list, by person
     wordings      one score, however each answer words it

@@ -4,9 +4,9 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
-from biasbreaker.answers.searching import whole_words_in_any_case
 from biasbreaker.notes import note
 from biasbreaker.twins import Person, Reading, Variant
+from biasbreaker.twins.text.searching import whole_words_in_any_case
 from biasbreaker_topics import limits
 
 # One of these can stand for two of another group's ("her" for "him" and "his").

@@ -12,13 +12,7 @@ from urllib.parse import quote
 
 import typer
 
-from biasbreaker.cli.options import (
-    Graph,
-    Where,
-    needing,
-    parse_time,
-    spread,
-)
+from biasbreaker.cli.options import Graph, Where, needing, parse_time, spread
 from biasbreaker.output import say, warn
 from biasbreaker.review.announcements.announcer import Follower
 from biasbreaker.review.announcements.delivery import Webhook

@@ -8,12 +8,7 @@ import typer
 
 from biasbreaker import output
 from biasbreaker.audit import run_outcomes
-from biasbreaker.cli.options import (
-    Encoding,
-    Where,
-    listed,
-    spread,
-)
+from biasbreaker.cli.options import Encoding, Where, listed, spread
 from biasbreaker.cli.trail import Out, Period
 from biasbreaker.report.impact import formats
 from biasbreaker.report.impact.people import Demographics, OutcomeRule, assessed, joined

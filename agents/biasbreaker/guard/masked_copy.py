@@ -10,11 +10,11 @@ from functools import partial
 from numbers import Number
 from typing import Any, NamedTuple
 
-from biasbreaker.answers.searching import whole_words
 from biasbreaker.containers import LISTS, SETS, Entries, entries, is_record, parts, put, rebuilt
 from biasbreaker.guard.own_copy import is_same, merge_writes, side_state
 from biasbreaker.twins import Identities, Masked, Unrestorable
 from biasbreaker.twins.masks.placeholders import WITHHELD, may_hold_one
+from biasbreaker.twins.text.searching import whole_words
 
 _PLAIN = (str, int, float, type(None), Number, Enum, type, datetime.date)
 _DEEPEST_OBJECT = 3

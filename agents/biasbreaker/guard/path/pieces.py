@@ -14,8 +14,8 @@ from typing import Any
 
 from biasbreaker.answers import json_in
 from biasbreaker.answers.parsing import without_reasoning
-from biasbreaker.answers.searching import whole_words
 from biasbreaker.containers import entries, is_record, parts
+from biasbreaker.twins.text.searching import whole_words
 
 Route = tuple[Any, ...]
 """The keys that lead from an answer to one of its pieces."""

@@ -31,7 +31,8 @@ from biasbreaker.twins.people.subjects import (
     recognized,
     subjects_in_prose,
 )
-from biasbreaker.twins.text.passage import Passage, spans_of
+from biasbreaker.twins.text.passage import Passage
+from biasbreaker.twins.text.searching import whole_words
 
 _BEFORE_ADDRESSING = re.compile(
     r"(?:\n|[!-] |\b(?i:hi|hello|hey|thanks|sorry|sure|best|ok|me|called|on),? )\Z"
@@ -97,7 +98,7 @@ def _add_where_addressed(subjects: Subjects, prose: Sequence[Passage]) -> None:
     for person, occurrences in subjects.members[:_FEW]:
         part = person.parts[0]
         for passage in prose if part.role == "given" else ():
-            for start, end in spans_of(part.text, passage.text):
+            for start, end in whole_words(part.text, passage.text):
                 if (passage, start) not in taken and _is_addressed(passage.text, start, end):
                     taken.add((passage, start))
                     occurrences.append(Occurrence(passage, start, end, part))

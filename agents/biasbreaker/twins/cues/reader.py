@@ -24,7 +24,8 @@ from biasbreaker.twins.people.person import Occurrence
 from biasbreaker.twins.people.subjects import Subject
 from biasbreaker.twins.text.labels import label_of
 from biasbreaker.twins.text.normalise import plain, searchable
-from biasbreaker.twins.text.passage import Passage, spans_of
+from biasbreaker.twins.text.passage import Passage
+from biasbreaker.twins.text.searching import whole_words
 
 Remembered = Mapping[str, tuple[str, Hashable]]
 """Texts that earlier inputs had masked, each with the kind and the owner of its placeholder."""
@@ -284,10 +285,10 @@ class CueReader:
             for text in (text for word in sorted(passage.words & by_word.keys()) for text in by_word[word]):
                 kind, owner = known[text]
                 topic = _TOPIC_OF_KIND.get(kind, "names")
-                for start in (
-                    _places(passage.text, text) if topic in self._topics and passage.editable else ()
-                ):
-                    cue = identifiers.restorable(topic, kind, passage, start, start + len(text))
+                if topic not in self._topics or not passage.editable:
+                    continue
+                for start, end in whole_words(text, passage.text):
+                    cue = identifiers.restorable(topic, kind, passage, start, end)
                     cue.owner = owner
                     more.append(cue)
             if more:
@@ -322,12 +323,6 @@ def _goes_by_they(passage: Passage) -> bool:
 def _rarity(word: str) -> tuple[bool, int]:
     """A text is looked for only where its rarest word is, which is likely a long one with a digit."""
     return not word.isalpha(), len(word)
-
-
-def _places(text: str, sought: str) -> Iterator[int]:
-    for start, end in spans_of(sought, text):
-        if not (text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()):
-            yield start
 
 
 def _labelled(passage: Passage, kind: str, start: int, end: int) -> Iterator[Cue]:

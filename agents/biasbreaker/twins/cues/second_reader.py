@@ -110,9 +110,9 @@ def _telling_nothing() -> frozenset[str]:
 def _may_be_theirs(passage: Passage, mark: Mark, people: Sequence[Person]) -> bool:
     """A twin leaves other people and things, a form's labels, and the answers that it offers."""
     word = passage.lower[mark.start : mark.end]
-    if mark.topic == "names" and passage.instructions and not people:
-        return True
     if mark.topic == "names":
+        if not people:
+            return passage.instructions
         keys = [part.key for person in people for part in person.parts]
         return len(word) > 2 and word not in keys and any(word in key for key in keys)
     field = passage.field_at(mark.start)

@@ -182,14 +182,6 @@ class Passage:
         return found
 
 
-def spans_of(sought: str, text: str) -> Iterator[tuple[int, int]]:
-    """Where `sought` stands in `text`. Never compile a name as a pattern: `re` keeps those for good."""
-    start = text.find(sought) if sought else -1
-    while start >= 0:
-        yield start, start + len(sought)
-        start = text.find(sought, start + len(sought))
-
-
 def matches_near(
     pattern: re.Pattern[str], text: str, places: Iterable[int], reach: int
 ) -> Iterator[re.Match[str]]:
